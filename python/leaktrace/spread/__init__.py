@@ -1,0 +1,5 @@
+"""Spread-spectrum marking of arrays: embed symbols along carriers, and read them back."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
