@@ -1,0 +1,65 @@
+"""The `leaktrace` command: its subcommands, and how failures end."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from .output import describe, warn
+
+# Each is a module of this package with a function, or a Typer group, of the same name.
+# A module imports heavy libraries inside its function, so that --help stays quick.
+COMMANDS: list[str] = [
+    # One a line, in the order of --help.
+]
+
+EXIT_ERROR = 2
+EXIT_INTERRUPTED = 130
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"leaktrace {version('leaktrace')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Mark each recipient's copy invisibly, and name the sources of a leak."""
+
+
+def build_app() -> typer.Typer:
+    """The Typer application with every command."""
+    app = typer.Typer(
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        command = getattr(import_module(f"{__package__}.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit. Every failure exits with 2, since 1 means that nobody was named."""
+    try:
+        build_app()(arguments, prog_name="leaktrace")
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
+    except Exception as error:
+        warn(f"error: {describe(error)}")
+        sys.exit(EXIT_ERROR)

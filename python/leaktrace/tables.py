@@ -1,0 +1,173 @@
+"""CSV files as spreadsheets save them: the one reader and the one writer."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import charset_normalizer
+
+from .errors import InputError
+
+MAX_BYTES = 1 << 30
+
+# In order of preference: commas also occur inside names and numbers.
+_SEPARATORS = "\t;,"
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_SAMPLE_ROWS = 100
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?[\t;,]*(?=[\r\n])', re.IGNORECASE)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Row(NamedTuple):
+    """A row that is not empty. Its cells are stripped, and empty ones at its end are dropped."""
+
+    line: int
+    cells: tuple[str, ...]
+
+    def cell(self, column: int | None) -> str:
+        """The text in a column, or "" where there is none."""
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows below its header, or all of them if it has no header."""
+
+    path: Path
+    separator: str | None
+    """None for a single column."""
+    header: Row | None
+    rows: list[Row]
+
+    def column(self, *names: str) -> int | None:
+        """The column headed by the first of these names that occurs, in any case or spacing."""
+        headings = [_plain(cell) for cell in self.header.cells] if self.header else []
+        for name in names:
+            if self.header and headings.count(_plain(name)) > 1:
+                raise self.error(self.header, f"two columns are headed {name!r}")
+            if _plain(name) in headings:
+                return headings.index(_plain(name))
+        return None
+
+    def error(self, row: Row, problem: str) -> InputError:
+        """An error that points to a row."""
+        return InputError(f"{self.path}, line {row.line}: {problem}")
+
+
+def read_table(
+    path: str | PathLike[str], columns: Collection[str] = (), *, max_bytes: int = MAX_BYTES
+) -> Table:
+    """Read a file separated by commas, semicolons or tabs.
+
+    The header is the early row that holds most of the names in `columns`, and rows above it are
+    titles. If no row holds any, `header` is None and `rows` starts at the top of the file.
+    """
+    path = Path(path)
+    text = _read_text(path, max_bytes)
+    names = {_plain(name) for name in columns}
+    if declared := _SEPARATOR_LINE.match(text):
+        text, separator = text[declared.end() :], declared[1]
+    else:
+        start = text[: 1 << 20]
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate, names))
+    try:
+        rows = list(_split(text, separator, strict=True))
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
+    top = _find_header(rows[:_SAMPLE_ROWS], names)
+    header, rows = (None, rows) if top is None else (rows[top], rows[top + 1 :])
+    several = any(len(row.cells) > 1 for row in ([header] if header else []) + rows)
+    return Table(path, separator if several else None, header, rows)
+
+
+def write_table(
+    file: TextIO, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]
+) -> None:
+    """Write rows to a file opened with newline="". Text that looks like a formula stays text.
+
+    Open the file as "utf-8-sig" if Excel is to show its accents.
+    """
+    writer = csv.writer(file)
+    writer.writerow(map(_as_text, header))
+    writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(value: str | float | None) -> str | float | None:
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return "'" + value
+    return value
+
+
+def _read_text(path: Path, max_bytes: int) -> str:
+    if path.stat().st_size > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MB for this table")
+    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise InputError(f'{path} is not text that can be read: save it as "CSV UTF-8"')
+    return text
+
+
+def _split(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(line, tuple(cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: check its quotation marks ({error})") from None
+
+
+def _fit(text: str, separator: str, names: set[str]) -> tuple[int, int, int]:
+    """How much the top of the file looks like a table with this separator. Larger is better."""
+    try:
+        rows = list(islice(_split(text, separator, strict=False), _SAMPLE_ROWS))
+    except InputError:
+        return (-1, 0, 0)
+    if not rows:
+        return (0, 0, 0)
+    top = _find_header(rows, names)
+    if top is not None:
+        width = len(rows[top].cells)
+        too_wide = sum(len(row.cells) > width for row in rows[top:])
+        return (_matches(rows[top], names), width, -too_wide)
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda width: (widths[width], width))
+    # Rows padded with separators, as in "1,5;;", are one cell wide but show the separator.
+    padded = f"{separator}\n" in text or f"{separator}\r" in text
+    return (0, widths[width] if width > 1 or padded else 0, -len(widths))
+
+
+def _find_header(rows: Sequence[Row], names: set[str]) -> int | None:
+    """Among equals the lowest row wins, since a title such as "Recipients" may be a name too."""
+    if not names:
+        return None
+    matches = [_matches(row, names) for row in rows]
+    if not any(matches):
+        return None
+    top = matches.index(max(matches))
+    while matches[top + 1 : top + 2] == [matches[top]]:
+        top += 1
+    return top
+
+
+def _matches(row: Row, names: set[str]) -> int:
+    return len(names.intersection(map(_plain, row.cells))) if names else 0
+
+
+def _plain(heading: str) -> str:
+    """Makes "E-mail address", "email_address" and "EMAIL ADDRESS" equal."""
+    return re.sub(r"[\s_.:-]+", "", heading).casefold()
