@@ -1,0 +1,5 @@
+"""The secret key, its subkeys and its keyed streams."""
+
+from .key import Key
+
+__all__ = ["Key"]

@@ -1,0 +1,5 @@
+"""From soft symbols to a verdict: codes, decoders, attacks, simulation and planning."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,57 @@
+"""Where a codebook's codewords come from: a key, or someone else's array."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .threads import threads_for
+
+TAG_BYTES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Keyed:
+    """All that rederives one code. The secret is that code's own, and opens no other."""
+
+    secret: bytes = field(repr=False)
+    thresholds: NDArray[np.uint16] = field(repr=False)
+    # Users' numbers, or the tags of their identifiers end to end.
+    users: range | bytes = field(repr=False)
+    memory: int
+
+    @property
+    def count(self) -> int:
+        return len(self.users) // (1 if isinstance(self.users, range) else TAG_BYTES)
+
+    def part(self, start: int, stop: int) -> Self:
+        width = 1 if isinstance(self.users, range) else TAG_BYTES
+        return replace(self, users=self.users[start * width : stop * width])
+
+    def build(self, threads: int | None) -> _native.Codebook:
+        users = (self.users.start, self.count) if isinstance(self.users, range) else self.users
+        # Deriving a symbol costs about as much as scanning 32.
+        work = 32 * min(self.count * len(self.thresholds), 8 * self.memory)
+        return _native.Codebook.derive(
+            self.secret, self.thresholds, users, self.memory, threads_for(work, threads)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Imported:
+    """Codewords packed as the native codebook takes them, one row a user."""
+
+    packed: NDArray[np.uint8] = field(repr=False)
+    biases: NDArray[np.float64] = field(repr=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.packed)
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, packed=self.packed[start:stop])
+
+    def build(self, threads: int | None) -> _native.Codebook:
+        return _native.Codebook.from_packed(self.packed.ravel(), self.biases)

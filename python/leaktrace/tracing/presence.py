@@ -1,0 +1,34 @@
+"""Whether soft symbols carry any trace of a code, judged from its biases alone."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arguments import numeric_array, per_position
+
+# Odd powers of 2p - 1. The higher ones look where colluders were unanimous, and so had no choice.
+_POWERS = (1, 5, 21)
+
+
+def mark_presence(biases: ArrayLike, soft: ArrayLike) -> float:
+    """A bound on the chance that symbols unrelated to the code look as marked as these.
+
+    Whatever colluders do, their leak leans towards 1 where the bias is high. For anything else,
+    each bias might as well have been its mirror image, and Hoeffding's inequality applies. No
+    codeword is used, so choosing among readings by this figure keeps the accusation's bound.
+    """
+    lean = 2 * numeric_array("biases", biases).astype(np.float64).ravel() - 1
+    values = per_position("soft", soft, len(lean))
+    read = np.isfinite(values)
+    lean, values = lean[read], values[read]
+    if not values.any():
+        return 1.0
+    limit = 3 * np.quantile(np.abs(values[values != 0]), 0.75)
+    values = np.clip(values, -limit, limit) / limit
+    best = 0.0
+    for power in _POWERS:
+        terms = values * lean**power
+        if terms.sum() > 0:
+            best = max(best, terms.sum() ** 2 / (2 * (terms @ terms)))
+    return min(1.0, len(_POWERS) * math.exp(-best))

@@ -1,0 +1,86 @@
+//! Running Rust work for Python: without the GIL, on our own threads, and open to Ctrl-C.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use leaktrace_codebook::work::Interrupt;
+use leaktrace_codebook::{Error as CoreError, Result};
+use numpy::{Element, PyReadonlyArray1};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+pyo3::import_exception!(leaktrace.errors, Error);
+pyo3::import_exception!(leaktrace.errors, InputError);
+
+pub fn to_python(error: CoreError) -> PyErr {
+    match error {
+        CoreError::Invalid(message) => InputError::new_err(message),
+        CoreError::Interrupted => PyKeyboardInterrupt::new_err(()),
+    }
+}
+
+/// A copy, so that no Python thread can change the values while the GIL is released.
+pub fn owned<T: Element + Copy>(array: &PyReadonlyArray1<'_, T>) -> Vec<T> {
+    array.as_array().to_vec()
+}
+
+/// The last pool used, and the process that it belongs to. It is locked only under the GIL, as
+/// forking is, so a child never inherits it locked.
+static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+
+fn pool(_gil: Python<'_>, threads: usize) -> PyResult<Arc<ThreadPool>> {
+    let process = std::process::id();
+    let mut cached = POOL.lock().unwrap_or_else(PoisonError::into_inner);
+    let pool = match cached.take() {
+        Some((owner, pool)) if owner == process && pool.current_num_threads() == threads => pool,
+        stale => {
+            // A forked child has none of its parent's threads, and must not signal them.
+            std::mem::forget(stale.filter(|(owner, _)| *owner != process));
+            let built = ThreadPoolBuilder::new().num_threads(threads).build();
+            Arc::new(built.map_err(|why| Error::new_err(format!("cannot start threads: {why}")))?)
+        }
+    };
+    *cached = Some((process, Arc::clone(&pool)));
+    Ok(pool)
+}
+
+fn guarded<T>(job: impl FnOnce() -> Result<T>) -> PyResult<T> {
+    match catch_unwind(AssertUnwindSafe(job)) {
+        Ok(result) => result.map_err(to_python),
+        Err(_) => Err(Error::new_err("a fault in leaktrace's native code")),
+    }
+}
+
+/// Runs `job` on `threads` threads while the calling one watches for signals. With no threads it
+/// runs on the calling one, which suits jobs that take less time than waking another.
+pub fn run<T: Send>(
+    py: Python<'_>,
+    threads: usize,
+    job: impl FnOnce(&Interrupt) -> Result<T> + Send,
+) -> PyResult<T> {
+    let interrupt = &Interrupt::default();
+    if threads == 0 {
+        return py.detach(|| guarded(|| job(interrupt)));
+    }
+    let pool = pool(py, threads)?;
+    py.detach(|| {
+        pool.in_place_scope(|scope| {
+            let (sender, receiver) = channel();
+            // After an interrupt nobody is listening, which is fine.
+            scope.spawn(move |_| drop(sender.send(guarded(|| job(interrupt)))));
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(50)) {
+                    Ok(result) => return result,
+                    Err(RecvTimeoutError::Disconnected) => unreachable!("the job always reports"),
+                    Err(RecvTimeoutError::Timeout) => {
+                        Python::attach(|py| py.check_signals())
+                            .inspect_err(|_| interrupt.raise())?;
+                    }
+                }
+            }
+        })
+    })
+}

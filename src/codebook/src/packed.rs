@@ -1,0 +1,190 @@
+//! The layout of codewords in memory.
+//!
+//! Bit `t` of a codeword's byte `b` is its symbol at position `8 b + t`. A block holds 64 users
+//! side by side: its line `b` is byte `b` of each, so one vector load serves many users.
+
+use std::ops::Range;
+
+use crate::work::{self, Interrupt};
+use crate::{Result, require};
+
+pub const BLOCK_USERS: usize = 64;
+
+/// The same byte of 64 codewords: one cache line.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Line(pub [u8; BLOCK_USERS]);
+
+impl Line {
+    pub const ZERO: Self = Self([0; BLOCK_USERS]);
+}
+
+/// Codewords are padded with zeros to whole steps of the scan, which takes four bytes at a time.
+pub fn padded_length(length: usize) -> usize {
+    length.next_multiple_of(32)
+}
+
+pub fn bytes_per_codeword(length: usize) -> usize {
+    padded_length(length) / 8
+}
+
+#[inline(always)]
+pub fn symbol(codeword: &[u8], position: usize) -> u8 {
+    codeword[position / 8] >> (position % 8) & 1
+}
+
+#[inline(always)]
+pub(crate) fn write_lane(block: &mut [Line], lane: usize, codeword: &[u8]) {
+    for (line, &byte) in block.iter_mut().zip(codeword) {
+        line.0[lane % BLOCK_USERS] = byte;
+    }
+}
+
+#[inline(always)]
+pub(crate) fn read_lane(block: &[Line], lane: usize) -> impl Iterator<Item = u8> {
+    block.iter().map(move |line| line.0[lane % BLOCK_USERS])
+}
+
+/// Codewords that can be read block by block, whether stored or derived on demand.
+pub trait Blocks: Sync {
+    fn users(&self) -> usize;
+
+    /// Bytes in a codeword, which is also lines in a block.
+    fn bytes(&self) -> usize;
+
+    /// Block `index`, built in `scratch` if it is not stored. Lanes past the last user hold anything.
+    fn block<'a>(&'a self, index: usize, scratch: &'a mut Vec<Line>) -> &'a [Line];
+
+    fn codeword(&self, user: usize) -> Vec<u8>;
+
+    fn blocks(&self) -> usize {
+        self.users().div_ceil(BLOCK_USERS)
+    }
+
+    fn users_of(&self, block: usize) -> Range<usize> {
+        block * BLOCK_USERS..self.users().min((block + 1) * BLOCK_USERS)
+    }
+}
+
+/// Shows every block to `visit`, on all threads. Returns one state for each run of consecutive
+/// blocks, in order.
+pub(crate) fn visit_blocks<State: Send>(
+    source: &dyn Blocks,
+    interrupt: &Interrupt,
+    start: impl Fn() -> State + Sync,
+    visit: impl Fn(&mut State, Range<usize>, &[Line]) + Sync,
+) -> Result<Vec<State>> {
+    work::map(work::shares(source.blocks()), |blocks| {
+        let (mut state, mut scratch) = (start(), Vec::new());
+        for index in blocks {
+            interrupt.check()?;
+            let block = source.block(index, &mut scratch);
+            visit(&mut state, source.users_of(index), block);
+        }
+        Ok(state)
+    })
+}
+
+/// Codewords in memory.
+#[derive(Clone)]
+pub struct Packed {
+    users: usize,
+    bytes: usize,
+    blocks: Vec<Box<[Line]>>,
+}
+
+impl Packed {
+    pub fn new(bytes: usize) -> Self {
+        Self::from_blocks(0, bytes, Vec::new())
+    }
+
+    pub(crate) fn from_blocks(users: usize, bytes: usize, blocks: Vec<Box<[Line]>>) -> Self {
+        Self {
+            users,
+            bytes,
+            blocks,
+        }
+    }
+
+    /// Packs codewords of `bytes` bytes that follow one another.
+    pub fn from_codewords(codewords: &[u8], bytes: usize) -> Result<Self> {
+        require!(
+            bytes > 0 && bytes.is_multiple_of(4) && codewords.len().is_multiple_of(bytes),
+            "packed codewords must be padded to a multiple of 32 symbols"
+        );
+        let mut packed = Self::new(bytes);
+        codewords.chunks(bytes).for_each(|each| packed.push(each));
+        Ok(packed)
+    }
+
+    pub fn push(&mut self, codeword: &[u8]) {
+        if self.users.is_multiple_of(BLOCK_USERS) {
+            self.blocks.push(vec![Line::ZERO; self.bytes].into());
+        }
+        let block = &mut self.blocks[self.users / BLOCK_USERS];
+        write_lane(block, self.users, codeword);
+        self.users += 1;
+    }
+
+    pub(crate) fn stored(&self, index: usize) -> Option<&[Line]> {
+        self.blocks.get(index).map(|block| &**block)
+    }
+}
+
+impl Blocks for Packed {
+    fn users(&self) -> usize {
+        self.users
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn block<'a>(&'a self, index: usize, _: &'a mut Vec<Line>) -> &'a [Line] {
+        &self.blocks[index]
+    }
+
+    fn codeword(&self, user: usize) -> Vec<u8> {
+        read_lane(&self.blocks[user / BLOCK_USERS], user).collect()
+    }
+}
+
+/// Several codes of the same users, read as one: each user's padded codewords end to end.
+pub struct Joined<'a>(Vec<&'a dyn Blocks>);
+
+impl<'a> Joined<'a> {
+    pub fn new(codes: Vec<&'a dyn Blocks>) -> Result<Self> {
+        require!(!codes.is_empty(), "at least one code is needed");
+        require!(
+            codes.iter().all(|code| code.users() == codes[0].users()),
+            "pooled codes must have the same users"
+        );
+        Ok(Self(codes))
+    }
+}
+
+impl Blocks for Joined<'_> {
+    fn users(&self) -> usize {
+        self.0[0].users()
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.iter().map(|code| code.bytes()).sum()
+    }
+
+    fn block<'a>(&'a self, index: usize, scratch: &'a mut Vec<Line>) -> &'a [Line] {
+        if let [only] = self.0[..] {
+            return only.block(index, scratch);
+        }
+        scratch.clear();
+        let mut part = Vec::new();
+        for code in &self.0 {
+            scratch.extend_from_slice(code.block(index, &mut part));
+        }
+        scratch
+    }
+
+    fn codeword(&self, user: usize) -> Vec<u8> {
+        self.0.iter().flat_map(|code| code.codeword(user)).collect()
+    }
+}
