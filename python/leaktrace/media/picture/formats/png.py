@@ -1,0 +1,100 @@
+"""PNG. Palettes, colour keys and depths under 8 bits are expanded, since they cannot hold a mark."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import imagecodecs
+
+from leaktrace.media.picture.formats import metadata
+from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, with_channel_axis
+from leaktrace.media.protocol import UnreadableFileError
+
+_SIGNATURE_BYTES, _HEADER_END = 8, 33
+_DESCRIPTIVE = {b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"pHYs", b"tIME"}
+_DESCRIPTIVE |= {b"oFFs", b"sCAL"}
+_TEXT = {b"tEXt", b"zTXt", b"iTXt"}
+_LONGEST_TEXT = 4 << 20
+_RAW_PROFILE = b"Raw profile type "
+
+
+def read(path: Path) -> Raster:
+    data = path.read_bytes()
+    check_size(*struct.unpack_from(">II", data, 16))
+    chunks = [(kind, body) for kind, body in _chunks(data) if kind != b"IDAT"]
+    pixels = with_channel_axis(imagecodecs.png_decode(data))
+    channels = pixels.shape[2]
+    # Run-length coding is three times as fast, and as small except on graphics.
+    strategy = "DEFAULT" if len(data) * 6 < pixels.nbytes else "RLE"
+    kept = b"".join(_clean_chunk(kind, bytes(body)) for kind, body in chunks)
+
+    def encode(marked: Pixels) -> list[bytes]:
+        plain = imagecodecs.png_encode(marked, strategy=imagecodecs.PNG.STRATEGY[strategy])
+        return [bytes(plain[:_HEADER_END]), kept, bytes(plain[_HEADER_END:])]
+
+    by_kind = dict(chunks)
+    return Raster(
+        pixels,
+        colours=1 if channels < 3 else 3,
+        encode=None if b"acTL" in by_kind else encode,
+        refusal="it is animated",
+        alpha=channels - 1 if channels in (2, 4) else None,
+        orientation=metadata.orientation_of(bytes(by_kind.get(b"eXIf", b""))),
+    )
+
+
+def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    start = _SIGNATURE_BYTES
+    while start + 12 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, start)
+        if kind == b"IEND":
+            return
+        yield kind, memoryview(data)[start + 8 : start + 8 + size]
+        start += size + 12
+    raise UnreadableFileError("it is truncated")
+
+
+def _chunk(kind: bytes, body: bytes) -> bytes:
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+
+def _clean_chunk(kind: bytes, body: bytes) -> bytes:
+    if kind in _DESCRIPTIVE:
+        return _chunk(kind, body)
+    if kind == b"eXIf":
+        return _chunk(kind, metadata.clean_exif(body))
+    if kind not in _TEXT:
+        return b""
+    keyword, _, text = body.partition(b"\0")
+    compressed, labels = kind == b"zTXt", b""
+    if kind == b"zTXt":
+        labels, text = b"\0", text[1:]
+    elif kind == b"iTXt":
+        language, translation, rest = text[2:].split(b"\0", 2)
+        compressed = text[0] == 1
+        labels, text = text[:2] + language + b"\0" + translation + b"\0", rest
+    if compressed:
+        text = zlib.decompressobj().decompress(text, _LONGEST_TEXT)
+    if keyword.startswith(_RAW_PROFILE):
+        text = _clean_raw_profile(text)
+    else:
+        text = metadata.clean_text(text)
+    if not text or len(text) >= _LONGEST_TEXT:
+        return b""
+    return _chunk(kind, keyword + b"\0" + labels + (zlib.compress(text) if compressed else text))
+
+
+def _clean_raw_profile(text: bytes) -> bytes:
+    """ImageMagick and GIMP store Exif, IPTC and XMP as a name, a length and hex digits."""
+    name, _, *digits = text.split()
+    profile = bytes.fromhex(b"".join(digits).decode())
+    if name.lower() in (b"exif", b"app1"):
+        profile = metadata.EXIF_PREFIX + metadata.clean_exif(profile)
+    elif profile.startswith(b"8BIM"):
+        profile = metadata.clean_photoshop(profile)
+    elif name.lower() == b"xmp":
+        profile = metadata.clean_text(profile)
+    elif name.lower() not in (b"iptc", b"icc", b"icm"):
+        return b""
+    return b"\n%s\n%8d\n%s\n" % (name, len(profile), profile.hex("\n", -36).encode())

@@ -1,0 +1,105 @@
+"""TIFF. A copy is one flat page, losslessly compressed, with the original's descriptive tags."""
+
+import io
+import mmap
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from leaktrace.media.picture.formats import directories, metadata
+from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, with_channel_axis
+from leaktrace.media.protocol import UnreadableFileError
+
+_COLOURS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
+_COLOURS |= {PHOTOMETRIC.SEPARATED: 4}
+_KEPT_COMPRESSIONS = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS)
+_MOST_CHANNELS = 8
+
+
+def read(path: Path) -> Raster:
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        check_size(page.imagewidth, page.imagelength)
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+        if max(ends) > file.filehandle.size:
+            raise UnreadableFileError("it is truncated")
+        pixels, photometric = _decode(page)
+        more_pages = any(
+            not p.aspage().is_reduced and not p.aspage().is_mask for p in file.pages[1:]
+        )
+        orientation = int(page.tags.valueof("Orientation", 1))
+    with path.open("rb") as handle:
+        stored = mmap.mmap(handle.fileno(), 0, access=mmap.ACCESS_READ)
+    order = directories.byte_order(stored)
+    descriptive = metadata.descriptive_fields(directories.read_first(stored))
+    colours = _COLOURS[photometric]
+    extras = (*page.extrasamples, *[0] * _MOST_CHANNELS)[: pixels.shape[2] - colours]
+    alpha = next((i for i, kind in enumerate(extras) if kind != EXTRASAMPLE.UNSPECIFIED), None)
+    # Further channels are saved selections or spot plates, and could hold the picture unmarked.
+    kept = [*range(colours), *([] if alpha is None else [colours + alpha])]
+    if len(kept) < pixels.shape[2]:
+        pixels = np.ascontiguousarray(pixels[..., kept])
+    compression = page.compression if page.compression in _KEPT_COMPRESSIONS else "adobe_deflate"
+
+    def encode(marked: Pixels) -> list[bytes]:
+        buffer = io.BytesIO()
+        tifffile.imwrite(
+            buffer,
+            marked if marked.shape[2] > 1 else marked[..., 0],
+            byteorder="<" if order == "<" else ">",
+            photometric=photometric,
+            planarconfig="contig" if marked.shape[2] > 1 else None,
+            extrasamples=None if alpha is None else [extras[alpha]],
+            compression=compression,
+            predictor=compression not in (COMPRESSION.NONE, COMPRESSION.PACKBITS),
+            software=False,
+            metadata=None,
+            maxworkers=1,
+        )
+        return _with_fields(buffer, descriptive, order)
+
+    return Raster(
+        pixels,
+        colours,
+        encode=None if more_pages else encode,
+        refusal="it has several pages; save each as a file of its own",
+        alpha=None if alpha is None else colours,
+        premultiplied=alpha is not None and extras[alpha] == EXTRASAMPLE.ASSOCALPHA,
+        inked=photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.SEPARATED),
+        orientation=orientation if 1 <= orientation <= 8 else 1,
+    )
+
+
+def _decode(page: tifffile.TiffPage) -> tuple[Pixels, PHOTOMETRIC]:
+    photometric = PHOTOMETRIC(page.photometric)
+    if photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG:
+        photometric = PHOTOMETRIC.RGB  # the JPEG decoder converts
+    if photometric != PHOTOMETRIC.PALETTE and photometric not in _COLOURS:
+        raise UnreadableFileError(f"its colour model is {photometric.name}; save it as RGB")
+    if page.dtype not in (np.bool_, np.uint8, np.uint16):
+        raise UnreadableFileError(f"its samples are {page.dtype}; save it with 8 or 16 bits")
+    if page.samplesperpixel > _MOST_CHANNELS or page.imagedepth > 1:
+        raise UnreadableFileError(f"it has more than {_MOST_CHANNELS} channels, or is a volume")
+    pixels = page.asarray()
+    pixels = with_channel_axis(np.moveaxis(pixels, 0, -1) if page.axes[0] == "S" else pixels)
+    if photometric == PHOTOMETRIC.PALETTE:
+        palette = (np.asarray(page.colormap).T >> 8).astype(np.uint8)
+        return palette.take(pixels[..., 0], axis=0), PHOTOMETRIC.RGB
+    if page.bitspersample not in (8, 16):
+        wide = np.uint8 if page.bitspersample < 8 else np.uint16
+        levels = np.arange(1 << page.bitspersample)
+        pixels = (levels * np.iinfo(wide).max // levels[-1]).astype(wide)[pixels.astype(wide)]
+    return np.ascontiguousarray(pixels), photometric
+
+
+def _with_fields(buffer: io.BytesIO, fields: directories.Directory, order: str) -> list[bytes]:
+    """Give a written file a new first directory, since tifffile cannot write Exif or GPS tags."""
+    start = buffer.seek(0, io.SEEK_END)
+    start += buffer.write(bytes(start % 2))
+    buffer.seek(0)
+    written = directories.read_first(buffer.read(min(start, 1 << 20)))
+    buffer.seek(0)
+    buffer.write(directories.header(order, start))
+    return [buffer.getvalue(), directories.serialize(written | fields, order, start)]

@@ -1,0 +1,119 @@
+"""Plane maps as 3 × 3 matrices on (x, y, 1), with pixel centres at whole numbers."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.floating[Any]]
+Plane = NDArray[Any]
+Shape = tuple[int, int]
+"""Rows, columns."""
+
+
+def shape_of(image: Plane) -> Shape:
+    return image.shape[0], image.shape[1]
+
+
+def scaling(across: float, down: float | None = None) -> Matrix:
+    """Scale about the picture's outer corner, which is at (-0.5, -0.5)."""
+    down = across if down is None else down
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def stretching(source: Shape, target: Shape) -> Matrix:
+    return scaling(target[1] / source[1], target[0] / source[0])
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    return np.linalg.inv(matrix)
+
+
+def apply(matrix: Matrix, points: Matrix) -> Matrix:
+    mapped = points @ matrix[:, :2].T + matrix[:, 2]
+    return mapped[..., :2] / mapped[..., 2:]
+
+
+def corners(shape: Shape) -> Matrix:
+    """Clockwise from the top left."""
+    rows, columns = shape
+    return np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]]) - 0.5
+
+
+def between(source: Matrix, target: Matrix) -> Matrix:
+    """The map that takes four points to four others."""
+    found = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+    return np.asarray(found, np.float64)
+
+
+def derivative(matrix: Matrix, shape: Shape) -> Matrix:
+    """The 2 × 2 linear part at the centre of a frame."""
+    points = apply(matrix, corners(shape).mean(axis=0) + np.array([[0, 0], [1, 0], [0, 1]]))
+    return (points[1:] - points[0]).T
+
+
+def magnification(matrix: Matrix, shape: Shape) -> float:
+    return float(np.sqrt(abs(np.linalg.det(derivative(matrix, shape)))))
+
+
+def is_plausible(matrix: Matrix, shape: Shape) -> bool:
+    """Whether an editor or a camera could have shown a frame this way."""
+    depths = corners(shape) @ matrix[2, :2] + matrix[2, 2]
+    if not np.isfinite(matrix).all() or depths.min() * depths.max() <= 0:
+        return False
+    most, least = np.linalg.svd(derivative(matrix, shape), compute_uv=False)
+    return bool(
+        abs(depths).max() < 4 * abs(depths).min() and 1e-3 < least <= most < 3 * least < 1e3
+    )
+
+
+def fitted(shape: Shape, pixels: float) -> Shape:
+    """The shape of the same proportions with about so many pixels."""
+    factor = np.sqrt(pixels / (shape[0] * shape[1]))
+    return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
+
+
+def resized(image: Plane, shape: Shape) -> Plane:
+    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_CUBIC
+    return cv2.resize(image, shape[::-1], interpolation=method)
+
+
+def blurred(image: Plane, sigma: float) -> Plane:
+    size = 2 * int(np.ceil(2.5 * sigma)) + 1
+    return cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT)
+
+
+class Pyramid:
+    """A picture at halved sizes, from which any frame can be sampled without aliasing."""
+
+    def __init__(self, image: Plane) -> None:
+        self.shape = shape_of(image)
+        self._levels = [image.astype(np.float32)]
+
+    def sample(self, to_picture: Matrix, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
+        """The frame whose pixels `to_picture` maps here, blurred by half of one of its pixels."""
+        step = magnification(to_picture, shape)
+        level = int(np.log2(max(1, step / 1.45)))
+        while len(self._levels) <= level:
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        # Halving keeps the even pixels, after a blur that comes to a variance of 1/3 in the end.
+        missing = (step / 2 / 2**level) ** 2 - (1 - 4.0**-level) / 3
+        source = self._levels[level]
+        return cv2.warpPerspective(
+            blurred(source, missing**0.5) if missing > 0.1 else source,
+            np.diag([0.5**level, 0.5**level, 1]) @ to_picture,
+            shape[::-1],
+            flags=method | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+    def covers(self, to_picture: Matrix, shape: Shape) -> Plane:
+        """1 at the pixels of a frame that lie inside the picture, else 0."""
+        rows, columns = self.shape
+        x, y = np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)[:, None]
+        to_picture = to_picture * np.sign(to_picture[2, 2])
+        u, v, depth = (a * x + (b * y + c) for a, b, c in to_picture.astype(np.float32))
+        inside = (u >= -0.5 * depth) & (u <= (columns - 0.5) * depth)
+        inside &= (v >= -0.5 * depth) & (v <= (rows - 0.5) * depth)
+        return np.asarray(inside, np.float32)

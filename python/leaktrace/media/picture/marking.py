@@ -1,0 +1,112 @@
+"""Writing copies. Like the layout, this is integer arithmetic that belongs to the marker version."""
+
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media.picture.formats.jpeg import JpegTemplate
+from leaktrace.media.picture.formats.raster import Pixels, Raster
+from leaktrace.media.picture.layout import MASK_UNITS, Layout, Pattern
+from leaktrace.media.protocol import UnmarkableError
+
+_BLEND = 8
+# After blending both ways, one grey level is this many units.
+_LEVEL = MASK_UNITS * _BLEND**2
+_BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.int16)
+_STRIP_ROWS = 32
+
+
+def block_moves(layout: Layout, moves: NDArray[np.int16], blocks: tuple[int, int]) -> Pixels:
+    """The chips' moves for each 8 × 8 block of a JPEG."""
+    across = max(1, layout.tile // 8)
+    return moves.repeat(across, 1).repeat(across, 2)[:, : blocks[0], : blocks[1]]
+
+
+class JpegMarker:
+    def __init__(self, template: JpegTemplate, pattern: Pattern) -> None:
+        self._template = template
+        self._pattern = pattern
+        self.bytes_per_thread = 200 * template.blocks[0] * template.blocks[1]
+
+    def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
+        destination.writelines(self._template.encode(self.mark(codeword)))
+
+    def mark(self, codeword: NDArray[np.uint8]) -> Pixels:
+        moves = self._pattern.moves(codeword)
+        return block_moves(self._pattern.layout, moves, self._template.blocks)
+
+
+def blend(length: int, tile: int) -> tuple[Pixels, Pixels]:
+    """For each pixel along an axis: the tile before it, counted from -1, and the next one's share.
+
+    A tile is level over its middle third and slopes to its neighbours, so that no edge shows.
+    """
+    before, offset = np.divmod(2 * np.arange(length) + 1 + tile, 2 * tile)
+    share = (3 * _BLEND * (offset - tile) + 2 * tile * (_BLEND + 1)) // (4 * tile)
+    return before, share.clip(0, _BLEND).astype(np.int16)
+
+
+def blend_power(tile: int) -> float:
+    """The mean square of blended tiles of ±1."""
+    share = blend(tile, tile)[1] / _BLEND
+    return float(np.mean(share**2 + (1 - share) ** 2) ** 2)
+
+
+class RasterMarker:
+    def __init__(self, raster: Raster, pattern: Pattern) -> None:
+        if raster.encode is None:
+            raise UnmarkableError(raster.refusal)
+        self._raster, self._encode, self._pattern = raster, raster.encode, pattern
+        rows, columns = pattern.layout.shape
+        self._down = blend(rows, pattern.layout.tile)
+        self._across = blend(columns, pattern.layout.tile)
+        # An ordered dither lets 8 bits hold a mark of less than one level.
+        dither = np.tile((2 * _BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
+        self._dither = dither[:, :columns]
+        self.bytes_per_thread = 4 * raster.pixels.nbytes
+
+    def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
+        destination.writelines(self._encode(self.mark(codeword)))
+
+    def mark(self, codeword: NDArray[np.uint8]) -> Pixels:
+        raster = self._raster
+        moves = self._pattern.moves(codeword)[0]
+        tiles = np.pad(-moves if raster.inked else moves, 1, mode="edge")
+        left, share = self._across
+        lines = tiles.take(left, axis=1) * (_BLEND - share) + tiles.take(left + 1, axis=1) * share
+        slopes, lines = np.diff(lines, axis=0), lines * _BLEND
+
+        marked = np.empty_like(raster.pixels)
+        for start in range(0, len(marked), _STRIP_ROWS):
+            strip = slice(start, start + _STRIP_ROWS)
+            above, share = self._down[0][strip], self._down[1][strip]
+            field = slopes[above]
+            field *= share[:, None]
+            field += lines[above]
+            self._add(raster.pixels[strip], field, marked[strip])
+        return marked
+
+    def _add(self, pixels: Pixels, field: Pixels, marked: Pixels) -> None:
+        raster = self._raster
+        if pixels.dtype == np.uint8:
+            field += self._dither[: len(field)]
+            field //= _LEVEL
+            depth = cv2.CV_8U
+        else:
+            field //= _LEVEL // 256
+            depth = cv2.CV_16U
+        # Black ink and alpha are left as they are.
+        moved = min(raster.colours, 3)
+        change = cv2.merge([field] * moved + [np.zeros_like(field)] * (pixels.shape[2] - moved))
+        rows = len(pixels)
+        cv2.add(
+            pixels.reshape(rows, -1),
+            change.reshape(rows, -1),
+            marked.reshape(rows, -1),
+            dtype=depth,
+        )
+        if raster.premultiplied:
+            ceiling = np.maximum(pixels, pixels[..., raster.alpha, None])
+            np.minimum(marked, ceiling, out=marked)
