@@ -6,3 +6,9 @@ from .tracing.codebook import Codebook as Codebook
 from .vault import Recipient as Recipient
 from .vault import Vault as Vault
 from .vault import VaultError as VaultError
+from .tracing.decoding import decode as decode
+from .tracing.decoding import decode_many as decode_many
+from .tracing.decoding import decode_pooled as decode_pooled
+from .tracing.posterior import Posterior as Posterior
+from .tracing.posterior import sample_posterior as sample_posterior
+from .tracing.verdict import Verdict as Verdict

@@ -34,9 +34,11 @@ class Codebook:
         threads: int | None = None,
     ) -> None:
         self.native = origin.build(threads)
-        self._keyed = origin if isinstance(origin, Keyed) else None
-        self._biases = biases
-        self._biases.flags.writeable = False
+        # What rederives the code, unless it was imported.
+        self.keyed = origin if isinstance(origin, Keyed) else None
+        # The biases or, for a code without any, the share of ones in each column.
+        self.column_probabilities = biases
+        self.column_probabilities.flags.writeable = False
         self.users: int = origin.count
         self.length: int = len(biases)
         self.has_biases = has_biases
@@ -93,7 +95,6 @@ class Codebook:
         symbols = _as_symbols(bits)
         users, length = symbols.shape
         if biases is None:
-            # Only the sampler's attack estimate uses these.
             values = symbols.mean(axis=0, dtype=np.float64)
         else:
             values = per_position("biases", biases, length)
@@ -119,15 +120,10 @@ class Codebook:
                 "this code was imported without biases, so no accusation can be bounded: "
                 "pass biases to from_array, or use sample_posterior"
             )
-        return self._biases
-
-    @property
-    def keyed(self) -> Keyed | None:
-        """What rederives the code, unless it was imported."""
-        return self._keyed
+        return self.column_probabilities
 
     def origin(self) -> Keyed | Imported:
-        return self._keyed or Imported(self.packed(np.arange(self.users)), self._biases)
+        return self.keyed or Imported(self.packed(np.arange(self.users)), self.column_probabilities)
 
     def packed(self, users: ArrayLike) -> NDArray[np.uint8]:
         """As `codewords`, eight symbols a byte, lowest bit first, padded to 32 symbols."""
@@ -175,14 +171,19 @@ class Codebook:
         return standard
 
     def _scan_cost(self) -> int:
-        derived = self._keyed is not None and self.users * self.length > 8 * self._keyed.memory
+        derived = self.keyed is not None and self.users * self.length > 8 * self.keyed.memory
         return self.users * (32 if derived else 1)
 
     def __repr__(self) -> str:
         return f"Codebook(users={self.users}, length={self.length})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.origin(), self._biases, self.has_biases, self.max_colluders)
+        return _unpickle, (
+            self.origin(),
+            self.column_probabilities,
+            self.has_biases,
+            self.max_colluders,
+        )
 
 
 def _unpickle(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arguments import numeric_array, per_position
+from .soft import unit_scale
 
 # Odd powers of 2p - 1. The higher ones look where colluders were unanimous, and so had no choice.
 _POWERS = (1, 5, 21)
@@ -19,13 +20,7 @@ def mark_presence(biases: ArrayLike, soft: ArrayLike) -> float:
     codeword is used, so choosing among readings by this figure keeps the accusation's bound.
     """
     lean = 2 * numeric_array("biases", biases).astype(np.float64).ravel() - 1
-    values = per_position("soft", soft, len(lean))
-    read = np.isfinite(values)
-    lean, values = lean[read], values[read]
-    if not values.any():
-        return 1.0
-    limit = 3 * np.quantile(np.abs(values[values != 0]), 0.75)
-    values = np.clip(values, -limit, limit) / limit
+    values = unit_scale(per_position("soft", soft, len(lean)))
     best = 0.0
     for power in _POWERS:
         terms = values * lean**power

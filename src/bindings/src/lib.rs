@@ -3,7 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod codebook;
+mod decode;
 mod keys;
+mod paper;
+mod remote;
 mod run;
 
 use pyo3::prelude::*;
@@ -13,7 +16,11 @@ mod _native {
     #[pymodule_export]
     use crate::codebook::{Codebook, backend, backends, force_backend, identify};
     #[pymodule_export]
+    use crate::decode::{decode, harvest, ln_tails, round_weights, weights_without};
+    #[pymodule_export]
     use crate::keys::{arcsine_thresholds, derive_key, key_stream};
+    #[pymodule_export]
+    use crate::paper::{estimate_attack, estimate_attacks, sample_coalitions};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -21,4 +28,6 @@ mod _native {
     const MAX_USERS: usize = leaktrace_codebook::MAX_USERS;
     #[pymodule_export]
     const MAX_LENGTH: usize = leaktrace_codebook::MAX_LENGTH;
+    #[pymodule_export]
+    const MAX_COLLUDERS: usize = leaktrace_decoder::MAX_COLLUDERS;
 }

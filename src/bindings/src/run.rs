@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use leaktrace_codebook::work::Interrupt;
@@ -27,24 +27,33 @@ pub fn owned<T: Element + Copy>(array: &PyReadonlyArray1<'_, T>) -> Vec<T> {
     array.as_array().to_vec()
 }
 
-/// The last pool used, and the process that it belongs to. It is locked only under the GIL, as
-/// forking is, so a child never inherits it locked.
-static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+/// Idle pools, each with the process that it belongs to. A call takes one for itself, so calls
+/// from several Python threads run side by side. The list is locked only under the GIL, as forking
+/// is, so a child never inherits it locked.
+static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+const MOST_IDLE: usize = 8;
 
-fn pool(_gil: Python<'_>, threads: usize) -> PyResult<Arc<ThreadPool>> {
-    let process = std::process::id();
-    let mut cached = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-    let pool = match cached.take() {
-        Some((owner, pool)) if owner == process && pool.current_num_threads() == threads => pool,
-        stale => {
-            // A forked child has none of its parent's threads, and must not signal them.
-            std::mem::forget(stale.filter(|(owner, _)| *owner != process));
-            let built = ThreadPoolBuilder::new().num_threads(threads).build();
-            Arc::new(built.map_err(|why| Error::new_err(format!("cannot start threads: {why}")))?)
-        }
-    };
-    *cached = Some((process, Arc::clone(&pool)));
-    Ok(pool)
+fn idle(_gil: Python<'_>) -> MutexGuard<'static, Vec<(u32, ThreadPool)>> {
+    let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    // A forked child has none of its parent's threads, and must not signal them.
+    idle.extract_if(.., |(owner, _)| *owner != std::process::id())
+        .for_each(std::mem::forget);
+    idle
+}
+
+fn take_pool(py: Python<'_>, threads: usize) -> PyResult<ThreadPool> {
+    let fits = |(_, pool): &mut (u32, ThreadPool)| pool.current_num_threads() == threads;
+    if let Some((_, pool)) = idle(py).extract_if(.., fits).next() {
+        return Ok(pool);
+    }
+    let built = ThreadPoolBuilder::new().num_threads(threads).build();
+    built.map_err(|why| Error::new_err(format!("cannot start threads: {why}")))
+}
+
+fn return_pool(py: Python<'_>, pool: ThreadPool) {
+    let mut idle = idle(py);
+    idle.insert(0, (std::process::id(), pool));
+    idle.truncate(MOST_IDLE);
 }
 
 fn guarded<T>(job: impl FnOnce() -> Result<T>) -> PyResult<T> {
@@ -65,8 +74,8 @@ pub fn run<T: Send>(
     if threads == 0 {
         return py.detach(|| guarded(|| job(interrupt)));
     }
-    let pool = pool(py, threads)?;
-    py.detach(|| {
+    let pool = take_pool(py, threads)?;
+    let result = py.detach(|| {
         pool.in_place_scope(|scope| {
             let (sender, receiver) = channel();
             // After an interrupt nobody is listening, which is fine.
@@ -82,5 +91,7 @@ pub fn run<T: Send>(
                 }
             }
         })
-    })
+    });
+    return_pool(py, pool);
+    result
 }

@@ -1,1 +1,37 @@
-//! Decoding.
+//! From the soft symbols of a leak to the users who made it.
+//!
+//! [`decode`] is the default decoder: a [`search`] proposes suspects, and each is then tested
+//! against weights found without them, with an exact [`tail`] bound. [`paper`] is the decoder of
+//! Furon, Guyader and Cérou, which gives posterior probabilities and no guarantee.
+
+#![forbid(unsafe_code)]
+
+mod accusation;
+mod attack;
+mod leak;
+mod numeric;
+pub mod paper;
+mod population;
+mod search;
+pub mod tail;
+mod verdict;
+
+pub use accusation::{BOUND_FLOOR, decode, weights_without};
+pub use leak::{Leak, Symbols};
+pub use population::{Local, Population};
+pub use verdict::{AttackEstimate, Suspect, Verdict};
+
+/// The largest coalition that is modelled. Larger ones are decoded as if they had this size.
+pub const MAX_COLLUDERS: usize = 100;
+
+// TUNING
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    use std::collections::HashMap;
+    static ENV: std::sync::OnceLock<HashMap<String, f64>> = std::sync::OnceLock::new();
+    let env = ENV.get_or_init(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("LT_")?.to_string(), v.parse().ok()?)))
+            .collect()
+    });
+    env.get(name).copied().unwrap_or(default)
+}

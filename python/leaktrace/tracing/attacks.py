@@ -1,0 +1,134 @@
+"""How colluders may fuse their copies, for simulations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+
+Floats = NDArray[np.float64]
+Bits = NDArray[np.uint8]
+
+Forge = Callable[[Bits, np.random.Generator], Floats]
+"""From the colluders' codewords, one a row, to an output from -1 to 1 at each position."""
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The levels that an attack can output, and their chances: a row for each count of ones."""
+
+    levels: Floats
+    chances: Floats
+
+
+@dataclass(frozen=True)
+class CountingAttack:
+    """An attack that sees only how many colluders hold a 1. `outputs` takes their number."""
+
+    outputs: Callable[[int], Outputs]
+
+    def __call__(self, codewords: Bits, random: np.random.Generator) -> Floats:
+        outputs = self.outputs(len(codewords))
+        limits = np.cumsum(outputs.chances, axis=1)[codewords.sum(axis=0), :-1]
+        chosen: Floats = outputs.levels[(random.random((len(limits), 1)) >= limits).sum(axis=1)]
+        return chosen
+
+
+def _means(rule: Callable[[Floats], Any], colluders: int) -> Floats:
+    """The mean output for each count, from a rule on the balance of ones, -1 to 1."""
+    means = np.zeros(colluders + 1) + rule((2 * np.arange(colluders + 1) - colluders) / colluders)
+    # Where all copies agree, the colluders have no choice.
+    means[0], means[-1] = -1, 1
+    return means
+
+
+def _copied(means: Floats) -> Outputs:
+    return Outputs(np.array([-1.0, 1.0]), np.column_stack([1 - means, 1 + means]) / 2)
+
+
+def copying(rule: Callable[[Floats], Any]) -> CountingAttack:
+    """Outputs +1 or -1, with the mean that `rule` gives for the balance of ones."""
+    return CountingAttack(lambda colluders: _copied(_means(rule, colluders)))
+
+
+def blending(rule: Callable[[Floats], Any]) -> CountingAttack:
+    """Outputs what `rule` gives for the balance of ones."""
+    return CountingAttack(lambda size: Outputs(_means(rule, size), np.eye(size + 1)))
+
+
+def _groups(group: int, colluders: int) -> Outputs:
+    from scipy.stats import hypergeom
+
+    drawn, group = np.arange(min(group, colluders) + 1), min(group, colluders)
+    chances = hypergeom.pmf(drawn, colluders, np.arange(colluders + 1)[:, None], group)
+    return Outputs(2 * drawn / group - 1, np.asarray(chances, np.float64))
+
+
+@cache
+def _worst_case(colluders: int) -> Outputs:
+    """The copying rule that leaves least information on one colluder, under Tardos's biases."""
+    from scipy.optimize import minimize
+    from scipy.special import entr
+    from scipy.stats import binom
+
+    p = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2
+    others = binom.pmf(np.arange(colluders), colluders - 1, p[:, None])
+    free = (colluders - 1) // 2
+
+    def rule(half: Floats) -> Floats:
+        return np.concatenate([[0], half, [0.5] * (1 - colluders % 2), 1 - half[::-1], [1]])
+
+    def information(half: Floats) -> float:
+        one, zero = others @ rule(half)[1:], others @ rule(half)[:-1]
+        chances = np.clip([p * one + (1 - p) * zero, one, zero], 0, 1)
+        mixed, if_one, if_zero = entr(chances) + entr(1 - chances)
+        return float(colluders**2 * np.sum(mixed - p * if_one - (1 - p) * if_zero))
+
+    half: Floats = np.arange(1, free + 1) / colluders
+    if free:
+        half = minimize(information, half, bounds=[(0, 1)] * free).x
+    return _copied(2 * rule(half) - 1)
+
+
+def _falling_shares(colluders: int) -> Floats:
+    shares: Floats = 1 / np.arange(1, colluders + 1)
+    return shares / shares.sum()
+
+
+def _unequal_average(codewords: Bits, random: np.random.Generator) -> Floats:
+    return 2 * (_falling_shares(len(codewords)) @ codewords) - 1
+
+
+def _unequal_uniform(codewords: Bits, random: np.random.Generator) -> Floats:
+    colluders, length = codewords.shape
+    source = random.choice(colluders, length, p=_falling_shares(colluders))
+    return 2 * codewords[source, np.arange(length)].astype(np.float64) - 1
+
+
+ATTACKS: dict[str, Forge] = {
+    "uniform": copying(lambda balance: balance),
+    "majority": copying(np.sign),
+    "minority": copying(lambda balance: -np.sign(balance)),
+    "coin-flip": copying(lambda balance: 0),
+    "all-ones": copying(lambda balance: 1),
+    "worst-case": CountingAttack(_worst_case),
+    "average": blending(lambda balance: balance),
+    "average2": blending(lambda balance: 0),
+    "median": blending(np.sign),
+    "pairs": CountingAttack(partial(_groups, 2)),
+    "triples": CountingAttack(partial(_groups, 3)),
+    "unequal-average": _unequal_average,
+    "unequal-uniform": _unequal_uniform,
+}
+
+
+def attack_named(attack: str | Forge) -> Forge:
+    if callable(attack):
+        return attack
+    if str(attack).lower() not in ATTACKS:
+        raise InputError(f"there is no attack {attack!r}; choose from {', '.join(ATTACKS)}")
+    return ATTACKS[attack.lower()]

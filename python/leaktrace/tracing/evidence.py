@@ -1,0 +1,67 @@
+"""The two halves of an accusation, for checking one or for building another decoder."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _native
+from ..arguments import numeric_array, per_position, whole_number
+from ..errors import InputError
+from .codebook import Codebook
+from .pooling import Works, checked_code
+from .soft import ValueKind, as_reading
+from .threads import thread_count
+
+Floats = NDArray[np.float64]
+
+
+def weights_without(
+    code: Codebook,
+    soft: ArrayLike,
+    users: Iterable[int],
+    *,
+    reliability: ArrayLike | None = None,
+    values: ValueKind = "auto",
+    threads: int | None = None,
+) -> NDArray[np.int32]:
+    """The weights against which `decode` would test each of `users`, one row each.
+
+    A row does not depend on that user's codeword in any way.
+    """
+    works = Works([checked_code(code)])
+    leak = works.gather([as_reading(soft, code.length, values, reliability)])
+    indexes = [whole_number("a user index", user, 0, code.users - 1) for user in users]
+    rows = _native.weights_without(
+        works.users(None), leak, works.seed(), indexes, thread_count(threads)
+    )
+    return np.array([row[: code.length] for row in rows], np.int32).reshape(-1, code.length)
+
+
+def whole_weights(code: Codebook, weights: ArrayLike) -> NDArray[np.int32]:
+    """`weights` rescaled and rounded, as `tail_probability` needs them."""
+    values = per_position("weights", weights, code.length)
+    if not np.isfinite(values).all():
+        raise InputError("weights must be finite")
+    values /= np.abs(values).max() or 1
+    return _native.round_weights(values.astype(np.float32), code.biases)
+
+
+def tail_probability(
+    code: Codebook, weights: ArrayLike, scores: ArrayLike, *, threads: int | None = None
+) -> Floats:
+    """The chance that a fresh random codeword scores at least each of `scores`.
+
+    `weights` are whole numbers. The result is never too low, and about a millionth too high.
+    """
+    values = per_position("weights", weights, code.length)
+    if not np.array_equal(values, np.clip(np.rint(values), -(2**12), 2**12)):
+        raise InputError("weights must be whole numbers up to 4,096 in size: see whole_weights")
+    totals = numeric_array("scores", scores).astype(np.float64)
+    if not np.isfinite(totals).all():
+        raise InputError("scores must be finite")
+    distinct, place = np.unique(np.ceil(np.clip(totals, -(2**40), 2**40)), return_inverse=True)
+    logs = _native.ln_tails(
+        values.astype(np.int32), code.biases, [int(s) for s in distinct], thread_count(threads)
+    )
+    return np.asarray(np.exp(logs)[place], np.float64)

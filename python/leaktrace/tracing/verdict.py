@@ -1,0 +1,102 @@
+"""What `decode` reports."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from .._native import RawVerdict
+
+Outcome = Literal["traced", "inconclusive", "no-mark"]
+
+# The chance that an unmarked input is called marked.
+_PRESENCE_LEVEL = 1e-4
+
+
+@dataclass(frozen=True)
+class AttackEstimate:
+    """The likeliest attack on one work. No bound rests on it."""
+
+    name: str
+    # The mean output, from -1 to 1, for each count of ones among the colluders.
+    shape: tuple[float, ...]
+    snr_db: float
+    flips: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Who is named, and why. Only `accused` and `bounds` are guaranteed; the rest are estimates."""
+
+    outcome: Outcome
+    """"traced" if anyone is named; "inconclusive" if the leak is marked but the evidence falls
+    short; "no-mark" if it shows no trace of this code."""
+    accused: list[int]
+    """User indexes, strongest evidence first."""
+    bounds: list[float]
+    """For each accused, the smallest `false_accusation` at which they are named."""
+    false_accusation: float
+    attacks: list[AttackEstimate]
+    """One for each work of which anything was read; none without a mark."""
+    colluders: int
+    """The likeliest size of the coalition, named or not."""
+    unequal_shares: bool
+    unnamed_probability: float
+    """The posterior probability that the coalition is larger than those named."""
+    chain_agreement: float
+    """1 if independent chains found the same people, and 0 if they found different ones."""
+    weights: NDArray[np.float64] = field(compare=False, repr=False)
+    """The single-user weights, with pooled works end to end, for `Codebook.standard_scores`."""
+    joint_weights: dict[int, NDArray[np.int32]] = field(compare=False, repr=False)
+    """For each accused whom the single-user test did not settle, the weights found without them."""
+
+    @property
+    def attack(self) -> str:
+        return ", ".join(dict.fromkeys(attack.name for attack in self.attacks)) or "none"
+
+    @property
+    def snr_db(self) -> float:
+        """The best work's ratio of one copy's symbol to the noise; NaN without a mark."""
+        return max((attack.snr_db for attack in self.attacks), default=math.nan)
+
+    @property
+    def unnamed_remain(self) -> bool:
+        return self.unnamed_probability > 0.5
+
+    def summary(self) -> dict[str, Any]:
+        """The estimates, as JSON can hold them."""
+        return {
+            "attack": self.attack,
+            "colluders": self.colluders,
+            "snr_db": round(self.snr_db, 1) if self.attacks else None,
+            "unequal_shares": self.unequal_shares,
+            "unnamed_remain": self.unnamed_remain,
+            "chain_agreement": round(self.chain_agreement, 2),
+        }
+
+    @classmethod
+    def from_native(
+        cls, raw: "RawVerdict", level: float, presence: float, unpadded: NDArray[np.bool_]
+    ) -> Self:
+        named = [suspect for suspect in raw["suspects"] if suspect[1] <= level]
+        marked = bool(named) or presence <= _PRESENCE_LEVEL
+        attacks = [
+            AttackEstimate(name, tuple(shape), 10 * math.log10(ratio), flips)
+            for name, shape, ratio, flips in raw["attacks"]
+        ]
+        return cls(
+            outcome="traced" if named else "inconclusive" if marked else "no-mark",
+            accused=[user for user, _, _ in named],
+            bounds=[bound for _, bound, _ in named],
+            false_accusation=level,
+            attacks=attacks if marked else [],
+            colluders=max(len(named), int(np.argmax(raw["sizes"]))) if marked else 0,
+            unequal_shares=marked and raw["unequal_shares"],
+            unnamed_probability=min(1.0, sum(raw["sizes"][len(named) + 1 :])) if marked else 0.0,
+            chain_agreement=raw["chain_agreement"],
+            weights=raw["single_weights"][unpadded].astype(np.float64),
+            joint_weights={user: w[unpadded] for user, _, w in named if w is not None},
+        )

@@ -1,0 +1,111 @@
+//! The users that a search looks at: pools harvested from everyone, and shortlists from those.
+
+use std::sync::Arc;
+
+use leaktrace_codebook::scan::{Tables, score_all};
+use leaktrace_codebook::{Blocks, Hits, Packed, Query, Result};
+
+use super::coalition::Member;
+use crate::leak::Leak;
+use crate::numeric::{exp, sum_pairs};
+use crate::tail::rare_score;
+
+/// The users who answered one query.
+pub struct Pool {
+    pub query: Query,
+    users: Vec<u32>,
+    codewords: Packed,
+}
+
+impl Pool {
+    /// The query for about `wanted` of `users`.
+    pub fn query(leak: &Leak, weights: Vec<f32>, wanted: usize, users: usize) -> Query {
+        /// Bytes of codewords.
+        const ROOM: usize = 8 << 20;
+        let wanted = wanted.min((8 * ROOM / leak.length()).max(512));
+        let threshold = if 2 * wanted >= users {
+            f32::NEG_INFINITY
+        } else {
+            rare_score(&weights, &leak.rough_biases, wanted as f64 / users as f64)
+        };
+        Query { weights, threshold }
+    }
+
+    pub fn new(query: Query, hits: &Hits) -> Result<Self> {
+        let codewords = Packed::from_codewords(&hits.codewords, query.weights.len() / 8)?;
+        leaktrace_codebook::require!(
+            codewords.users() == hits.users.len(),
+            "a scan must return one codeword for each user found"
+        );
+        Ok(Self {
+            query,
+            users: hits.users.clone(),
+            codewords,
+        })
+    }
+}
+
+/// The chance that `query` misses a colluder whose likelihood ratio has these `weights`.
+pub fn miss_chance(query: &Query, leak: &Leak, weights: &[f32]) -> f64 {
+    let posterior = |(&weight, &p): (&f32, &f32)| p / (p + (1.0 - p) * exp(-weight));
+    let ones: Vec<f32> = weights
+        .iter()
+        .zip(&leak.rough_biases)
+        .map(posterior)
+        .collect();
+    let mean = sum_pairs(&query.weights, &ones, |w, one| w * one);
+    let variance = sum_pairs(&query.weights, &ones, |w, one| w * w * one * (1.0 - one));
+    0.5 * libm::erfc((mean - f64::from(query.threshold)) / (2.0 * variance + 1e-12).sqrt())
+}
+
+/// The pools of one search. This is the only way in which a search meets a codeword, and the
+/// excluded user never comes out of it: not as a candidate, and not in a count or a rank.
+#[derive(Clone)]
+pub struct Candidates {
+    pools: Vec<Arc<Pool>>,
+    excluded: Option<u32>,
+}
+
+impl Candidates {
+    pub fn new(pool: Arc<Pool>, excluded: Option<u32>) -> Self {
+        let pools = vec![pool];
+        Self { pools, excluded }
+    }
+
+    pub fn add(&mut self, pool: Arc<Pool>) {
+        self.pools.push(pool);
+    }
+
+    pub fn queries(&self) -> impl Iterator<Item = &Query> {
+        self.pools.iter().map(|pool| &pool.query)
+    }
+
+    /// Up to `count` users who score at least `threshold`, best first.
+    pub fn best(&self, weights: &[f32], threshold: f32, count: usize) -> Vec<Member> {
+        let (tables, mut scores, mut found) = (Tables::new(weights), Vec::new(), Vec::new());
+        for pool in &self.pools {
+            score_all(&pool.codewords, &tables, &mut scores);
+            for (row, (&user, &score)) in pool.users.iter().zip(&scores).enumerate() {
+                if score >= threshold && Some(user) != self.excluded {
+                    found.push((score, user, row, pool));
+                }
+            }
+        }
+        type Found<'a> = (f32, u32, usize, &'a Arc<Pool>);
+        let order = |a: &Found, b: &Found| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+        // A user may be in every pool, with the same score in each.
+        let enough = count * self.pools.len();
+        if found.len() > enough {
+            found.select_nth_unstable_by(enough, order);
+            found.truncate(enough);
+        }
+        found.sort_unstable_by(order);
+        found.dedup_by_key(|each| each.1);
+        let member = |(_, user, row, pool): Found| Member {
+            user,
+            codeword: pool.codewords.codeword(row).into(),
+            seats: 1,
+        };
+        found.into_iter().take(count).map(member).collect()
+    }
+}

@@ -1,0 +1,273 @@
+//! The Markov chain over coalitions and attacks.
+//!
+//! Each seat holds a user from a shortlist, or an unknown member whose symbols are averaged out.
+//! A partly found coalition thus has an honest likelihood, and the chain climbs a member at a time.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use leaktrace_codebook::scan::{Tables, score_all, vectorised};
+use leaktrace_codebook::work::Interrupt;
+use leaktrace_codebook::{Packed, Result};
+use rand::RngExt;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::belief::{Attack, Belief, Weighed};
+use super::coalition::{Member, seats};
+use super::seat::{Ratios, SeatViewer};
+use crate::numeric::{exp, pick, sum};
+
+/// A member whose log odds of staying are above this is seldom asked again.
+const FIRM: f32 = 9.0;
+
+/// The attack, and the seated users' rows in the shortlist, in order.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct State {
+    attack: Attack,
+    rows: Vec<u16>,
+}
+
+/// Who may take a seat: a row of the shortlist, or none for an unknown member, with its weight.
+struct Choices(Vec<(Option<u16>, f32)>);
+
+/// What a run of the chain saw.
+pub struct Samples {
+    pub ratios: Ratios,
+    /// The users who were seated, and in how many samples.
+    pub members: BTreeMap<u32, (Member, usize)>,
+    /// How often each attack was sampled with each number of unknown seats.
+    pub attacks: BTreeMap<(Attack, usize), usize>,
+    pub count: usize,
+}
+
+impl Samples {
+    pub fn new(belief: &Belief) -> Self {
+        Self {
+            ratios: Ratios::new(belief.leak),
+            members: BTreeMap::new(),
+            attacks: BTreeMap::new(),
+            count: 0,
+        }
+    }
+
+    /// The users seated in more than `share` of the samples.
+    pub fn seated(&self, share: f64) -> impl Iterator<Item = &Member> {
+        let least = share * self.count as f64;
+        let often = self
+            .members
+            .values()
+            .filter(move |each| each.1 as f64 > least);
+        often.map(|each| &each.0)
+    }
+
+    /// The mean number of unknown seats.
+    pub fn unknown(&self) -> f64 {
+        let seats = self
+            .attacks
+            .iter()
+            .map(|((_, unknown), count)| unknown * count);
+        seats.sum::<usize>() as f64 / self.count.max(1) as f64
+    }
+}
+
+pub struct Chain<'a, 'b> {
+    belief: &'b mut Belief<'a>,
+    random: &'b mut Xoshiro256PlusPlus,
+    shortlist: Vec<Member>,
+    codewords: Packed,
+    /// The log prior of one user in a seat, against an unknown member.
+    ln_user_prior: f32,
+    state: State,
+    firm: Vec<bool>,
+    seat: SeatViewer,
+    tables: Tables,
+    scores: Vec<f32>,
+    // The chain keeps returning to the same few states, so what it works out is remembered.
+    choices: HashMap<State, Rc<Choices>>,
+    weighed: HashMap<(Vec<u16>, usize), Rc<Weighed>>,
+}
+
+impl<'a, 'b> Chain<'a, 'b> {
+    /// The first `seated` of `shortlist` start in the coalition.
+    pub fn new(
+        belief: &'b mut Belief<'a>,
+        random: &'b mut Xoshiro256PlusPlus,
+        attack: Attack,
+        shortlist: Vec<Member>,
+        seated: usize,
+        users: usize,
+    ) -> Self {
+        let mut codewords = Packed::new(belief.leak.length() / 8);
+        shortlist
+            .iter()
+            .for_each(|each| codewords.push(&each.codeword));
+        let rows = (0..seated as u16).collect();
+        Self {
+            seat: SeatViewer::new(belief.leak),
+            belief,
+            random,
+            firm: vec![false; shortlist.len()],
+            shortlist,
+            codewords,
+            ln_user_prior: -libm::logf(users as f32 * crate::tune("U", 1.0) as f32),
+            state: State { attack, rows },
+            tables: Tables::default(),
+            scores: Vec::new(),
+            choices: HashMap::new(),
+            weighed: HashMap::new(),
+        }
+    }
+
+    /// Runs `burn_in` sweeps, then adds one sample from each of `sweeps` more.
+    pub fn run(
+        &mut self,
+        burn_in: usize,
+        sweeps: usize,
+        samples: &mut Samples,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
+        let mut visits: BTreeMap<State, usize> = BTreeMap::new();
+        for sweep in 0..burn_in + sweeps {
+            interrupt.check()?;
+            self.sweep_seats();
+            if sweep % crate::tune("AM", 2.0) as usize == 0 {
+                self.move_attack();
+            }
+            if sweep >= burn_in {
+                *visits.entry(self.state.clone()).or_default() += 1;
+            }
+        }
+        for (state, count) in visits {
+            interrupt.check()?;
+            let members = self.members(&state.rows);
+            let unknown = state.attack.size - seats(&members);
+            if unknown > 0 {
+                self.seat.view(self.belief, &state.attack, &members);
+                samples.ratios.add(&self.seat, count);
+            }
+            for member in members {
+                samples.members.entry(member.user).or_insert((member, 0)).1 += count;
+            }
+            *samples.attacks.entry((state.attack, unknown)).or_default() += count;
+            samples.count += count;
+        }
+        Ok(())
+    }
+
+    fn members(&self, rows: &[u16]) -> Vec<Member> {
+        let member = |&row: &u16| self.shortlist[usize::from(row)].clone();
+        rows.iter().map(member).collect()
+    }
+
+    fn taken(&self) -> usize {
+        let seats = |&row: &u16| self.shortlist[usize::from(row)].seats;
+        self.state.rows.iter().map(seats).sum()
+    }
+
+    /// A Gibbs step on every seat but the reserved ones, in random order.
+    fn sweep_seats(&mut self) {
+        let open = self.state.attack.size - self.taken() - self.belief.sizes.reserved;
+        let mut holders: Vec<_> = self.state.rows.iter().copied().map(Some).collect();
+        holders.resize(holders.len() + open, None);
+        while !holders.is_empty() {
+            let holder =
+                holders.swap_remove(self.random.random_range(0..holders.len() as u32) as usize);
+            if let Some(row) = holder {
+                let resting = self.firm[usize::from(row)] && self.random.random_range(0..32) > 0;
+                // A share of several seats is the regression's to revise, not the chain's.
+                if resting || self.shortlist[usize::from(row)].seats > 1 {
+                    continue;
+                }
+                self.state.rows.retain(|&other| other != row);
+            }
+            self.fill_seat();
+        }
+    }
+
+    fn fill_seat(&mut self) {
+        let choices = self.choices.get(&self.state).cloned().unwrap_or_else(|| {
+            let choices = Rc::new(self.weigh_candidates());
+            self.choices.insert(self.state.clone(), choices.clone());
+            choices
+        });
+        let total: f32 = choices.0.iter().map(|choice| choice.1).sum();
+        let mut left = self.random.random::<f32>() * total;
+        let chosen = choices.0.iter().find(|choice| {
+            left -= choice.1;
+            left < 0.0
+        });
+        if let Some(&(Some(row), weight)) = chosen {
+            self.firm[usize::from(row)] = total - weight < weight * exp(-FIRM);
+            let rows = &mut self.state.rows;
+            rows.insert(rows.partition_point(|&other| other < row), row);
+        }
+    }
+
+    fn weigh_candidates(&mut self) -> Choices {
+        let others = self.members(&self.state.rows);
+        self.seat.view(self.belief, &self.state.attack, &others);
+        self.tables.rebuild(&self.seat.weights);
+        score_all(&self.codewords, &self.tables, &mut self.scores);
+        for &row in &self.state.rows {
+            self.scores[usize::from(row)] = f32::NEG_INFINITY;
+        }
+        let if_zero = vectorised(
+            #[inline(always)]
+            || sum(&self.seat.if_zero),
+        );
+        // The score at which a user ties with an unknown member.
+        let unknown = -if_zero as f32 - self.ln_user_prior;
+        let top = self
+            .scores
+            .iter()
+            .copied()
+            .fold(unknown, crate::numeric::at_least);
+        let rows = (0..)
+            .zip(&self.scores)
+            .map(|(row, &score)| (Some(row), score));
+        let likely = rows
+            .chain([(None, unknown)])
+            .filter(|each| each.1 >= top - 12.0);
+        Choices(likely.map(|(row, score)| (row, exp(score - top))).collect())
+    }
+
+    /// Chooses between this size and another, then draws each part's family.
+    fn move_attack(&mut self) {
+        let size = self.state.attack.size;
+        let other = if self.random.random_range(0..4) == 0 {
+            let likely = self.belief.likely_sizes();
+            likely[self.random.random_range(0..likely.len() as u32) as usize]
+        } else {
+            let stride = self.random.random_range(1..=1 + size as u32 / 8) as usize;
+            if self.random.random() {
+                size + stride
+            } else {
+                size - stride
+            }
+        };
+        let mut sizes = vec![size];
+        let possible = self.belief.sizes.ln_prior(other, self.taken()).is_finite();
+        if possible && other != size && self.belief.fixed_size.is_none() {
+            sizes.push(other);
+        }
+        let (members, mut tallies) = (self.members(&self.state.rows), None);
+        let mut weigh = |&size: &usize| {
+            let known = self.weighed.entry((self.state.rows.clone(), size));
+            Rc::clone(known.or_insert_with(|| {
+                let tally = || self.seat.ones.tallies(self.belief.leak, &members);
+                let tallies = tallies.get_or_insert_with(tally);
+                Rc::new(self.belief.weigh(tallies, size))
+            }))
+        };
+        let options: Vec<_> = sizes.iter().map(&mut weigh).collect();
+        let weights: Vec<_> = options.iter().map(|option| option.ln_weight).collect();
+        let chosen = pick(&weights, self.random.random());
+        let families = options[chosen].families.iter();
+        self.state.attack = Attack {
+            size: sizes[chosen],
+            families: families
+                .map(|(all, weights)| all[pick(weights, self.random.random())])
+                .collect(),
+        };
+    }
+}

@@ -1,0 +1,308 @@
+//! The search for the coalition: climb by recruiting users who plainly belong, then sample.
+//!
+//! A search is a function of the leak, the biases, its seed and the codewords that
+//! [`Candidates`] lets it see. Searches share nothing else, except what was computed before any
+//! codeword was read. That is what makes an excluded user's weights independent of their codeword.
+
+mod belief;
+mod candidates;
+mod chain;
+pub(crate) mod coalition;
+mod seat;
+mod shares;
+mod start;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use leaktrace_codebook::work::Interrupt;
+use leaktrace_codebook::{Query, Result};
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use self::belief::{Attack, Belief};
+use self::candidates::{Candidates, miss_chance};
+use self::chain::{Chain, Samples};
+use self::coalition::{Member, Ones, seats};
+use self::seat::{Ratios, SeatViewer};
+use self::shares::Regression;
+pub use self::start::{Start, run_all};
+use crate::MAX_COLLUDERS;
+use crate::attack::Fit;
+use crate::leak::Leak;
+use crate::tail::rare_score;
+
+/// Scans of everyone that one search may ask for.
+const MOST_RESCANS: usize = 4;
+/// The expected number of innocents that one recruiting scan lets in. The chain removes them.
+const STRAY_RECRUITS: f64 = 0.02;
+
+/// Why a search is run.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// To propose suspects, as this one of several chains.
+    Propose(u32),
+    /// To find weights for this user, who is left out, and for whom one seat is kept unknown.
+    Test(u32),
+}
+
+pub struct Search<'a> {
+    leak: &'a Leak,
+    users: usize,
+    random: Xoshiro256PlusPlus,
+    candidates: Candidates,
+    /// The belief if shares are equal, and the better one if they are not.
+    even: Belief<'a>,
+    uneven: Option<Belief<'a>>,
+    attack: Attack,
+    members: Vec<Member>,
+    residual: Vec<f32>,
+    /// For an unknown seat.
+    pub weights: Vec<f32>,
+    pub samples: Samples,
+    /// Everyone who ever passed a recruiting scan.
+    pub recruited: BTreeMap<u32, Member>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(start: &Start<'a>, purpose: Purpose) -> Self {
+        let (label, number, excluded) = match purpose {
+            Purpose::Propose(chain) => (&b"propose"[..], chain, None),
+            Purpose::Test(user) => (&b"test"[..], user, Some(user)),
+        };
+        let (leak, mut even) = (start.belief.leak, start.belief.clone());
+        even.sizes.reserved = usize::from(excluded.is_some());
+        let seed = leak.seed.digest(&[label, &number.to_le_bytes()]);
+        Self {
+            leak,
+            users: start.users,
+            random: Xoshiro256PlusPlus::from_seed(seed),
+            candidates: Candidates::new(Arc::clone(&start.pool), excluded),
+            samples: Samples::new(&even),
+            even,
+            uneven: None,
+            attack: start.attack.clone(),
+            members: Vec::new(),
+            residual: Regression::new(leak, &[]).residual,
+            weights: start.weights().to_vec(),
+            recruited: BTreeMap::new(),
+        }
+    }
+
+    /// Searches the pools at hand, and says which scan of everyone, if any, it wants next.
+    fn advance(&mut self, interrupt: &Interrupt) -> Result<Option<Query>> {
+        let rescanned = self.candidates.queries().count() > 1;
+        let mut recruited = self.climb(interrupt)?;
+        // A scan with the residual can only bring recruits, so without any nothing has changed.
+        if rescanned && !recruited && self.open_seats() < 0.3 {
+            return Ok(None);
+        }
+        for _ in 0..4 {
+            self.sample(interrupt)?;
+            recruited = self.climb(interrupt)?;
+            if !recruited {
+                break;
+            }
+        }
+        if recruited {
+            self.sample(interrupt)?;
+        }
+        Ok(self.wanted_rescan())
+    }
+
+    fn open_seats(&self) -> f64 {
+        self.samples.unknown() - self.even.sizes.reserved as f64
+    }
+
+    /// Seats users whose score no innocent is likely to reach, until there are no more.
+    fn climb(&mut self, interrupt: &Interrupt) -> Result<bool> {
+        let mut grew = false;
+        loop {
+            interrupt.check()?;
+            let mut recruits = self.recruits(&self.weights);
+            if recruits.is_empty() {
+                recruits = self.recruits(&self.residual);
+            }
+            if recruits.is_empty() {
+                return Ok(grew);
+            }
+            grew = true;
+            self.recruited
+                .extend(recruits.iter().map(|each| (each.user, each.clone())));
+            recruits.append(&mut self.members);
+            self.refit(recruits);
+            if seats(&self.members) < self.attack.size {
+                let belief = self.uneven.as_ref().unwrap_or(&self.even);
+                self.weights = weights_for(belief, &self.attack, &self.members);
+            }
+        }
+    }
+
+    /// Each user is recruited once, so that one whom the chain rejects does not return for ever.
+    fn recruits(&self, weights: &[f32]) -> Vec<Member> {
+        let share = STRAY_RECRUITS / self.users as f64;
+        let threshold = rare_score(weights, &self.leak.rough_biases, share);
+        let mut found = self.candidates.best(weights, threshold, 4 * MAX_COLLUDERS);
+        found.retain(|each| !self.recruited.contains_key(&each.user) && !self.is_member(each));
+        found.truncate(self.room().saturating_sub(self.members.len()));
+        found
+    }
+
+    fn room(&self) -> usize {
+        MAX_COLLUDERS - self.even.sizes.reserved
+    }
+
+    fn is_member(&self, candidate: &Member) -> bool {
+        self.members.iter().any(|each| each.user == candidate.user)
+    }
+
+    /// Takes `members` as known, and fits the attack to them.
+    fn refit(&mut self, mut members: Vec<Member>) {
+        members.truncate(self.room());
+        members.sort_by_key(|member| member.user);
+        members.iter_mut().for_each(|member| member.seats = 1);
+        let mut ones = Ones::new(self.leak);
+        let tallies = ones.tallies(self.leak, &members);
+        self.even = self.even.refitted(&tallies);
+        self.attack = self.even.best(&tallies);
+        self.uneven = None;
+        let regression = Regression::new(self.leak, &members);
+        if let Some((seated, size)) = regression.uneven_seating(&members, self.even.sizes.reserved)
+        {
+            let tallies = ones.tallies(self.leak, &seated);
+            let mut uneven = self.even.with_shares(&tallies, size);
+            let price_of_shares = 4.0 + 2.0 * members.len() as f64;
+            if uneven.ln_likelihood() > self.even.ln_likelihood() + price_of_shares {
+                self.attack = uneven.best(&tallies);
+                self.uneven = Some(uneven);
+                members = seated;
+            }
+        }
+        self.members = members;
+        self.residual = regression.residual;
+    }
+
+    /// Runs the chain in rounds, with a new shortlist for each, until its findings hold.
+    fn sample(&mut self, interrupt: &Interrupt) -> Result<()> {
+        let short = crate::tune("S1", 16.0) as usize;
+        for _ in 0..crate::tune("R", 4.0) as usize {
+            self.run_chain(short, interrupt)?;
+            let likely: Vec<_> = self.samples.seated(0.5).cloned().collect();
+            if likely.len() == self.members.len() && likely.iter().all(|each| self.is_member(each))
+            {
+                break;
+            }
+            self.refit(likely);
+        }
+        let long = if self.even.sizes.reserved == 0 {
+            crate::tune("S3", 40.0)
+        } else {
+            crate::tune("S2", 80.0)
+        };
+        self.run_chain(long as usize, interrupt)
+    }
+
+    fn run_chain(&mut self, sweeps: usize, interrupt: &Interrupt) -> Result<()> {
+        let length = crate::tune("K", 128.0) as usize;
+        let mut shortlist = self.members.clone();
+        let best = self
+            .candidates
+            .best(&self.weights, f32::NEG_INFINITY, length);
+        // Those who have been sitting score low, because the weights allow for them.
+        let sitting = self.samples.seated(0.02).take(length / 2).cloned();
+        for candidate in sitting.chain(best) {
+            if shortlist.iter().all(|each| each.user != candidate.user) {
+                shortlist.push(Member {
+                    seats: 1,
+                    ..candidate
+                });
+            }
+        }
+        shortlist.truncate(length.max(2 * self.members.len()));
+        let belief = self.uneven.as_mut().unwrap_or(&mut self.even);
+        self.samples = Samples::new(belief);
+        let (attack, seated) = (self.attack.clone(), self.members.len());
+        let mut chain = Chain::new(
+            belief,
+            &mut self.random,
+            attack,
+            shortlist,
+            seated,
+            self.users,
+        );
+        chain.run(2, sweeps, &mut self.samples, interrupt)?;
+        if self.samples.ratios.samples > 0 {
+            self.weights = self.samples.ratios.weights();
+        }
+        Ok(())
+    }
+
+    /// A scan that might find a colluder whom the pools have missed.
+    fn wanted_rescan(&self) -> Option<Query> {
+        let asked: Vec<_> = self.candidates.queries().collect();
+        if asked.len() > MOST_RESCANS || asked[0].threshold == f32::NEG_INFINITY {
+            return None;
+        }
+        let query = |weights: &[f32]| {
+            candidates::Pool::query(
+                self.leak,
+                weights.to_vec(),
+                256.max(self.users / 2048),
+                self.users,
+            )
+        };
+        let wanted = if self.open_seats() >= 0.3 && self.uneven.is_none() {
+            let miss = |query: &Query| miss_chance(query, self.leak, &self.weights);
+            let so_far = asked.iter().copied().map(miss).fold(1.0, f64::min);
+            let fresh = query(&self.weights);
+            (self.open_seats() * (so_far - miss(&fresh)) > 0.05).then_some(fresh)?
+        } else if self.even.sizes.reserved == 0 || self.uneven.is_some() {
+            // A colluder with a small share shows only once the others are subtracted.
+            query(&self.residual)
+        } else {
+            return None;
+        };
+        (!asked.contains(&&wanted)).then_some(wanted)
+    }
+
+    /// The attack sampled most often, fitted to each part.
+    pub fn commonest_attack(&self) -> Vec<&Fit> {
+        let commonest = self.samples.attacks.iter().max_by_key(|each| each.1);
+        let attack = commonest.map_or(&self.attack, |((attack, _), _)| attack);
+        let belief = self.uneven.as_ref().unwrap_or(&self.even);
+        (0..attack.families.len())
+            .map(|part| belief.fit(attack, part))
+            .collect()
+    }
+
+    /// How many samples had each number of colluders.
+    pub fn coalition_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.samples
+            .attacks
+            .iter()
+            .map(|((attack, unknown), &count)| {
+                // With unequal shares, a few unknown seats are no more than rounding.
+                let by_shares = self.members.len() + usize::from(10 * unknown > attack.size);
+                (
+                    if self.has_unequal_shares() {
+                        by_shares
+                    } else {
+                        attack.size
+                    },
+                    count,
+                )
+            })
+    }
+
+    pub fn has_unequal_shares(&self) -> bool {
+        self.uneven.is_some()
+    }
+}
+
+/// The weights for an unknown seat under one attack.
+fn weights_for(belief: &Belief, attack: &Attack, members: &[Member]) -> Vec<f32> {
+    let (mut seat, mut ratios) = (SeatViewer::new(belief.leak), Ratios::new(belief.leak));
+    seat.view(belief, attack, members);
+    ratios.add(&seat, 1);
+    ratios.weights()
+}
