@@ -1,6 +1,8 @@
 from .errors import Error as Error
 from .errors import InputError as InputError
 from .keys import Key as Key
+from . import audit as audit
+from . import spread as spread
 from . import tracing as tracing
 from .tracing.codebook import Codebook as Codebook
 from .vault import Recipient as Recipient
@@ -12,3 +14,9 @@ from .tracing.decoding import decode_pooled as decode_pooled
 from .tracing.posterior import Posterior as Posterior
 from .tracing.posterior import sample_posterior as sample_posterior
 from .tracing.verdict import Verdict as Verdict
+from .workflow.marking import MarkResult as MarkResult
+from .workflow.marking import mark as mark
+from .workflow.recipients import read_recipients as read_recipients
+from .workflow.report import write_report as write_report
+from .workflow.tracing import trace as trace
+from .workflow.verdicts import Trace as Trace

@@ -2,20 +2,32 @@
 
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from .output import describe, warn
+from ..errors import Error
+from .output import EXIT_ERROR, EXIT_INTERRUPTED, describe, warn
 
 # Each is a module of this package with a function, or a Typer group, of the same name.
 # A module imports heavy libraries inside its function, so that --help stays quick.
 COMMANDS: list[str] = [
     # One a line, in the order of --help.
+    "demo",
+    "mark",
+    "trace",
+    "vault",
+    "audit",
 ]
 
-EXIT_ERROR = 2
-EXIT_INTERRUPTED = 130
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (EOFError, BrokenPipeError) as error:  # Typer would exit with 1 for these.
+            raise Error(describe(error)) from error
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,6 +50,7 @@ def _options(
 def build_app() -> typer.Typer:
     """The Typer application with every command."""
     app = typer.Typer(
+        cls=_Commands,
         callback=_options,
         no_args_is_help=True,
         add_completion=False,

@@ -1,5 +1,15 @@
 from .additive import antipodal as antipodal
 from .additive import embed as embed
 from .additive import read as read
+from .blocks import BlockLayout as BlockLayout
 from .carriers import Carriers as Carriers
 from .carriers import DenseCarriers as DenseCarriers
+from .cones import BrokenArrows as BrokenArrows
+from .cones import ComesanaCone as ComesanaCone
+from .dither import SpreadTransformDM as SpreadTransformDM
+from .linear import AdditiveSS as AdditiveSS
+from .linear import AttenuatedSS as AttenuatedSS
+from .linear import CircularISS as CircularISS
+from .linear import ImprovedSS as ImprovedSS
+from .natural import NaturalWatermarking as NaturalWatermarking
+from .scheme import Scheme as Scheme

@@ -1,0 +1,16 @@
+from . import optimize as optimize
+from . import theory as theory
+from .estimate import CarrierEstimate as CarrierEstimate
+from .estimate import Trust as Trust
+from .estimate import estimate_carriers as estimate_carriers
+from .estimators.classic import from_cost as from_cost
+from .estimators.methods import METHODS as METHODS
+from .exposure import Curve as Curve
+from .exposure import Exposure as Exposure
+from .exposure import audit_scheme as audit_scheme
+from .figures import redraw_figures as redraw_figures
+from .files import load_rows as load_rows
+from .metrics import chordal_distance as chordal_distance
+from .metrics import correlation as correlation
+from .metrics import subspace_correlation as subspace_correlation
+from .observations import Observations as Observations

@@ -1,0 +1,87 @@
+"""Panels of curves, saved as a picture or as CSV."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from leaktrace.errors import InputError
+from leaktrace.tables import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class Line:
+    """`style` is a Matplotlib format string."""
+
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    style: str = "-"
+
+
+@dataclass(frozen=True)
+class Panel:
+    """With `dwrs`, there is one line for each, and together they are drawn as a surface."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    log_x: bool = True
+    level: float | None = None
+    dwrs: Sequence[float] = ()
+
+
+def check_plot_path(path: str | PathLike[str]) -> None:
+    if Path(path).suffix.lower() not in PLOT_SUFFIXES:
+        raise InputError(f"{path}: a plot's name must end in {', '.join(PLOT_SUFFIXES)}")
+
+
+def save_plot(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
+    from matplotlib.figure import Figure
+
+    check_plot_path(path)
+    columns = min(len(panels), 2)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(7 * columns, 4.8 * rows), layout="constrained")
+    for place, panel in enumerate(panels, 1):
+        axes = figure.add_subplot(rows, columns, place, title=panel.title, xlabel=panel.x_label)
+        (_draw_surface if panel.dwrs else _draw_lines)(axes, panel)
+    figure.savefig(Path(path), dpi=110)
+
+
+def save_csv(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
+    rows = (
+        (panel.title, line.label, panel.x_label, float(x), panel.y_label, float(y))
+        for panel in panels
+        for line in panel.lines
+        for x, y in zip(np.ravel(line.x), np.ravel(line.y), strict=True)
+    )
+    with Path(path).open("w", newline="", encoding="utf-8-sig") as file:
+        write_table(file, ["panel", "curve", "x_name", "x", "y_name", "y"], rows)
+
+
+def _draw_lines(axes: "Axes", panel: Panel) -> None:
+    for line in panel.lines:
+        axes.plot(line.x, line.y, line.style, label=line.label, markersize=3)
+    if panel.level is not None:
+        axes.axhline(panel.level, color="black", linewidth=0.7)
+    axes.set(ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
+    axes.grid(alpha=0.3)
+    axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _draw_surface(axes: "Axes", panel: Panel) -> None:
+    mesh = axes.pcolormesh(panel.lines[0].x, panel.dwrs, np.array([line.y for line in panel.lines]))
+    axes.set_ylabel("DWR (dB)")
+    axes.figure.colorbar(mesh, ax=axes, label=panel.y_label)

@@ -1,0 +1,1 @@
+"""Ways to estimate secret carriers from marked signals."""

@@ -1,0 +1,168 @@
+"""The maximum-likelihood estimator: choose a host model, search from several starts, rank."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import dct, idct
+
+from leaktrace.audit.estimators import classic
+from leaktrace.audit.estimators.even_hosts import EvenHosts
+from leaktrace.audit.estimators.fit import Fit
+from leaktrace.audit.estimators.scales import FLOOR, Scales, unevenness
+from leaktrace.audit.estimators.symbols import Binary, Circular, Known
+from leaktrace.audit.estimators.uneven_hosts import UnevenHosts
+from leaktrace.audit.observations import Array, Observations
+from leaktrace.audit.optimize import (
+    ProjectionProblem,
+    Stiefel,
+    minimize,
+    orthonormal,
+    random_points,
+)
+
+# The uneven model holds a weight for every entry, so it works on samples of this many entries:
+# to choose the model, to search, and to polish the winner.
+MODEL_ENTRIES, SEARCH_ENTRIES, POLISH_ENTRIES = 1 << 16, 1 << 19, 1 << 24
+ANNEALING = (0.3, 0.6)
+# What chance alone can score at an edge of the spectrum.
+EDGE_NATS = 10.0
+
+_score = attrgetter("score")
+
+
+def fit_likelihood(
+    data: Observations, carriers: int, rng: np.random.Generator, signs: Array | None = None
+) -> Fit:
+    """The likeliest carriers, λ and ν; `signs` (carriers x observations) are known symbols."""
+    loudest = classic.principal(data, carriers, rng)
+    # A strong mark would itself look like unevenness, so the loudest directions are replaced.
+    hosts = _levelled(data.rows(_sample(data, MODEL_ENTRIES, rng)), loudest, rng)
+    gain, tail = unevenness(hosts)
+    # Stationary hosts, such as raw sound, are uneven in frequency.
+    spectral_gain, spectral_tail = unevenness(_spectrum(hosts))
+    if max(gain, spectral_gain) <= 0:
+        return _fit_even(data, loudest, rng, signs)
+    if gain >= spectral_gain:
+        return _fit_uneven(data, loudest, rng, signs, tail, spectral=False)
+    fit = _fit_uneven(data, _spectrum(loudest), rng, signs, spectral_tail, spectral=True)
+    return replace(fit, carriers=idct(fit.carriers, norm="ortho"))
+
+
+def _fit_even(
+    data: Observations, loudest: Array, rng: np.random.Generator, signs: Array | None
+) -> Fit:
+    model, (carriers, dimension) = EvenHosts(data), loudest.shape
+    if signs is not None:
+        start = orthonormal(classic.known_message(data, signs))
+        return EvenHosts(data, ANNEALING[:1]).refine(start, Known(signs), 4)
+    # An end of the spectrum is chosen before refining, which flatters a wrong start too.
+    starts, end = [loudest], model.refine(loudest, Binary(), 1)
+    # With fewer rows than this, the bottom of the spectrum is empty whatever the mark.
+    if not _is_clear(end) and data.count >= 1.25 * dimension:
+        starts.append(classic.least_variance(data, carriers, rng))
+        bottom = model.refine(starts[-1], Binary(), 1)
+        end = bottom if bottom.score > end.score + EDGE_NATS else end
+    best = _blind(model, end.carriers, rng, rounds=4)
+    if _is_clear(best) or data.count < 2 * dimension:
+        return best
+    starts.extend(random_points(rng, 2, carriers, dimension))
+    annealer = EvenHosts(data, ANNEALING)
+    annealed = max((_blind(annealer, start, rng, rounds=5) for start in starts), key=_score)
+    settled = EvenHosts(data, ()).refine(annealed.carriers, annealed.symbols, 3)
+    # Annealing can force a false pattern into noise, worth up to a nat for each free number.
+    return settled if settled.score > best.score + 1.5 * loudest.size else best
+
+
+def _is_clear(fit: Fit) -> bool:
+    """Whether the symbols can be read, and on more evidence than chance gives."""
+    return float(np.mean(np.abs(fit.field))) > 3 and fit.score > fit.carriers.size / 2
+
+
+def _fit_uneven(
+    data: Observations,
+    loudest: Array,
+    rng: np.random.Generator,
+    signs: Array | None,
+    tail: float,
+    *,
+    spectral: bool,
+) -> Fit:
+    def model_of(which: NDArray[np.intp]) -> UnevenHosts:
+        rows = _spectrum(data.rows(which)) if spectral else data.rows(which)
+        return UnevenHosts(rows, Scales.fitted(rows**2 + FLOOR, tail))
+
+    everything = _sample(data, POLISH_ENTRIES, rng)
+    if signs is not None:
+        model, known = model_of(everything), signs[:, everything]
+        evened = Observations.of(model.rows / np.sqrt(model.scales.rows)[:, None])
+        return model.refine(orthonormal(classic.known_message(evened, known)), Known(known), 12)
+
+    searched = everything[: max(SEARCH_ENTRIES // data.dimension, data.dimension // 4)]
+    model = model_of(searched)
+    starts = [loudest, *_uneven_starts(model, len(loudest), rng)]
+    first = Binary() if len(loudest) == 1 else Circular()
+    scouts = sorted((model.refine(start, first, 4) for start in starts), key=_score)
+    best = max((_blind(model, fit.carriers, rng, rounds=10) for fit in scouts[-2:]), key=_score)
+    if len(searched) == len(everything):
+        return best
+    return model_of(everything).refine(best.carriers, best.symbols, 6)
+
+
+def _uneven_starts(model: UnevenHosts, carriers: int, rng: np.random.Generator) -> Iterable[Array]:
+    rows, scales = model.rows, model.scales
+    # PCA once every row and column is equally loud, and outliers are cut down.
+    evened = rows * scales.precisions(rows**2) * np.sqrt(np.outer(scales.rows, scales.columns))
+    balanced = Observations.of(evened)
+    yield orthonormal(classic.principal(balanced, carriers, rng) * np.sqrt(scales.columns))
+    if len(rows) >= 1.25 * rows.shape[1]:
+        yield orthonormal(classic.least_variance(balanced, carriers, rng) / np.sqrt(scales.columns))
+    # The quietest rows are little more than the mark itself.
+    quietest = np.argsort(scales.rows)
+    for share in 0.0, 0.1:
+        quiet = rows[quietest[: max(2 * carriers - 1, int(share * len(rows)))]]
+        yield classic.principal(Observations.of(quiet), carriers, rng)
+    yield from random_points(rng, 2, carriers, rows.shape[1])
+
+
+def _blind(
+    model: EvenHosts | UnevenHosts, start: Array, rng: np.random.Generator, rounds: int
+) -> Fit:
+    """With several carriers: find their span, then whether it holds a cube or a sphere."""
+    if len(start) == 1:
+        return model.refine(start, Binary(), rounds)
+    sphere = model.refine(start, Circular(), rounds)
+    cube = model.refine(_cornered(sphere, rng), Binary(), rounds)
+    return max(sphere, cube, key=_score)
+
+
+def _cornered(fit: Fit, rng: np.random.Generator) -> Array:
+    """The carriers, turned within their span so that the symbols are nearest a cube's corners."""
+
+    def cost(fields: Array) -> tuple[Array, Array]:
+        return -Binary().evidence(fields).sum(axis=-1), -Binary().mean(fields)
+
+    # No single sure observation may outvote the rest.
+    fields = fit.field / np.maximum(np.linalg.norm(fit.field, axis=0) / 10, 1)
+    turns = random_points(rng, 8, len(fields), len(fields))
+    problem = ProjectionProblem(Observations(fields.T, 1.0), cost)
+    return minimize(problem, turns, manifold=Stiefel, max_iterations=30).best @ fit.carriers
+
+
+def _sample(data: Observations, entries: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    return rng.permutation(data.count)[: max(entries // data.dimension, 128)]
+
+
+def _levelled(rows: Array, directions: Array, rng: np.random.Generator) -> Array:
+    """The rows with noise of their own loudness in place of their part along the directions."""
+    rest = rows - rows @ directions.T @ directions
+    noise = rng.standard_normal((len(rows), len(directions)), dtype=np.float32)
+    levelled: Array = rest + (noise * np.sqrt(np.mean(rest**2, axis=1))[:, None]) @ directions
+    return levelled
+
+
+def _spectrum(rows: Array) -> Array:
+    spectrum: Array = dct(rows, norm="ortho")
+    return spectrum

@@ -1,0 +1,243 @@
+"""`leaktrace audit`: how soon a reused carrier is exposed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import InputError
+from .output import progress_bar, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from ..audit import CarrierEstimate, Curve
+    from ..spread import BlockLayout, Scheme
+
+audit = typer.Typer(
+    help="Learn how soon marked items expose a reused secret carrier.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+
+class SchemeName(StrEnum):
+    ADDITIVE = "additive"
+    ATTENUATED = "attenuated"
+    IMPROVED = "improved"
+    CIRCULAR = "circular"
+    NATURAL = "natural"
+    ST_DM = "st-dm"
+    BROKEN_ARROWS = "broken-arrows"
+    COMESANA = "comesana"
+
+
+# Each scheme's class, the parameter of its own, and whether that must be given.
+SCHEMES = {
+    SchemeName.ADDITIVE: ("AdditiveSS", None, False),
+    SchemeName.ATTENUATED: ("AttenuatedSS", "attenuation", True),
+    SchemeName.IMPROVED: ("ImprovedSS", "rejection", True),
+    SchemeName.CIRCULAR: ("CircularISS", "rejection", True),
+    SchemeName.NATURAL: ("NaturalWatermarking", None, False),
+    SchemeName.ST_DM: ("SpreadTransformDM", "compensation", False),
+    SchemeName.BROKEN_ARROWS: ("BrokenArrows", "false_alarm", False),
+    SchemeName.COMESANA: ("ComesanaCone", "false_alarm", False),
+}
+
+Positions = Annotated[
+    tuple[int, int],
+    typer.Option(metavar="FIRST LAST", help="Pictures: a block's zigzag positions."),
+]
+Blocks = Annotated[int, typer.Option(help="Pictures: the blocks that make one host.")]
+BlockSize = Annotated[int, typer.Option(help="Pictures: the pixels along a block's side.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="The seed of every random choice.")]
+
+
+@audit.command()
+def scheme(
+    name: Annotated[SchemeName, typer.Argument(case_sensitive=False, help="The scheme.")],
+    dwr: Annotated[float, typer.Option(help="The hosts' power over the mark's, in dB.")],
+    hosts: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Unmarked pictures, folders or .npy files. Default: Gaussian hosts."),
+    ] = None,
+    dimension: Annotated[int | None, typer.Option(help="The samples in a Gaussian host.")] = None,
+    carriers: Annotated[int | None, typer.Option(help="Default: 1, or 2 if circular.")] = None,
+    rejection: Annotated[float | None, typer.Option(help="Lambda: improved, circular.")] = None,
+    attenuation: Annotated[float | None, typer.Option(help="Gamma: attenuated.")] = None,
+    compensation: Annotated[float | None, typer.Option(help="Alpha: st-dm. Default: 1.")] = None,
+    false_alarm: Annotated[float | None, typer.Option(help="The cones'. Default: 1e-6.")] = None,
+    target: Annotated[float, typer.Option(help="The correlation that counts as exposed.")] = 0.9,
+    method: Annotated[list[str] | None, typer.Option(help="Run only this. Repeatable.")] = None,
+    trials: Annotated[int, typer.Option(help="Attacks averaged at each count.")] = 6,
+    max_observations: Annotated[int, typer.Option(help="Give up after this many.")] = 12_800,
+    positions: Positions = (6, 25),
+    blocks: Blocks = 10,
+    block_size: BlockSize = 8,
+    plot: Annotated[Path | None, typer.Option(help="Draw the curves: .png, .svg, .pdf.")] = None,
+    csv: Annotated[Path | None, typer.Option(help="Save the curves as CSV.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Count the observations that expose a scheme's carriers."""
+    from ..audit import audit_scheme, charts, load_rows
+
+    _check_outputs([plot, csv], hosts or [])
+    if plot:
+        charts.check_plot_path(plot)
+    pool = load_rows(hosts, _layout(positions, blocks, block_size)) if hosts else None
+    if dimension is None:
+        if pool is None:
+            raise InputError("give --dimension, or files to take the hosts from")
+        dimension = pool.shape[1]
+    given = {
+        "carriers": carriers,
+        "rejection": rejection,
+        "attenuation": attenuation,
+        "compensation": compensation,
+        "false_alarm": false_alarm,
+    }
+    with progress_bar("Attacking") as progress:
+        exposure = audit_scheme(
+            _scheme(name, dimension, dwr, given),
+            pool,
+            target=target,
+            methods=[each.lower() for each in method] if method else None,
+            trials=trials,
+            max_observations=max_observations,
+            seed=seed,
+            progress=progress,
+        )
+    if as_json:
+        say_json({**asdict(exposure), "summary": exposure.summary})
+    else:
+        rows = [_row(curve, "yours" if hosts else "Gaussian") for curve in exposure.estimators]
+        rows += [_row(curve, "Gaussian") for curve in exposure.theory]
+        say_table(["method", "messages", "hosts", f"observations for |rho| = {target:g}"], rows)
+        say(f"\n{exposure.summary}")
+    if plot:
+        exposure.save_plot(plot)
+    if csv:
+        exposure.save_csv(csv)
+
+
+@audit.command()
+def observations(
+    files: Annotated[list[Path], typer.Argument(help="Marked pictures, folders or .npy files.")],
+    carriers: Annotated[int, typer.Option(help="How many carriers to look for.")] = 1,
+    method: Annotated[str, typer.Option(help="best, ml, pca, cm, informed-ica...")] = "best",
+    messages: Annotated[
+        Path | None, typer.Option(help="The known bits, observations x carriers, as .npy.")
+    ] = None,
+    positions: Positions = (6, 25),
+    blocks: Blocks = 10,
+    block_size: BlockSize = 8,
+    out: Annotated[Path | None, typer.Option(help="Save the estimated carriers as .npy.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate the carriers in marked items. Exits 0 on a confident find, and 1 otherwise."""
+    import numpy as np
+
+    from ..audit import estimate_carriers, load_rows
+    from ..audit.files import load_array
+
+    _check_outputs([out], [*files, *([messages] if messages else [])])
+    found = estimate_carriers(
+        load_rows(files, _layout(positions, blocks, block_size)),
+        carriers,
+        method=method.lower(),
+        messages=load_array(messages) if messages else None,
+        seed=seed,
+    )
+    assert found.trust is not None
+    if as_json:
+        trust = found.trust
+        judged = {"outcome": trust.outcome, "expected_correlation": trust.expected_correlation}
+        say_json({**judged, **asdict(found), "carriers": found.carriers.tolist()})
+    else:
+        _describe(found)
+    if out:
+        with out.open("wb") as file:
+            np.save(file, found.carriers)
+    if found.trust.outcome != "found":
+        raise typer.Exit(1)
+
+
+@audit.command()
+def figures(
+    out: Annotated[Path, typer.Option(help="The folder for the pictures and their CSV files.")],
+    figure: Annotated[list[int] | None, typer.Option(help="Draw only this. Repeatable.")] = None,
+    trials: Annotated[int, typer.Option(help="Attacks averaged at each point.")] = 5,
+) -> None:
+    """Redraw figures 1 to 9 of the security paper."""
+    from ..audit import redraw_figures
+
+    with progress_bar("Drawing") as progress:
+        written = redraw_figures(out, figure or range(1, 10), trials=trials, progress=progress)
+    for path in written:
+        say(str(path))
+
+
+def _layout(positions: tuple[int, int], blocks: int, size: int) -> "BlockLayout":
+    from ..spread import BlockLayout
+
+    return BlockLayout(first=positions[0], last=positions[1], blocks=blocks, size=size)
+
+
+def _scheme(name: SchemeName, dimension: int, dwr: float, given: dict[str, Any]) -> "Scheme":
+    from .. import spread
+
+    kind, own, required = SCHEMES[name]
+    given = {parameter: value for parameter, value in given.items() if value is not None}
+    if foreign := sorted(given.keys() - {"carriers", own}):
+        raise InputError(f"the {name} scheme takes no --{foreign[0].replace('_', '-')}")
+    if required and own not in given:
+        raise InputError(f"the {name} scheme needs --{own}")
+    built: Scheme = getattr(spread, kind)(dimension=dimension, dwr_db=dwr, **given)
+    return built
+
+
+def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Fail before the long part, and never write over an input."""
+    from ..audit.files import list_files
+
+    taken = {path.resolve() for path in list_files(inputs)} if inputs else set()
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is also an input or another output: choose another name")
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"{path} must name a file in a folder that exists")
+        taken.add(path.resolve())
+
+
+def _row(curve: "Curve", hosts: str) -> list[str]:
+    short = f"over {curve.observations[-1]:,} (reached {max(curve.correlations):.2f})"
+    needed = f"{curve.needed:,}" if curve.needed else short
+    if curve.needed == curve.observations[0] > 1:
+        needed += " or fewer"
+    return [curve.name, "known" if curve.knows_messages else "unknown", hosts, needed]
+
+
+def _describe(found: "CarrierEstimate") -> None:
+    trust = found.trust
+    assert trust is not None
+    say(
+        {
+            "found": "Found: held-out observations confirm a mark along the estimated carriers.",
+            "unconfirmed": "Unconfirmed: the direction is stable, but it may be the hosts' own.",
+            "not-found": "Not broken by these estimators.",
+        }[trust.outcome]
+    )
+    say(f"Observations used: {found.observations:,}, of dimension {found.carriers.shape[1]:,}")
+    say(f"Method: {found.method} (tried: {', '.join(trust.tried)})")
+    say(f"Chance that unmarked hosts look this marked: at most {trust.false_find_bound:.2g}")
+    say(f"Agreement between two halves: {trust.agreement:.3f}")
+    if trust.expected_correlation is not None:
+        say(f"Expected correlation with the true carriers: {trust.expected_correlation:.3f}")
+        if found.amplitude is not None:
+            say(f"Fitted amplitude: {found.amplitude:.4g}, and rejection: {found.rejection:.2f}")
+        if found.circular:
+            say("The marking is circular, so only the span of the carriers is exposed.")
