@@ -17,6 +17,7 @@ _STEPS = 10
 _SETTLED = 0.01
 # Grey levels of detail below which a part counts as flat.
 _FLAT = 0.7
+_FOREIGN_ENERGY = 30
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,27 @@ class Alignment:
     """The share of the leak that agrees with the work, less the share that contradicts it."""
 
 
-def _detail(plane: Plane, valid: Plane) -> Plane:
+def _detail(plane: Plane, valid: Plane) -> tuple[Plane, Plane]:
+    """Detail of even contrast, and the squared contrast that it had."""
     support = blurred(valid, 2.5) + 1e-6
     detail = (plane - blurred(plane * valid, 2.5) / support) * valid
-    return np.asarray(detail / np.sqrt(blurred(detail * detail, 2.5) / support + _FLAT**2))
+    energy = blurred(detail * detail, 2.5) / support + _FLAT**2
+    return detail / np.sqrt(energy), energy
 
 
-def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignment | None:
+def _details(original: Plane, seen: Plane, inside: Plane) -> tuple[Plane, Plane, Plane]:
+    """Both pictures' detail, and the mask that leaves out what was laid over the leak."""
+    (fixed, own_energy), (moving, energy) = _detail(original, inside), _detail(seen, inside)
+    foreign = energy > _FOREIGN_ENERGY * cv2.dilate(own_energy, np.ones((5, 5), np.uint8))
+    if foreign.mean() < 0.002:
+        return fixed, moving, inside
+    valid = inside * ~foreign
+    return _detail(original, valid)[0], _detail(seen, valid)[0], valid
+
+
+def refine(
+    work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float, *, improve: bool = True
+) -> Alignment | None:
     """Improve a guess, comparing the part of the work that the leak shows at about `pixels`."""
     frame = _shared_frame(work, leak, guess, pixels)
     if frame is None:
@@ -46,12 +61,9 @@ def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignm
     original = work.sample(to_work, shape)
     matrix = guess
     for settled in (False, True):
-        valid = leak.covers(matrix @ to_work, shape)
-        fixed, moving = (
-            _detail(original, valid),
-            _detail(leak.sample(matrix @ to_work, shape), valid),
-        )
-        if settled:
+        inside = leak.covers(matrix @ to_work, shape)
+        fixed, moving, valid = _details(original, leak.sample(matrix @ to_work, shape), inside)
+        if settled or not improve:
             break
         correction = _correction(fixed, moving, valid)
         matrix = matrix @ to_work @ correction @ geometry.inverse(to_work)
@@ -64,9 +76,9 @@ def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignm
     return Alignment(
         matrix,
         agreement=float(np.vdot(fixed, moving) / (energy + 1e-6)),
-        coverage=min(1.0, float(valid.sum() * in_work / np.prod(work.shape))),
+        coverage=min(1.0, float(inside.sum() * in_work / np.prod(work.shape))),
         explained=float(
-            (valid * (1 - 3 * conflict).clip(-1)).sum() * in_leak / np.prod(leak.shape)
+            (valid * (2 - 3 * conflict).clip(0) - inside).sum() * in_leak / np.prod(leak.shape)
         ),
     )
 
@@ -85,8 +97,7 @@ def _shared_frame(
     shape = geometry.fitted((round(extent[0]), round(extent[1])), min(pixels, finest))
     if min(shape) < 8:
         return None
-    shift = np.array([[1, 0, x], [0, 1, y], [0, 0, 1]])
-    return to_work @ shift @ geometry.stretching(shape, (height, width)), shape
+    return to_work @ geometry.shifting(x, y) @ geometry.stretching(shape, (height, width)), shape
 
 
 def _correction(fixed: Plane, moving: Plane, valid: Plane) -> Matrix:
@@ -94,7 +105,6 @@ def _correction(fixed: Plane, moving: Plane, valid: Plane) -> Matrix:
     across, down = (cv2.Sobel(fixed, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
     inner = cv2.erode(valid, np.ones((3, 3), np.uint8), borderValue=(0,))
     steepness = ((across * across + down * down) * inner).ravel()
-    # Where the leak shows something else, no shift would help.
     points = np.flatnonzero(steepness > max(1e-6, np.median(steepness[::7])))
     points = points[:: 1 + len(points) // _MOST_POINTS]
     if len(points) < 30:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from leaktrace.errors import InputError
-from leaktrace.media.picture import features, geometry, guesses
+from leaktrace.media.picture import features, geometry, outlines
 from leaktrace.media.picture.features import FEATURE, Features
 from leaktrace.media.picture.geometry import Plane, Shape
 from leaktrace.media.picture.view import View
@@ -32,7 +32,7 @@ class Descriptor:
         return cls(
             view.shape,
             features.detect(view, _FEATURE_PIXELS, _FEATURES).features,
-            guesses.signature(view.luma, geometry.corners(view.shape)).astype("<f2"),
+            outlines.signature(view.luma, geometry.corners(view.shape)).astype("<f2"),
             np.rint(view.grey(THUMBNAIL_PIXELS)).astype(np.uint8),
         )
 
@@ -50,8 +50,7 @@ class Descriptor:
                 raise ValueError(f"format {version}")
             found = np.frombuffer(data, FEATURE, count, _HEADER.size)
             start = _HEADER.size + found.nbytes
-            cells = guesses.SIGNATURE_SHAPE[0] * guesses.SIGNATURE_SHAPE[1]
-            signature = np.frombuffer(data, "<f2", cells, start)
+            signature = np.frombuffer(data, "<f2", outlines.SIGNATURE_LENGTH, start)
             thumbnail = np.frombuffer(data, np.uint8, offset=start + signature.nbytes)
             thumbnail = thumbnail.reshape(small_rows, small_columns)
         except (struct.error, ValueError) as error:

@@ -52,10 +52,10 @@ class Detected:
 
 def detect(view: View, pixels: int, most: int) -> Detected:
     """The `most` features likeliest to outlast an edit, found at a size of about `pixels`."""
-    grey = view.grey(pixels)
+    grey = view.grey(min(pixels, 4 * view.shape[0] * view.shape[1]))
     # Evening out contrast spreads features over dim and misty parts, whatever the tone curve.
     detail = grey - geometry.blurred(grey, 10)
-    even = detail / np.sqrt(geometry.blurred(detail * detail, 10) + 4)
+    even = detail / np.sqrt(geometry.blurred(detail * detail, 10) + 9)
     sift = cv2.SIFT.create(nfeatures=4 * most, contrastThreshold=0.025, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(
         cv2.convertScaleAbs((even * 40 + 128).clip(0)), None
@@ -63,7 +63,7 @@ def detect(view: View, pixels: int, most: int) -> Detected:
     if not points:
         return Detected(np.zeros(0, FEATURE), np.zeros((0, 128), np.float32))
     table = np.array([(*p.pt, p.size, p.angle, p.response) for p in points])
-    best = np.argsort(-table[:, 4] * np.minimum(table[:, 2], 8), kind="stable")[:most]
+    best = np.argsort(-table[:, 4] * np.minimum(table[:, 2], 12), kind="stable")[:most]
     table, descriptors = table[best], descriptors[best]
     descriptors = np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
 

@@ -22,6 +22,10 @@ def scaling(across: float, down: float | None = None) -> Matrix:
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
+def shifting(right: float, down: float) -> Matrix:
+    return np.array([[1.0, 0, right], [0, 1, down], [0, 0, 1]])
+
+
 def stretching(source: Shape, target: Shape) -> Matrix:
     return scaling(target[1] / source[1], target[0] / source[0])
 
@@ -57,15 +61,14 @@ def magnification(matrix: Matrix, shape: Shape) -> float:
     return float(np.sqrt(abs(np.linalg.det(derivative(matrix, shape)))))
 
 
-def is_plausible(matrix: Matrix, shape: Shape) -> bool:
+def is_plausible(matrix: Matrix, shape: Shape, most_stretch: float = 3) -> bool:
     """Whether an editor or a camera could have shown a frame this way."""
     depths = corners(shape) @ matrix[2, :2] + matrix[2, 2]
     if not np.isfinite(matrix).all() or depths.min() * depths.max() <= 0:
         return False
     most, least = np.linalg.svd(derivative(matrix, shape), compute_uv=False)
-    return bool(
-        abs(depths).max() < 4 * abs(depths).min() and 1e-3 < least <= most < 3 * least < 1e3
-    )
+    steep = abs(depths).max() > 4 * abs(depths).min()
+    return bool(not steep and 1e-3 < least < 1e3 and most < most_stretch * least)
 
 
 def fitted(shape: Shape, pixels: float) -> Shape:

@@ -125,6 +125,11 @@ class Pattern:
             np.int16
         )
 
+    def pilot(self, biases: NDArray[np.float64]) -> Plane:
+        """For each tile, the way that the average copy moves it."""
+        chips = self._carriers.synthesize((2 * biases - 1).astype(np.float32))
+        return self.layout.tiles_of(chips)
+
     def read(self, evidence: Plane, precision: Plane) -> NDArray[np.float64]:
         """Soft symbols from each tile's `evidence`, which is about `precision` × its mark."""
         amplitudes = self._strengths * self.layout.levels_per_move()

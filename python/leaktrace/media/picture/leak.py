@@ -7,13 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from leaktrace.media.picture import geometry
-from leaktrace.media.picture.alignment import Alignment
+from leaktrace.media.picture import geometry, pilot
+from leaktrace.media.picture.alignment import Alignment, refine
 from leaktrace.media.picture.descriptor import Descriptor
 from leaktrace.media.picture.formats.raster import Pixels
-from leaktrace.media.picture.layout import pattern_of
+from leaktrace.media.picture.geometry import Plane
+from leaktrace.media.picture.layout import Pattern, pattern_of
 from leaktrace.media.picture.residual import Reference
-from leaktrace.media.picture.search import Search
+from leaktrace.media.picture.search import SURE_AGREEMENT, Search
 from leaktrace.media.picture.view import View, open_view
 from leaktrace.media.protocol import Candidate, MarkedWork, Reading
 
@@ -37,17 +38,37 @@ class PictureLeak:
     def read(self, work: MarkedWork) -> Reading | None:
         pattern = pattern_of(work)
         original = open_view(work.original)
-        finest = 4 * math.prod(pattern.layout.tiles)
-        alignment = self._search.align(original, finest) if self._search else None
-        if alignment is None:
+        alignments = self._alignments(original, pattern, work.biases)
+        if not alignments:
             return None
-        residual = Reference(original, pattern.layout).subtract_from(
-            self._view.luma, alignment.matrix
-        )
-        soft = pattern.read(residual.evidence, residual.precision)
+        reference = Reference(original, pattern.layout)
+        readings = []
+        for alignment in alignments:
+            residual = reference.subtract_from(self._view.luma, alignment.matrix)
+            readings.append((pattern.read(residual.evidence, residual.precision), alignment))
+        soft, alignment = max(readings, key=lambda pair: _lean(pair[0], work.biases))
         if np.isnan(soft).all():
             return None
         return Reading(soft, *self._previews(original, alignment), self._facts(original, alignment))
+
+    def _alignments(self, original: View, pattern: Pattern, biases: Plane) -> list[Alignment]:
+        """The one by content and, if that is in doubt, the one by the pilot."""
+        if self._search is None:
+            return []
+        finest = 4 * math.prod(pattern.layout.tiles)
+        by_content, tried = self._search.align(original, finest)
+        if by_content and by_content.agreement > SURE_AGREEMENT:
+            return [by_content]
+        tiles_to_view = original.from_stored @ pattern.layout.to_stored(samples_per_tile=1)
+        expected, leak = pattern.pilot(biases), self._view.luma
+        by_pilot = None
+        for start in [by_content.matrix, *tried] if by_content else tried:
+            locked = pilot.lock(expected, leak, start @ tiles_to_view)
+            if locked is not None:
+                matrix = locked @ geometry.inverse(tiles_to_view)
+                by_pilot = refine(original.luma, leak, matrix, finest, improve=False)
+                break
+        return [alignment for alignment in (by_content, by_pilot) if alignment]
 
     def _previews(self, original: View, alignment: Alignment) -> tuple[Pixels, Pixels]:
         factor = min(1.0, _PREVIEW_SIDE / max(original.shape))
@@ -73,3 +94,9 @@ class PictureLeak:
             "share of the original shown": round(alignment.coverage, 2),
             "agreement of fine detail": round(alignment.agreement, 2),
         }
+
+
+def _lean(soft: Plane, biases: Plane) -> float:
+    """How clearly symbols lean the way of their biases, as they do in any marked picture."""
+    known = np.nan_to_num(soft)
+    return float(known @ (2 * biases - 1) / (np.linalg.norm(known) + 1e-12))

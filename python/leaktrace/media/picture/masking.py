@@ -1,22 +1,38 @@
 """How strong a mark each part of a picture hides."""
 
+import math
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media.picture import geometry
-from leaktrace.media.picture.geometry import Plane
+from leaktrace.media.picture.geometry import Plane, blurred
 from leaktrace.media.picture.layout import MASK_UNITS, MOST_MASK, cells_of
 from leaktrace.media.picture.view import View
 
-# Root-mean-square grey levels in the smoothest parts, such as sky.
-SMOOTH_AMPLITUDE = 0.42
 # Amplitude rises as this power of local contrast, as the eye's threshold does.
 _MASKING_EXPONENT = 0.7
-_MOST_GAIN = 0.7
-_SAMPLES_PER_CELL = 8
+_MOST_GAIN = 0.8
+_SAMPLES_PER_CELL = 12
 # Few distinct values keep the stored mask small.
-_MASK_VALUES = np.unique(np.rint(np.geomspace(4, MOST_MASK, 28))).astype(np.uint8)
+_MASK_VALUES = np.unique(np.rint([0, *np.geomspace(4, MOST_MASK, 28)])).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Limits on a mark, in grey levels."""
+
+    error: float
+    """The mean squared error over the picture."""
+    edge_share: float
+    """How far a bare edge counts as texture. It hides little, but graphics have nothing else."""
+    smooth: float = 0.42
+    """The root-mean-square amplitude where there is no texture, as in sky."""
+    least: float = 0.0
+    """Where the texture hides less than this amplitude, there is no mark."""
+    most: float = math.inf
 
 
 class Texture:
@@ -26,33 +42,36 @@ class Texture:
         rows, columns = cells = cells_of(view.stored_shape, tile)
         to_view = view.from_stored @ geometry.scaling(2 * tile / _SAMPLES_PER_CELL)
         luma = view.luma.sample(to_view, (rows * _SAMPLES_PER_CELL, columns * _SAMPLES_PER_CELL))
-        detail = geometry.resized(abs(luma - geometry.blurred(luma, 2.5)), (2 * rows, 2 * columns))
-        # A geometric mean, so that one sharp edge does not license grain in the sky beside it.
-        contrast = np.exp(geometry.blurred(np.log(detail + 0.3), 0.8)) - 0.3
-        self.contrast: Plane = geometry.resized(contrast, cells).clip(0)
+        detail = geometry.resized(abs(luma - blurred(luma, 1.8)), (4 * rows, 4 * columns))
+        self._edges: Plane = geometry.resized(detail, cells)
+        # The calmest spot nearby decides, so that a cable does not license blots in the sky.
+        calmest = cv2.erode(blurred(detail, 0.5), np.ones((3, 3), np.uint8))
+        self._texture: Plane = 1.5 * np.exp(geometry.resized(np.log(calmest + 0.05), cells))
         # In a blank area a mark is plain to see, easy to wipe, and swells the file.
         near = np.ones((2 * _SAMPLES_PER_CELL + 1,) * 2, np.uint8)
-        spans = cv2.morphologyEx(np.rint(luma).astype(np.uint8), cv2.MORPH_GRADIENT, near)
-        self.usable: NDArray[np.bool_] = geometry.resized(spans.astype(np.float32), cells) > 0.05
+        spans = cv2.morphologyEx(cv2.convertScaleAbs(luma), cv2.MORPH_GRADIENT, near)
+        self._usable: NDArray[np.bool_] = geometry.resized(spans.astype(np.float32), cells) > 0.05
 
-    def mask(self, error: float, smooth: float, power: float, rounding: float) -> NDArray[np.uint8]:
-        """The strongest mask that the texture hides, within a mean squared `error`.
+    def mask(self, allowance: Allowance, power: float, rounding: float) -> NDArray[np.uint8]:
+        """The strongest mask that the texture hides, within the allowance.
 
-        A mask of one grey level gives an error of `power`, and `rounding` adds to it.
+        A mask of one grey level gives a squared error of `power`, and `rounding` adds to it.
         """
+        masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** _MASKING_EXPONENT
+        usable = self._usable & (_MOST_GAIN * masking >= allowance.least)
 
-        def mask_at(gain: float, floor: float) -> NDArray[np.uint8]:
-            levels = np.maximum(gain * masking, floor) * (MASK_UNITS / power**0.5)
-            places = np.searchsorted(_MASK_VALUES, levels * 1.06, side="right")
-            return np.append(np.uint8(0), _MASK_VALUES)[places * self.usable]
+        def mask_at(gain: float) -> NDArray[np.uint8]:
+            levels = (gain * masking).clip(allowance.smooth, allowance.most) * usable
+            wanted = levels * (MASK_UNITS / power**0.5)
+            return _MASK_VALUES[np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1]
 
-        masking = self.contrast**_MASKING_EXPONENT
-        low, high = 0.0, 2 * _MOST_GAIN
-        for _ in range(10):
-            gain = (low + high) / 2
-            mask = mask_at(gain, smooth)
-            spent = np.mean(power * (mask / MASK_UNITS) ** 2 + rounding * (mask > 0))
-            low, high = (gain, high) if spent <= error else (low, gain)
-            if low >= _MOST_GAIN:
-                break
-        return mask_at(low, smooth)
+        def is_allowed(gain: float) -> bool:
+            mask = mask_at(gain)
+            error = np.mean(power * (mask / MASK_UNITS) ** 2 + rounding * (mask > 0))
+            return bool(error <= allowance.error)
+
+        low, high = (_MOST_GAIN if is_allowed(_MOST_GAIN) else 0.0), _MOST_GAIN
+        while high - low > 0.002:
+            middle = (low + high) / 2
+            low, high = (middle, high) if is_allowed(middle) else (low, middle)
+        return mask_at(low)

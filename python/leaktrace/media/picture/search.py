@@ -1,113 +1,110 @@
 """Finding a leak's work among many, and its place in the leak. No mark is looked at here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from leaktrace.media.picture import features, geometry, guesses
+from leaktrace.media.picture import features, geometry, matches, outlines
 from leaktrace.media.picture.alignment import Alignment, refine
 from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
 from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.picture.view import View
 from leaktrace.media.protocol import Candidate
 
-_LEAK_PIXELS, _LEAK_FEATURES = 400_000, 2500
-_WORK_PIXELS, _WORK_FEATURES = 400_000, 2000
+_DETECTION_PIXELS = 400_000
+_LEAK_FEATURES, _WORK_FEATURES = 2500, 2000
 _WORKS_AT_ONCE = 256
 # Works checked against their thumbnails, beyond as many as are asked for.
 _SPARE_WORKS = 24
-_LEAST_SIGNATURE_LIKENESS = 0.6
-_LEAST_AGREEMENT = 0.45
-_SURE_AGREEMENT = 0.8
-_MOST_SLID_WORKS = 64
+_LEAST_SIGNATURE_LIKENESS = 0.45
+_LEAST_AGREEMENT, _LIKELY_AGREEMENT, SURE_AGREEMENT = 0.25, 0.55, 0.8
+_MOST_DOUBTFUL_WORKS = 3
+_MOST_SLID_WORKS = 32
+_LEVELS = (4000, 16_000, 64_000)
 
 
 class Search:
     def __init__(self, leak: View) -> None:
-        self._leak = leak
-        pixels = min(_LEAK_PIXELS, 4 * leak.shape[0] * leak.shape[1])
-        self._index = features.FeatureIndex(features.detect(leak, pixels, _LEAK_FEATURES))
-        self._outlines = guesses.outlines(leak)
-        self._signatures = np.stack([guesses.signature(leak.luma, o) for o in self._outlines])
+        self._leak = leak.luma
+        self._index = features.FeatureIndex(
+            features.detect(leak, _DETECTION_PIXELS, _LEAK_FEATURES)
+        )
+        self._outlines = outlines.outlines(leak)
+        self._signatures = np.stack([outlines.signature(leak.luma, o) for o in self._outlines])
 
     def rank(self, works: Sequence[Descriptor], limit: int) -> list[Candidate]:
-        if not works:
-            return []
-        starts = range(0, len(works), _WORKS_AT_ONCE)
-        votes = np.concatenate([self._votes(works[i : i + _WORKS_AT_ONCE]) for i in starts])
-        likeness = (np.stack([work.signature for work in works]) @ self._signatures.T).max(axis=1)
-        shortlist = {
-            int(index)
-            for scores, least in (
-                (votes, guesses.LEAST_MATCHES),
-                (likeness, _LEAST_SIGNATURE_LIKENESS),
-            )
-            for index in np.argsort(-scores, kind="stable")[: limit + _SPARE_WORKS]
-            if scores[index] >= least
-        }
-        found = {
-            index: self._check(works[index], self._guesses(works[index])) for index in shortlist
-        }
-        if not any(fit and fit.agreement > _SURE_AGREEMENT for fit in found.values()):
-            # A smooth crop has neither features nor an outline; its work has few features too.
+        found = {i: self._check(works[i]) for i in self._shortlist(works, limit + _SPARE_WORKS)}
+        if not any(fit and fit.agreement > SURE_AGREEMENT for fit in found.values()):
+            # A smooth crop has neither features nor an outline, and its work has few features.
             smoothest = np.argsort([len(work.features) for work in works], kind="stable")
             for index in smoothest[:_MOST_SLID_WORKS].tolist():
-                work = works[index]
-                slid = guesses.by_sliding(Pyramid(work.thumbnail), self._leak.luma, most=2)
-                to_thumbnail = geometry.stretching(work.shape, geometry.shape_of(work.thumbnail))
-                found[index] = self._check(work, [m @ to_thumbnail for m in slid]) or found.get(
-                    index
-                )
-        candidates = [Candidate(index, fit.explained) for index, fit in found.items() if fit]
-        return sorted(candidates, key=lambda c: (-c.likeness, c.index))[:limit]
+                found[index] = self._check(works[index], slide=True)
 
-    def align(self, original: View, finest_pixels: int) -> Alignment | None:
-        """The best alignment with an original, or None if the leak does not show it."""
-        best = self._best(
-            original,
-            self._from_outlines(
-                guesses.signature(original.luma, geometry.corners(original.shape)), original.shape
-            ),
-        )
-        if best is None or best.agreement < _SURE_AGREEMENT:
-            pixels = min(_WORK_PIXELS, 4 * original.shape[0] * original.shape[1])
-            stored = features.detect(original, pixels, _WORK_FEATURES).features
-            best = self._best(original, self._from_features(stored, original.shape), best)
-        if best is None or best.agreement < _SURE_AGREEMENT:
-            best = self._best(original, guesses.by_sliding(original.luma, self._leak.luma, 4), best)
-        if best is None or best.agreement < _LEAST_AGREEMENT / 2:
-            return None
-        return refine(original.luma, self._leak.luma, best.matrix, finest_pixels)
+        fits = [(index, fit) for index, fit in sorted(found.items()) if fit]
+        likely = [pair for pair in fits if pair[1].agreement >= _LIKELY_AGREEMENT]
+        likely.sort(key=lambda pair: -pair[1].explained)
+        if not any(fit.agreement > SURE_AGREEMENT for _, fit in likely):
+            doubtful = [pair for pair in fits if pair[1].agreement < _LIKELY_AGREEMENT]
+            likely += sorted(doubtful, key=lambda pair: -pair[1].agreement)[:_MOST_DOUBTFUL_WORKS]
+        return [Candidate(index, fit.explained) for index, fit in likely[:limit]]
 
-    def _best(
-        self, original: View, starts: list[Matrix], rival: Alignment | None = None
-    ) -> Alignment | None:
-        """Each start refined from coarse to fine, and the one that then agrees best."""
-        fits = [rival]
-        for start in starts:
-            fit = refine(original.luma, self._leak.luma, start, 4000)
-            if fit is not None and fit.agreement > _LEAST_AGREEMENT / 2:
-                fit = refine(original.luma, self._leak.luma, fit.matrix, 16_000) or fit
-                fits.append(refine(original.luma, self._leak.luma, fit.matrix, 64_000))
-        return max(filter(None, fits), key=lambda fit: fit.agreement, default=None)
+    def align(self, original: View, finest_pixels: int) -> tuple[Alignment | None, list[Matrix]]:
+        """The alignment in which an original's content agrees best, and the rougher ones tried."""
+        best: Alignment | None = None
+        tried = []
+        for start in self._starts(original):
+            steps = self._coarse_to_fine(original, start)
+            tried += [start, *(fit.matrix for fit in steps[:2])]
+            if len(steps) == len(_LEVELS) and (not best or steps[-1].agreement > best.agreement):
+                best = steps[-1]
+                if best.agreement > (1 + SURE_AGREEMENT) / 2:
+                    break
+        return best and refine(original.luma, self._leak, best.matrix, finest_pixels), tried
+
+    def _starts(self, original: View) -> Iterator[Matrix]:
+        """Guesses, the cheapest kind first."""
+        shape = original.shape
+        signature = outlines.signature(original.luma, geometry.corners(shape))
+        yield from self._from_outlines(signature, shape)
+        stored = features.detect(original, _DETECTION_PIXELS, _WORK_FEATURES).features
+        yield from self._from_features(stored, shape)
+        yield from outlines.by_sliding(original.luma, self._leak, most=3)
+
+    def _coarse_to_fine(self, original: View, start: Matrix) -> list[Alignment]:
+        steps: list[Alignment] = []
+        for pixels in _LEVELS:
+            fit = refine(original.luma, self._leak, steps[-1].matrix if steps else start, pixels)
+            if fit is None or fit.agreement < _LEAST_AGREEMENT:
+                break
+            steps.append(fit)
+        return steps
+
+    def _shortlist(self, works: Sequence[Descriptor], most: int) -> set[int]:
+        """The works with the most matching features, and those that an outline most resembles."""
+        firsts = range(0, len(works), _WORKS_AT_ONCE)
+        votes = np.concatenate([self._votes(works[i : i + _WORKS_AT_ONCE]) for i in firsts])
+        likeness = (np.stack([work.signature for work in works]) @ self._signatures.T).max(axis=1)
+        least_likeness = max(_LEAST_SIGNATURE_LIKENESS, likeness.max() - 0.3)
+        least_votes = max(matches.LEAST_MATCHES, votes.max() / 10)
+        return {
+            int(index)
+            for scores, least in ((votes, least_votes), (likeness, least_likeness))
+            for index in np.argsort(-scores, kind="stable")[:most]
+            if scores[index] >= least
+        }
 
     def _votes(self, works: Sequence[Descriptor]) -> Plane:
         """For each work, the most matches that agree on mirroring, turn and scale."""
         stored = np.frombuffer(b"".join(work.features.data for work in works), features.FEATURE)
         matched, found = self._index.match(stored["code"])
         owners = np.searchsorted(np.cumsum([len(w.features) for w in works]), matched, side="right")
-        bins = owners[:, None] * guesses.POSES + guesses.poses(stored[matched], self._index, found)
-        votes = np.bincount(bins.ravel(), minlength=len(works) * guesses.POSES)
+        bins = owners[:, None] * matches.POSES + matches.poses(stored[matched], self._index, found)
+        votes = np.bincount(bins.ravel(), minlength=len(works) * matches.POSES)
         return np.asarray(votes.reshape(len(works), -1).max(axis=1))
-
-    def _guesses(self, work: Descriptor) -> list[Matrix]:
-        return self._from_features(work.features, work.shape) + self._from_outlines(
-            work.signature, work.shape
-        )
 
     def _from_features(self, stored: features.Features, shape: Shape) -> list[Matrix]:
         matched, found = self._index.match(stored["code"])
-        return guesses.from_matches(stored[matched], self._index, found, shape)
+        return matches.from_matches(stored[matched], self._index, found, shape)
 
     def _from_outlines(self, signature: Plane, shape: Shape) -> list[Matrix]:
         likeness = self._signatures @ signature
@@ -116,9 +113,14 @@ class Search:
         maps = [geometry.between(geometry.corners(shape), self._outlines[i]) for i in best]
         return [matrix for matrix in maps if geometry.is_plausible(matrix, shape)]
 
-    def _check(self, work: Descriptor, starts: list[Matrix]) -> Alignment | None:
+    def _check(self, work: Descriptor, *, slide: bool = False) -> Alignment | None:
+        """The best fit of a work's thumbnail."""
         thumbnail = Pyramid(work.thumbnail)
         to_view = geometry.stretching(thumbnail.shape, work.shape)
-        fits = (refine(thumbnail, self._leak.luma, m @ to_view, THUMBNAIL_PIXELS) for m in starts)
+        guesses = self._from_features(work.features, work.shape)
+        starts = [m @ to_view for m in guesses + self._from_outlines(work.signature, work.shape)]
+        if slide:
+            starts += outlines.by_sliding(thumbnail, self._leak, most=2)
+        fits = (refine(thumbnail, self._leak, start, THUMBNAIL_PIXELS) for start in starts)
         agreeing = [fit for fit in fits if fit and fit.agreement >= _LEAST_AGREEMENT]
-        return max(agreeing, key=lambda fit: fit.explained, default=None)
+        return max(agreeing, key=lambda fit: fit.agreement, default=None)

@@ -1,0 +1,90 @@
+"""What a layout is worth: mark the picture once, edit it, and see how well the symbols read."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from leaktrace.keys import Key
+from leaktrace.media.picture import geometry
+from leaktrace.media.picture.geometry import Plane, Pyramid
+from leaktrace.media.picture.layout import Layout, Pattern
+from leaktrace.media.picture.residual import Reference
+from leaktrace.media.picture.view import View
+
+REHEARSAL_KEY = Key.from_seed(0)
+
+_LENGTHS = (256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
+_LEAST_CHIPS_PER_SYMBOL, _AMPLE_CHIPS_PER_SYMBOL = 2, 5
+# More symbols help against every attack but averaging, until each is lost in noise.
+_AMPLE_SNR = 3.0
+
+
+class Edit(NamedTuple):
+    name: str
+    scale: float
+    quality: int | None
+
+
+class Outcome(NamedTuple):
+    length: int
+    snr: float
+    edit: str
+
+
+_EDITS = (
+    Edit("half size and JPEG 75", 0.5, 75),
+    Edit("JPEG 75", 1.0, 75),
+    Edit("lossless copying", 1.0, None),
+)
+
+
+class Rehearsal:
+    """For layouts of one picture that differ only in their masks."""
+
+    def __init__(self, view: View, layout: Layout) -> None:
+        self._view = view
+        self._reference = Reference(view, layout)
+        self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
+        """Harshest first. Small pictures are seldom halved."""
+
+    def after(self, edit: Edit, layout: Layout, enough: float) -> Outcome | None:
+        """The best code length, if length × signal-to-noise ratio is `enough`."""
+        # Another key moves a few chips more or fewer.
+        chips = 0.85 * np.count_nonzero(layout.strengths(REHEARSAL_KEY))
+        if chips < _LEAST_CHIPS_PER_SYMBOL * _LENGTHS[0]:
+            return None
+        lengths = [n for n in _LENGTHS if n * _AMPLE_CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
+        pattern = Pattern(layout, REHEARSAL_KEY, lengths[-1])
+        signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
+        leak = self._edited(self._marked(layout, pattern.moves((signs > 0).astype(np.uint8))), edit)
+        to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
+        residual = self._reference.subtract_from(Pyramid(leak), to_leak)
+        agreement = np.nan_to_num(pattern.read(residual.evidence, residual.precision)) * signs
+        total = len(signs) * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12)
+        if total < enough:
+            return None
+        length = max((n for n in lengths if total / n >= _AMPLE_SNR), default=lengths[0])
+        return Outcome(length, total / length, edit.name)
+
+    def _marked(self, layout: Layout, moves: Plane) -> Plane:
+        """Nearly the brightness of a copy's view, without the cost of a copy at full size."""
+        view = self._view
+        mark = cv2.warpPerspective(
+            layout.tiles_of(moves * layout.levels_per_move()).repeat(2, 0).repeat(2, 1),
+            view.from_stored @ layout.to_stored(samples_per_tile=2),
+            view.shape[::-1],
+            flags=cv2.INTER_NEAREST if layout.steps else cv2.INTER_LINEAR,
+        )
+        dither = np.resize(REHEARSAL_KEY.stream(65_521), view.shape) / np.float32(256)
+        marked = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) + mark + dither
+        return np.asarray(marked.clip(0, 255), np.uint8)
+
+    def _edited(self, marked: Plane, edit: Edit) -> Plane:
+        scale = min(1, edit.scale * self._view.reduction)
+        leak = geometry.resized(marked, geometry.fitted(self._view.shape, marked.size * scale**2))
+        if edit.quality is None:
+            return leak
+        coded = cv2.imencode(".jpg", leak, [cv2.IMWRITE_JPEG_QUALITY, edit.quality])[1]
+        return np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE))
