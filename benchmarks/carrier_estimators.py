@@ -92,6 +92,9 @@ def unmarked_sets(rng):
             pixels = np.asarray(Image.open(saved))
             yield BlockLayout().hosts(pixels)
             yield BlockLayout(first=0, last=9, blocks=2).hosts(pixels)[::4]
+    for drawing in "page", "text", "logo", "horse", "phantom", "color", "moon", "cell":
+        yield audit.load_rows(photo(drawing))
+        yield audit.load_rows(photo(drawing), BlockLayout(first=1, last=20, blocks=1))
     for count, dimension in (40, 200), (300, 100), (2000, 16):
         shape = (count, dimension)
         yield rng.standard_normal(shape)
@@ -100,6 +103,7 @@ def unmarked_sets(rng):
         yield rng.standard_cauchy(shape)
         yield rng.exponential(size=shape)
         yield rng.uniform(-1, 1, shape)
+        yield rng.choice([-1, 1], shape)
 
 
 def count_false_finds():

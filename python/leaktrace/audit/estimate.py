@@ -19,6 +19,7 @@ from leaktrace.spread.scheme import Seed
 MAX_CARRIERS = 32
 ROWS_PER_CARRIER = 4
 CONFIDENT = 1e-3
+STABLE = 0.5
 SMALLEST_BOUND = 1e-30
 
 Outcome = Literal["found", "unconfirmed", "not-found"]
@@ -40,12 +41,12 @@ class Trust:
         """Unconfirmed means a stable direction with no sign of symbols: it may be the hosts'."""
         if self.false_find_bound <= CONFIDENT:
             return "found"
-        return "unconfirmed" if self.agreement > 0.5 else "not-found"
+        return "unconfirmed" if self.agreement > STABLE else "not-found"
 
     @property
     def expected_correlation(self) -> float | None:
-        """A forecast of |ρ| with the true carriers, for a confident find."""
-        if self.outcome != "found":
+        """A forecast of |ρ| with the true carriers, for a find on which the halves agree."""
+        if self.outcome != "found" or self.agreement <= STABLE:
             return None
         # Each half has ρ² = agreement, and twice the rows halve the odds 1 / ρ² - 1.
         return math.sqrt(2 * self.agreement / (1 + self.agreement))
@@ -103,6 +104,7 @@ def estimate_carriers(
     name, trust = next(iter(attempts)), None
     if check:
         name, trust = _choose(attempts, whole, rng)
+    whole = whole.seen_by(name)
     rows, fit = attempts[name](whole, rng)
     if fit is None:
         return CarrierEstimate(rows, name, len(distinct), trust)
@@ -117,30 +119,33 @@ def _choose(
     """The first method that held-out rows confirm, or else the first of all."""
     halves = np.array_split(rng.permutation(whole.data.count), 2)
     bounds: dict[str, float] = {}
-    agreements: dict[str, float] = {}
+    trusts: dict[str, Trust] = {}
     for name, attempt in attempts.items():
-        estimates = [attempt(whole.subset(half), rng)[0] for half in halves]
-        evidence = held_out.log_mean_exp(
-            [
-                _evidence(whole, rows, held)
-                for rows, held in zip(estimates, halves[::-1], strict=True)
-            ]
-        )
+        trial = whole.seen_by(name)
+        estimates = [attempt(trial.subset(half), rng)[0] for half in halves]
         # The first method has half of the error budget, and the rest share the other half.
         shares = 1 if len(attempts) == 1 else 2 * (len(attempts) - 1 if bounds else 1)
-        bounds[name] = max(math.exp(min(math.log(shares) - evidence, 0)), SMALLEST_BOUND)
-        agreements[name] = subspace_correlation(*estimates)
-        if bounds[name] <= CONFIDENT:
-            break
+        log_bound = min(math.log(shares) - _evidence(trial, estimates, halves), 0)
+        bounds[name] = max(math.exp(log_bound), SMALLEST_BOUND)
+        trusts[name] = Trust(bounds[name], subspace_correlation(*estimates), bounds)
+        if trusts[name].outcome == "found":
+            return name, trusts[name]
+    return next(iter(trusts.items()))
+
+
+def _evidence(trial: Trial, estimates: list[Array], halves: list[NDArray[np.intp]]) -> float:
+    """The log evidence for each half's estimate in the other half, averaged."""
+    data, signs, pairs = trial.data, trial.signs, zip(estimates, halves[::-1], strict=True)
+    stable = subspace_correlation(*estimates) > 0.8
+    if signs is not None:
+        each = [
+            held_out.message_evidence(data.project(r)[:, held], signs[:, held]) for r, held in pairs
+        ]
+    elif any(held_out.is_sparse(rows, stable=stable) for rows in estimates):
+        return 0.0
     else:
-        name = next(iter(attempts))
-    return name, Trust(bounds[name], agreements[name], bounds)
-
-
-def _evidence(whole: Trial, rows: Array, held: NDArray[np.intp]) -> float:
-    if whole.signs is None:
-        return held_out.gap_evidence(whole.data, rows, held)
-    return held_out.message_evidence(whole.data.project(rows)[:, held], whole.signs[:, held])
+        each = [held_out.gap_evidence(data, rows, held) for rows, held in pairs]
+    return held_out.log_mean_exp(each)
 
 
 def _signs(messages: ArrayLike | None, count: int, carriers: int) -> Array | None:

@@ -74,8 +74,16 @@ class Observations:
 
     def subset(self, which: NDArray[np.intp]) -> Self:
         """A copy of some observations, at their own unit variance."""
-        part = self.of(self.values[which])
-        return replace(part, unit=part.unit * self.unit)
+        return self._holding(self.values[which])
+
+    def centred(self) -> Self:
+        """A copy with the mean observation taken away."""
+        mean = self.values.mean(axis=0, dtype=np.float64)
+        return self._holding(self.values - mean.astype(np.float32))
+
+    def _holding(self, values: Array) -> Self:
+        other = self.of(values)
+        return replace(other, unit=other.unit * self.unit)
 
     def rows(self, which: slice | NDArray[np.intp] = slice(None)) -> Array:
         """A copy of some observations, at unit variance."""

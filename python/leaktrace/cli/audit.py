@@ -227,7 +227,7 @@ def _describe(found: "CarrierEstimate") -> None:
     say(
         {
             "found": "Found: held-out observations confirm a mark along the estimated carriers.",
-            "unconfirmed": "Unconfirmed: the direction is stable, but it may be the hosts' own.",
+            "unconfirmed": "Unconfirmed: this may be a mark or the hosts' own structure.",
             "not-found": "Not broken by these estimators.",
         }[trust.outcome]
     )
@@ -240,4 +240,6 @@ def _describe(found: "CarrierEstimate") -> None:
         if found.amplitude is not None:
             say(f"Fitted amplitude: {found.amplitude:.4g}, and rejection: {found.rejection:.2f}")
         if found.circular:
-            say("The marking is circular, so only the span of the carriers is exposed.")
+            say("The marking looks circular, so only the span of the carriers is exposed.")
+    elif trust.outcome == "found":
+        say("The halves differ: there may be more carriers, so try a higher --carriers.")

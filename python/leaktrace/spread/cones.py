@@ -72,7 +72,7 @@ class BrokenArrows(DoubleCone):
     """Moves at right angles to the boundary as far as the axis, then along the axis."""
 
     def _towards_axis(self, height: Signal, radius: Signal) -> Signal:
-        return radius.clip(max=math.sqrt(self.energy) * math.cos(self.half_angle))
+        return np.clip(radius, 0, math.sqrt(self.energy) * math.cos(self.half_angle))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,4 +81,5 @@ class ComesanaCone(DoubleCone):
 
     def _towards_axis(self, height: Signal, radius: Signal) -> Signal:
         cosine, sine = math.cos(self.half_angle), math.sin(self.half_angle)
-        return np.clip(radius * cosine - height * sine, 0, math.sqrt(self.energy)) * cosine
+        outside: Signal = np.clip(radius * cosine - height * sine, 0, math.sqrt(self.energy))
+        return outside * cosine

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logsumexp
+from scipy.special import betainccinv, logsumexp
 
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import orthonormal
@@ -59,6 +59,17 @@ def message_evidence(projections: Array, signs: Array) -> float:
     # The rank sum is sub-Gaussian at its own variance, so exp(t z - t² / 2) has mean at most 1.
     bets = np.array([1.0, 2.0, 4.0, 8.0, 16.0])[:, None]
     return log_mean_exp(bets * deviations - bets**2 / 2)
+
+
+def is_sparse(rows: Array, *, stable: bool) -> bool:
+    """Whether a few samples make up an estimate. Carriers are spread over many.
+
+    Hosts with two-valued or quantised samples have gaps along each axis, and along sums of a few.
+    There are many such sums, so an estimate that is not `stable` is held to a stricter limit.
+    """
+    dimension = rows.shape[1]
+    by_chance = betainccinv(0.5, (dimension - 1) / 2, 1e-4 / dimension)
+    return bool(np.max(rows**2) > (max(by_chance, 0.5) if stable else 0.2))
 
 
 def _bet(radii: Array, sides: NDArray[np.bool_], noise: Array, dimension: int) -> float:

@@ -134,12 +134,24 @@ def _blind(
     if len(start) == 1:
         return model.refine(start, Binary(), rounds)
     sphere = model.refine(start, Circular(), rounds)
-    cube = model.refine(_cornered(sphere, rng), Binary(), rounds)
-    return max(sphere, cube, key=_score)
+    turn = _corner_turn(sphere, rng)
+    cube = model.refine(turn @ sphere.carriers, Binary(), rounds)
+    if cube.score > sphere.score or _has_corners(turn @ sphere.field):
+        return cube
+    return replace(sphere, carriers=turn @ sphere.carriers)
 
 
-def _cornered(fit: Fit, rng: np.random.Generator) -> Array:
-    """The carriers, turned within their span so that the symbols are nearest a cube's corners."""
+def _has_corners(field: Array) -> bool:
+    """Whether directions gather on the diagonals. The scores alone favour the freer sphere."""
+    size, lengths = len(field), np.linalg.norm(field, axis=0) + 1e-12
+    excess = 3 / (size + 2) - np.sum((field / lengths) ** 4, axis=0)
+    variance = 24 * (size - 1) / ((size + 2) ** 2 * (size + 4) * (size + 6))
+    sureness = np.minimum(lengths, 10)
+    return bool(sureness @ excess > (2 + size) * np.sqrt(variance * sureness @ sureness))
+
+
+def _corner_turn(fit: Fit, rng: np.random.Generator) -> Array:
+    """The rotation within the span that brings the symbols nearest a cube's corners."""
 
     def cost(fields: Array) -> tuple[Array, Array]:
         return -Binary().evidence(fields).sum(axis=-1), -Binary().mean(fields)
@@ -148,7 +160,7 @@ def _cornered(fit: Fit, rng: np.random.Generator) -> Array:
     fields = fit.field / np.maximum(np.linalg.norm(fit.field, axis=0) / 10, 1)
     turns = random_points(rng, 8, len(fields), len(fields))
     problem = ProjectionProblem(Observations(fields.T, 1.0), cost)
-    return minimize(problem, turns, manifold=Stiefel, max_iterations=30).best @ fit.carriers
+    return minimize(problem, turns, manifold=Stiefel, max_iterations=30).best
 
 
 def _sample(data: Observations, entries: int, rng: np.random.Generator) -> NDArray[np.intp]:

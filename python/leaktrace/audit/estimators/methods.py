@@ -15,6 +15,8 @@ from leaktrace.audit.observations import Array, Observations
 from leaktrace.errors import InputError
 
 Method = str | Callable[[Array, int, np.random.Generator], ArrayLike]
+# For hosts with a mean of their own. A mean may also be the mark, so this is tried second.
+CENTRED = "ml-centred"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Trial:
     data: Observations
     carriers: int
     signs: Array | None = None
+
+    def seen_by(self, name: str) -> Self:
+        """The trial as the named attempt takes it."""
+        return replace(self, data=self.data.centred()) if name == CENTRED else self
 
     def subset(self, which: NDArray[np.intp]) -> Self:
         signs = None if self.signs is None else self.signs[:, which]
@@ -61,7 +67,7 @@ def battery(method: Method, trial: Trial) -> dict[str, Attempt]:
         raise InputError("the method 'mmse' needs the messages")
     if method in _BLIND and trial.signs is not None:
         raise InputError(f"the method {method!r} is blind: with messages, use best, ml or mmse")
-    attempts: dict[str, Attempt] = {"ml": _likeliest, "ml-centred": _centred, "mmse": _known}
+    attempts: dict[str, Attempt] = {"ml": _likeliest, CENTRED: _likeliest, "mmse": _known}
     attempts |= {name: partial(_classic, estimator) for name, estimator in _BLIND.items()}
     return {name: attempts[name] for name in (_suited(trial) if method == "best" else [method])}
 
@@ -70,16 +76,17 @@ def _suited(trial: Trial) -> list[str]:
     data, names = trial.data, ["ml"]
     # Chance gives the mean a squared length of about dimension / count.
     offset = np.sum(data.combine(np.ones(data.count)) ** 2, dtype=np.float64) / data.count
-    if offset > 8 * data.dimension:
-        names.append("ml-centred")
+    small = data.values.size <= MAX_BATTERY_ENTRIES
+    if small and offset > 8 * data.dimension:
+        names.append(CENTRED)
     if trial.signs is not None:
         return [*names, "mmse"]
-    if data.values.size > MAX_BATTERY_ENTRIES:
+    if not small:
         return names
     names += ["pca-ica", "cm", "informed-ica"]
     if trial.carriers > 1:
         names.append("cn")
-    if data.dimension <= min(classic.MAX_FACTORED_DIMENSION, data.count / 20):
+    if data.dimension <= min(classic.MAX_FACTORED_DIMENSION, data.count / 4):
         names.append("whitened-ica")
     return names
 
@@ -87,15 +94,6 @@ def _suited(trial: Trial) -> list[str]:
 def _likeliest(trial: Trial, rng: np.random.Generator) -> tuple[Array, Fit]:
     fit = fit_likelihood(trial.data, trial.carriers, rng, trial.signs)
     return fit.carriers, fit
-
-
-def _centred(trial: Trial, rng: np.random.Generator) -> tuple[Array, Fit]:
-    """For hosts with a mean of their own. A mean may also be the mark, so this comes second."""
-    values = trial.data.values
-    mean = values.mean(axis=0, dtype=np.float64).astype(np.float32)
-    centred = Observations.of(values - mean)
-    rows, fit = _likeliest(replace(trial, data=centred), rng)
-    return rows, replace(fit, amplitude=fit.amplitude * centred.deviation * trial.data.gain)
 
 
 def _known(trial: Trial, rng: np.random.Generator) -> tuple[Array, None]:

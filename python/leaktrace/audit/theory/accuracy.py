@@ -83,6 +83,9 @@ def _length_variance(size: Values, offset: Values) -> Values:
     far = total > 2e4
     second, third = 2 * (size + 2 * offset) / total, 8 * (size + 3 * offset) / total
     expansion = second / 4 + (7 * second**2 / 32 - third / 8) / total
-    half, shift = np.where(far, 1, size / 2), np.where(far, 0, offset / 2)
-    mean = special.poch(half, 0.5) * special.hyp1f1(-0.5, half, -shift)
-    return np.where(far, expansion, total - 2 * mean**2)
+    # SciPy's 1F1 loses digits here, so E √T comes from T's Laplace transform instead.
+    rates = np.exp(np.arange(-75, 75, 0.25)) / total[..., None]
+    log_transform = -size[..., None] / 2 * np.log1p(2 * rates)
+    log_transform = log_transform - offset[..., None] * rates / (1 + 2 * rates)
+    mean = np.sum(-np.expm1(log_transform) / np.sqrt(rates), axis=-1) / (8 * np.sqrt(np.pi))
+    return np.where(far, expansion, total - mean**2)
