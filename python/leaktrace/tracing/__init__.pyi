@@ -6,7 +6,7 @@ from .decoding import decode_many as decode_many
 from .decoding import decode_pooled as decode_pooled
 from .distortion import Distortion as Distortion
 from .evidence import tail_probability as tail_probability
-from .evidence import weights_without as weights_without
+from .evidence import joint_tests as joint_tests
 from .evidence import whole_weights as whole_weights
 from .posterior import AttackModel as AttackModel
 from .posterior import Posterior as Posterior

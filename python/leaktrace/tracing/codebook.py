@@ -11,7 +11,7 @@ from ..arguments import numeric_array, per_position, whole_number
 from ..errors import InputError
 from ..keys.key import Key, as_label
 from .biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
-from .origins import Imported, Keyed
+from .origins import Imported, Keyed, as_symbols, pack
 from .threads import threads_for
 
 DEFAULT_MEMORY = 2**31
@@ -92,16 +92,14 @@ class Codebook:
         """
         from .import_checks import check_import
 
-        symbols = _as_symbols(bits)
-        users, length = symbols.shape
+        symbols = as_symbols(bits)
         if biases is None:
             values = symbols.mean(axis=0, dtype=np.float64)
         else:
-            values = per_position("biases", biases, length)
+            values = per_position("biases", biases, symbols.shape[1])
         if not np.all((values >= 0) & (values <= 1)):
             raise InputError("every bias must be from 0 to 1")
-        packed = np.zeros((users, (length + 31) // 32 * 4), np.uint8)
-        packed[:, : (length + 7) // 8] = np.packbits(symbols, axis=1, bitorder="little")
+        packed = pack(symbols)
         code = cls(
             Imported(packed, values),
             values,
@@ -198,14 +196,3 @@ def _roster(users: int | Iterable[str | bytes]) -> range | bytes:
     if isinstance(users, Iterable):
         return _native.identify([as_label(identifier) for identifier in users])
     return range(whole_number("users", users, 1, _native.MAX_USERS))
-
-
-def _as_symbols(bits: ArrayLike) -> NDArray[np.uint8]:
-    array = numeric_array("bits", bits)
-    if array.ndim != 2 or not array.size:
-        raise InputError(f"bits must be users × length, not shape {array.shape}")
-    whole_number("the code's length", array.shape[1], 1, _native.MAX_LENGTH)
-    whole = array.dtype.kind != "f" or np.array_equal(array, np.rint(array))
-    if not (whole and array.min() >= 0 and array.max() <= 1):
-        raise InputError("bits must hold only 0 and 1")
-    return array.astype(np.uint8, copy=False)

@@ -9,6 +9,7 @@ from .. import _native
 from ..arguments import numeric_array, per_position, whole_number
 from ..errors import InputError
 from .codebook import Codebook
+from .origins import as_symbols, pack
 from .pooling import Works, checked_code
 from .soft import ValueKind, as_reading
 from .threads import thread_count
@@ -16,7 +17,25 @@ from .threads import thread_count
 Floats = NDArray[np.float64]
 
 
-def weights_without(
+class JointTest:
+    """What `decode` would test one user against. It does not depend on that user's codeword."""
+
+    def __init__(self, code: Codebook, native: _native.JointTest) -> None:
+        self._code, self._native = code, native
+        self.weights: NDArray[np.int32] = native.weights()[: code.length]
+
+    def p_values(self, codewords: ArrayLike) -> Floats:
+        """The p-value of each row of `codewords`, were it that user's. For a random codeword it
+        is at most α with probability at most α; times the number of users, it is their bound."""
+        symbols = as_symbols(codewords)
+        if symbols.shape[1] != self._code.length:
+            raise InputError(f"a codeword has {self._code.length:,} symbols")
+        tails = tail_probability(self._code, self.weights, symbols @ self.weights)
+        mixture = self._native.mixture_bounds(pack(symbols).ravel())
+        return np.minimum(np.minimum(tails / self._native.share(), mixture), 1.0)
+
+
+def joint_tests(
     code: Codebook,
     soft: ArrayLike,
     users: Iterable[int],
@@ -24,18 +43,15 @@ def weights_without(
     reliability: ArrayLike | None = None,
     values: ValueKind = "auto",
     threads: int | None = None,
-) -> NDArray[np.int32]:
-    """The weights against which `decode` would test each of `users`, one row each.
-
-    A row does not depend on that user's codeword in any way.
-    """
+) -> list[JointTest]:
+    """The test that `decode` would put each of `users` to, suspected or not."""
     works = Works([checked_code(code)])
     leak = works.gather([as_reading(soft, code.length, values, reliability)])
     indexes = [whole_number("a user index", user, 0, code.users - 1) for user in users]
-    rows = _native.weights_without(
+    tests = _native.tests_without(
         works.users(None), leak, works.seed(), indexes, thread_count(threads)
     )
-    return np.array([row[: code.length] for row in rows], np.int32).reshape(-1, code.length)
+    return [JointTest(code, test) for test in tests]
 
 
 def whole_weights(code: Codebook, weights: ArrayLike) -> NDArray[np.int32]:

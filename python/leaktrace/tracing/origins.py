@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _native
+from ..arguments import numeric_array, whole_number
+from ..errors import InputError
 from .threads import threads_for
 
 TAG_BYTES = 12
@@ -55,3 +57,21 @@ class Imported:
 
     def build(self, threads: int | None) -> _native.Codebook:
         return _native.Codebook.from_packed(self.packed.ravel(), self.biases)
+
+
+def as_symbols(bits: ArrayLike) -> NDArray[np.uint8]:
+    array = numeric_array("bits", bits)
+    if array.ndim != 2 or not array.size:
+        raise InputError(f"bits must be users × length, not shape {array.shape}")
+    whole_number("the code's length", array.shape[1], 1, _native.MAX_LENGTH)
+    whole = array.dtype.kind != "f" or np.array_equal(array, np.rint(array))
+    if not (whole and array.min() >= 0 and array.max() <= 1):
+        raise InputError("bits must hold only 0 and 1")
+    return array.astype(np.uint8, copy=False)
+
+
+def pack(symbols: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    users, length = symbols.shape
+    packed = np.zeros((users, (length + 31) // 32 * 4), np.uint8)
+    packed[:, : (length + 7) // 8] = np.packbits(symbols, axis=1, bitorder="little")
+    return packed

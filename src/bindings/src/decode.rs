@@ -3,7 +3,7 @@
 use leaktrace_codebook::work::{self, Interrupt};
 use leaktrace_codebook::{Blocks, Hits, Joined, Key, Query, Result};
 use leaktrace_decoder as decoder;
-use leaktrace_decoder::tail::{Tail, Weights};
+use leaktrace_decoder::evidence::{self, Tail, Weights};
 use leaktrace_decoder::{Leak, Local, Population, Symbols, Verdict};
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
@@ -102,20 +102,50 @@ fn as_dict(py: Python<'_>, verdict: Verdict) -> PyResult<Bound<'_, PyDict>> {
     Ok(dict)
 }
 
+#[pyclass(frozen, module = "leaktrace._native")]
+pub struct JointTest(evidence::JointTest);
+
+#[pymethods]
+impl JointTest {
+    fn weights<'py>(&self, py: Python<'py>) -> Array<'py, i32> {
+        self.0.weights.0.to_pyarray(py)
+    }
+
+    fn share(&self) -> f64 {
+        self.0.share
+    }
+
+    /// `codewords` are packed, end to end.
+    fn mixture_bounds(
+        &self,
+        py: Python<'_>,
+        codewords: PyReadonlyArray1<'_, u8>,
+    ) -> PyResult<Vec<f64>> {
+        let codewords = owned(&codewords);
+        run(py, 1, |stop| {
+            let bound = |codeword| stop.check().map(|()| self.0.mixture_bound(codeword));
+            codewords
+                .chunks_exact(self.0.weights.0.len() / 8)
+                .map(bound)
+                .collect()
+        })
+    }
+}
+
 #[pyfunction]
-pub fn weights_without<'py>(
-    py: Python<'py>,
+pub fn tests_without(
+    py: Python<'_>,
     users: Users,
-    works: Vec<Work<'py>>,
+    works: Vec<Work<'_>>,
     seed: [u8; 32],
     excluded: Vec<u32>,
     threads: usize,
-) -> PyResult<Vec<Array<'py, i32>>> {
+) -> PyResult<Vec<JointTest>> {
     let works = copied(&works);
-    let weights = users.run(py, threads, |population, interrupt| {
-        decoder::weights_without(&leak(&works, seed)?, &excluded, population, interrupt)
+    let tests = users.run(py, threads, |population, interrupt| {
+        decoder::tests_without(&leak(&works, seed)?, &excluded, population, interrupt)
     })?;
-    Ok(weights.into_iter().map(|w| w.0.into_pyarray(py)).collect())
+    Ok(tests.into_iter().map(JointTest).collect())
 }
 
 #[pyfunction]

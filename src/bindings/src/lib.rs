@@ -16,7 +16,7 @@ mod _native {
     #[pymodule_export]
     use crate::codebook::{Codebook, backend, backends, force_backend, identify};
     #[pymodule_export]
-    use crate::decode::{decode, harvest, ln_tails, round_weights, weights_without};
+    use crate::decode::{JointTest, decode, harvest, ln_tails, round_weights, tests_without};
     #[pymodule_export]
     use crate::keys::{arcsine_thresholds, derive_key, key_stream};
     #[pymodule_export]

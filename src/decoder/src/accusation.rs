@@ -1,29 +1,25 @@
-//! The default decoder: searches propose suspects, and each suspect is tested against weights
-//! that their own codeword had no part in.
-//!
-//! An innocent's codeword is then independent of those weights, so the chance of reaching their
-//! score is exactly the tail of a random codeword's, whatever the attack and however poor the
-//! search. Choosing whom to test may use anything: it can only spare innocents a test.
+//! The default decoder: searches propose suspects, and each suspect faces tests that their own
+//! codeword had no part in. Choosing whom to test may use anything, since it can only spare
+//! innocents a test.
 
 use std::collections::BTreeMap;
 
 use leaktrace_codebook::work::{self, Interrupt};
 use leaktrace_codebook::{Result, require};
 
+use crate::evidence::{JointTest, SINGLE_SHARE, Tail, Weights};
 use crate::leak::Leak;
 use crate::population::Population;
 use crate::search::coalition::Member;
 use crate::search::{Purpose, Search, Start, run_all};
-use crate::tail::{Tail, Weights};
 use crate::verdict::{Suspect, Verdict};
 
-/// No smaller bound is reported: the cipher behind the codewords could not honour it.
+/// No smaller bound is reported.
 pub const BOUND_FLOOR: f64 = 1e-30;
-
-/// Every user faces at most two tests, which split the allowed error in these fixed shares: one
-/// against the single-user weights, and one against a search without them.
-const SINGLE_SHARE: f64 = 0.01;
-const JOINT_SHARE: f64 = 1.0 - SINGLE_SHARE;
+/// A bound above this is not worth refining: no test would bring it under one.
+const HOPELESS: f64 = 1e4;
+/// Nor is the mixture worth its time for a bound under this.
+const CONCLUSIVE: f64 = 1e-12;
 
 const PROPOSING_CHAINS: u32 = 2;
 /// The searches that test one wave of suspects may propose another.
@@ -40,152 +36,171 @@ pub fn decode(
     interrupt: &Interrupt,
 ) -> Result<Vec<Verdict>> {
     require!(attempts >= 1.0, "attempts must be at least 1");
+    let court = Court {
+        population,
+        chances: population.users() as f64 * attempts,
+        interrupt,
+    };
     let mut verdicts = Vec::new();
     for batch in leaks.chunks(BATCH) {
-        let readable: Vec<_> = batch.iter().filter(|leak| !leak.parts.is_empty()).collect();
-        let mut decoded = decode_batch(&readable, population, attempts, interrupt)?.into_iter();
+        let readable: Vec<_> = batch.iter().filter(|leak| leak.is_readable()).collect();
+        let mut decoded = court.decode(&readable)?.into_iter();
         for leak in batch {
-            let verdict = if leak.parts.is_empty() {
-                None
-            } else {
-                decoded.next()
-            };
+            let verdict = leak.is_readable().then(|| decoded.next()).flatten();
             verdicts.push(verdict.unwrap_or_else(|| Verdict::unreadable(leak)));
         }
     }
     Ok(verdicts)
 }
 
-fn decode_batch(
-    leaks: &[&Leak],
-    population: &dyn Population,
-    attempts: f64,
-    interrupt: &Interrupt,
-) -> Result<Vec<Verdict>> {
-    let starts = Start::all(leaks, population, interrupt)?;
-    let chains =
-        |start| (0..PROPOSING_CHAINS).map(move |chain| Search::new(start, Purpose::Propose(chain)));
-    let mut proposers: Vec<Vec<Search>> =
-        starts.iter().map(|start| chains(start).collect()).collect();
-    run_all(
-        proposers.iter_mut().flatten().collect(),
-        population,
-        interrupt,
-    )?;
-
-    // By the leak's index and the user.
-    let mut tested: BTreeMap<(usize, u32), Suspect> = BTreeMap::new();
-    let mut proposed: BTreeMap<(usize, u32), Member> = BTreeMap::new();
-    for (index, chains) in proposers.iter().enumerate() {
-        let suspects = chains.iter().flat_map(|chain| suspects_of(chain, 0.4));
-        proposed.extend(suspects.map(|member| ((index, member.user), member)));
-    }
-    let chances = population.users() as f64 * attempts;
-    for _ in 0..WAVES {
-        proposed.retain(|key, _| !tested.contains_key(key));
-        let mut trials = work::map(std::mem::take(&mut proposed), |((index, user), member)| {
-            let weights = starts[index].weights();
-            let (bound, _) = test(
-                leaks[index],
-                weights,
-                &member,
-                chances / SINGLE_SHARE,
-                interrupt,
-            )?;
-            // Nothing could lower a bound that is at the floor.
-            let search =
-                (bound > BOUND_FLOOR).then(|| Search::new(&starts[index], Purpose::Test(user)));
-            Ok((index, member, bound, search))
-        })?;
-        let searches = trials.iter_mut().filter_map(|trial| trial.3.as_mut());
-        run_all(searches.collect(), population, interrupt)?;
-        for (index, _, _, search) in &trials {
-            let suspects = search.iter().flat_map(|search| suspects_of(search, 0.9));
-            proposed.extend(suspects.map(|member| ((*index, member.user), member)));
-        }
-        tested.extend(work::map(trials, |(index, member, single, search)| {
-            let joint = search.map(|search| {
-                test(
-                    leaks[index],
-                    &search.weights,
-                    &member,
-                    chances / JOINT_SHARE,
-                    interrupt,
-                )
-            });
-            let (joint, weights) = joint.transpose()?.unzip();
-            let suspect = Suspect {
-                user: member.user,
-                bound: single.min(joint.unwrap_or(1.0)),
-                single_score: Weights::round(starts[index].weights(), &leaks[index].biases)
-                    .score(&member.codeword),
-                weights,
-            };
-            Ok(((index, member.user), suspect))
-        })?);
-    }
-    let mut suspects = vec![Vec::new(); leaks.len()];
-    tested
-        .into_iter()
-        .for_each(|((index, _), suspect)| suspects[index].push(suspect));
-    let verdict = |((start, chains), suspects): ((&Start, &Vec<Search>), _)| {
-        Verdict::new(start.weights(), chains, suspects)
-    };
-    Ok(starts
-        .iter()
-        .zip(&proposers)
-        .zip(suspects)
-        .map(verdict)
-        .collect())
-}
-
-fn suspects_of(search: &Search, share: f64) -> impl Iterator<Item = Member> {
-    search
-        .samples
-        .seated(share)
-        .chain(search.recruited.values())
-        .cloned()
-}
-
-/// The bound that one test gives, when `chances` innocents could have passed it.
-fn test(
-    leak: &Leak,
-    weights: &[f32],
-    suspect: &Member,
-    chances: f64,
-    interrupt: &Interrupt,
-) -> Result<(f64, Weights)> {
-    let weights = Weights::round(weights, &leak.biases);
-    let tail = Tail::new(&weights, &leak.biases, weights.score(&suspect.codeword))?;
-    let mut bound = chances * libm::exp(tail.ln_chernoff());
-    // Outside this range the exact tail, which is slow, would change nothing.
-    if (BOUND_FLOOR..1e3).contains(&bound) {
-        bound = chances * libm::exp(tail.ln_exact(interrupt)?);
-    }
-    Ok((bound.clamp(BOUND_FLOOR, 1.0), weights))
-}
-
-/// The weights against which [`decode`] would test each of `users`, suspected or not.
-pub fn weights_without(
+/// The tests that [`decode`] would put each of `users` to, suspected or not.
+pub fn tests_without(
     leak: &Leak,
     users: &[u32],
     population: &dyn Population,
     interrupt: &Interrupt,
-) -> Result<Vec<Weights>> {
-    require!(!leak.parts.is_empty(), "every position is erased");
+) -> Result<Vec<JointTest>> {
+    require!(leak.is_readable(), "every position is erased");
     let starts = Start::all(&[leak], population, interrupt)?;
-    let mut weights = Vec::new();
+    let mut tests = Vec::new();
     for users in users.chunks(crate::MAX_COLLUDERS) {
-        let mut searches: Vec<_> = users
-            .iter()
-            .map(|&user| Search::new(&starts[0], Purpose::Test(user)))
-            .collect();
+        let search = |&user| Search::new(&starts[0], Purpose::Test(user));
+        let mut searches: Vec<_> = users.iter().map(search).collect();
         run_all(searches.iter_mut().collect(), population, interrupt)?;
-        weights.extend(
-            searches
-                .iter()
-                .map(|search| Weights::round(&search.weights, &leak.biases)),
-        );
+        tests.extend(work::map(searches.iter().zip(users), |(search, &user)| {
+            let mut test = JointTest::new(leak, search);
+            test.add_mixture(leak, search, user, interrupt)?;
+            Ok(test)
+        })?);
     }
-    Ok(weights)
+    Ok(tests)
+}
+
+struct Court<'a> {
+    population: &'a dyn Population,
+    /// How many times an innocent could be tested: the factor from a p-value to a bound.
+    chances: f64,
+    interrupt: &'a Interrupt,
+}
+
+/// One suspect's case, between the single-user test and the joint ones.
+struct Case<'a> {
+    /// Which leak of the batch.
+    leak: usize,
+    member: Member,
+    suspect: Suspect,
+    search: Option<Search<'a>>,
+}
+
+impl Court<'_> {
+    fn decode(&self, leaks: &[&Leak]) -> Result<Vec<Verdict>> {
+        let starts = Start::all(leaks, self.population, self.interrupt)?;
+        let chains = |start| -> Vec<_> {
+            let search = |chain| Search::new(start, Purpose::Propose(chain));
+            (0..PROPOSING_CHAINS).map(search).collect()
+        };
+        let mut proposers: Vec<_> = starts.iter().map(chains).collect();
+        run_all(
+            proposers.iter_mut().flatten().collect(),
+            self.population,
+            self.interrupt,
+        )?;
+
+        let mut proposed = BTreeMap::new();
+        for (leak, chains) in proposers.iter().enumerate() {
+            proposed.extend(
+                chains
+                    .iter()
+                    .flat_map(|chain| proposals(leak, chain, crate::tune("P1", 0.5))),
+            );
+        }
+        let mut suspects: Vec<Vec<Suspect>> = vec![Vec::new(); leaks.len()];
+        for _ in 0..WAVES {
+            proposed.retain(|&(leak, user), _| suspects[leak].iter().all(|each| each.user != user));
+            let mut cases = work::map(std::mem::take(&mut proposed), |((leak, _), member)| {
+                self.open(leak, &starts[leak], member)
+            })?;
+            let searches = cases.iter_mut().filter_map(|case| case.search.as_mut());
+            run_all(searches.collect(), self.population, self.interrupt)?;
+            for case in &cases {
+                proposed.extend(
+                    case.search
+                        .iter()
+                        .flat_map(|search| proposals(case.leak, search, crate::tune("P2", 0.9))),
+                );
+            }
+            let close = |case: Case| Ok((case.leak, self.close(leaks[case.leak], case)?));
+            for (leak, suspect) in work::map(cases, close)? {
+                suspects[leak].push(suspect);
+            }
+        }
+        let verdicts = starts.iter().zip(&proposers).zip(suspects);
+        Ok(verdicts
+            .map(|((start, chains), suspects)| Verdict::new(start.weights(), chains, suspects))
+            .collect())
+    }
+
+    fn open<'a>(&self, leak: usize, start: &Start<'a>, member: Member) -> Result<Case<'a>> {
+        let biases = &start.leak().biases;
+        let weights = Weights::round(start.weights(), biases);
+        let suspect = Suspect {
+            user: member.user,
+            bound: self.bound(&weights, SINGLE_SHARE, biases, &member)?,
+            single_score: weights.score(&member.codeword),
+            weights: None,
+        };
+        // Nothing could lower a bound that is at the floor.
+        let unsettled = suspect.bound > BOUND_FLOOR;
+        let search = unsettled.then(|| Search::new(start, Purpose::Test(member.user)));
+        Ok(Case {
+            leak,
+            member,
+            suspect,
+            search,
+        })
+    }
+
+    fn close(&self, leak: &Leak, case: Case) -> Result<Suspect> {
+        let Case {
+            member,
+            mut suspect,
+            ..
+        } = case;
+        if let Some(search) = case.search {
+            let mut test = JointTest::new(leak, &search);
+            let averaged = self.bound(&test.weights, test.share, &leak.biases, &member)?;
+            suspect.bound = suspect.bound.min(averaged);
+            if (CONCLUSIVE..HOPELESS).contains(&suspect.bound) {
+                test.add_mixture(leak, &search, member.user, self.interrupt)?;
+                let mixed = self.chances * test.mixture_bound(&member.codeword);
+                suspect.bound = suspect.bound.min(mixed);
+            }
+            suspect.weights = Some(test.weights);
+        }
+        suspect.bound = suspect.bound.clamp(BOUND_FLOOR, 1.0);
+        Ok(suspect)
+    }
+
+    /// The bound from a test of `weights` that may spend `share` of the allowed error.
+    fn bound(&self, weights: &Weights, share: f64, biases: &[f64], member: &Member) -> Result<f64> {
+        let tail = Tail::new(weights, biases, weights.score(&member.codeword))?;
+        let quick = self.chances / share * libm::exp(tail.ln_chernoff());
+        if !(BOUND_FLOOR..HOPELESS).contains(&quick) {
+            return Ok(quick);
+        }
+        Ok(self.chances / share * libm::exp(tail.ln_exact(self.interrupt)?))
+    }
+}
+
+/// Everyone whom `search` recruited, or seated in more than `share` of its samples.
+fn proposals(
+    leak: usize,
+    search: &Search,
+    share: f64,
+) -> impl Iterator<Item = ((usize, u32), Member)> {
+    let members = search
+        .samples
+        .seated(share)
+        .chain(search.recruited.values());
+    members.map(move |member| ((leak, member.user), member.clone()))
 }

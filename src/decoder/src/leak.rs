@@ -47,6 +47,10 @@ impl Leak {
         })
     }
 
+    pub(crate) fn is_readable(&self) -> bool {
+        !self.parts.is_empty()
+    }
+
     /// Positions, with the padding.
     pub(crate) fn length(&self) -> usize {
         self.biases.len()

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::MAX_COLLUDERS;
 use crate::attack::Fit;
+use crate::evidence::Weights;
 use crate::leak::Leak;
 use crate::search::Search;
-use crate::tail::Weights;
 
 /// A user who was tested. Only the bound says whether they may be accused.
 #[derive(Clone, PartialEq, Debug)]

@@ -98,7 +98,11 @@ impl Family {
 
     /// The linear attacks are the commonest and the hardest to decode, so doubt favours them.
     pub fn ln_prior(self) -> f64 {
-        if self.is_linear() { 0.0 } else { -2.0 }
+        if self.is_linear() {
+            0.0
+        } else {
+            -crate::tune("FP", 2.0)
+        }
     }
 
     /// The mean output when `ones` of `size` colluders hold a 1. Learned shapes start here.

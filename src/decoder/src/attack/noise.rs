@@ -154,7 +154,10 @@ impl Noise {
             .sqrt()
             .max(SIGMA_FLOOR * gain);
         // Each oddity forfeits one position, so those that the leak does not call for die out.
-        let share = |count: f32| ((count - 1.0) / (core + heavy + 1.0)).clamp(SHARE_FLOOR, 0.45);
+        let share = |count: f32| {
+            ((count - crate::tune("SP", 4.0) as f32) / (core + heavy + 1.0))
+                .clamp(SHARE_FLOOR, 0.45)
+        };
         Self {
             gain,
             sigma,

@@ -13,12 +13,15 @@ use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::belief::{Attack, Belief, Weighed};
-use super::coalition::{Member, seats};
+use super::coalition::Member;
+use super::samples::{Sampled, Samples};
 use super::seat::{Ratios, SeatViewer};
 use crate::numeric::{exp, pick, sum};
 
 /// A member whose log odds of staying are above this is seldom asked again.
 const FIRM: f32 = 9.0;
+/// A chain starts from members who are likely already.
+const BURN_IN: usize = 2;
 
 /// The attack, and the seated users' rows in the shortlist, in order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,46 +32,6 @@ struct State {
 
 /// Who may take a seat: a row of the shortlist, or none for an unknown member, with its weight.
 struct Choices(Vec<(Option<u16>, f32)>);
-
-/// What a run of the chain saw.
-pub struct Samples {
-    pub ratios: Ratios,
-    /// The users who were seated, and in how many samples.
-    pub members: BTreeMap<u32, (Member, usize)>,
-    /// How often each attack was sampled with each number of unknown seats.
-    pub attacks: BTreeMap<(Attack, usize), usize>,
-    pub count: usize,
-}
-
-impl Samples {
-    pub fn new(belief: &Belief) -> Self {
-        Self {
-            ratios: Ratios::new(belief.leak),
-            members: BTreeMap::new(),
-            attacks: BTreeMap::new(),
-            count: 0,
-        }
-    }
-
-    /// The users seated in more than `share` of the samples.
-    pub fn seated(&self, share: f64) -> impl Iterator<Item = &Member> {
-        let least = share * self.count as f64;
-        let often = self
-            .members
-            .values()
-            .filter(move |each| each.1 as f64 > least);
-        often.map(|each| &each.0)
-    }
-
-    /// The mean number of unknown seats.
-    pub fn unknown(&self) -> f64 {
-        let seats = self
-            .attacks
-            .iter()
-            .map(|((_, unknown), count)| unknown * count);
-        seats.sum::<usize>() as f64 / self.count.max(1) as f64
-    }
-}
 
 pub struct Chain<'a, 'b> {
     belief: &'b mut Belief<'a>,
@@ -109,7 +72,7 @@ impl<'a, 'b> Chain<'a, 'b> {
             firm: vec![false; shortlist.len()],
             shortlist,
             codewords,
-            ln_user_prior: -libm::logf(users as f32 * crate::tune("U", 1.0) as f32),
+            ln_user_prior: -libm::logf(users as f32 * crate::tune("U", 0.1) as f32),
             state: State { attack, rows },
             tables: Tables::default(),
             scores: Vec::new(),
@@ -118,40 +81,35 @@ impl<'a, 'b> Chain<'a, 'b> {
         }
     }
 
-    /// Runs `burn_in` sweeps, then adds one sample from each of `sweeps` more.
-    pub fn run(
-        &mut self,
-        burn_in: usize,
-        sweeps: usize,
-        samples: &mut Samples,
-        interrupt: &Interrupt,
-    ) -> Result<()> {
+    /// Takes one sample from each of `sweeps`, and averages an unknown seat's ratios over them.
+    pub fn run(&mut self, sweeps: usize, interrupt: &Interrupt) -> Result<(Samples, Ratios)> {
         let mut visits: BTreeMap<State, usize> = BTreeMap::new();
-        for sweep in 0..burn_in + sweeps {
+        for sweep in 0..BURN_IN + sweeps {
             interrupt.check()?;
             self.sweep_seats();
             if sweep % crate::tune("AM", 2.0) as usize == 0 {
                 self.move_attack();
             }
-            if sweep >= burn_in {
+            if sweep >= BURN_IN {
                 *visits.entry(self.state.clone()).or_default() += 1;
             }
         }
-        for (state, count) in visits {
+        let (mut samples, mut ratios) = (Samples::default(), Ratios::new(self.belief.leak));
+        for (State { attack, rows }, count) in visits {
             interrupt.check()?;
-            let members = self.members(&state.rows);
-            let unknown = state.attack.size - seats(&members);
-            if unknown > 0 {
-                self.seat.view(self.belief, &state.attack, &members);
-                samples.ratios.add(&self.seat, count);
+            let members = self.members(&rows);
+            let state = Sampled {
+                attack,
+                members,
+                count,
+            };
+            if state.unknown() > 0 {
+                self.seat.view(self.belief, &state.attack, &state.members);
+                ratios.add(&self.seat, count);
             }
-            for member in members {
-                samples.members.entry(member.user).or_insert((member, 0)).1 += count;
-            }
-            *samples.attacks.entry((state.attack, unknown)).or_default() += count;
-            samples.count += count;
+            samples.add(state);
         }
-        Ok(())
+        Ok((samples, ratios))
     }
 
     fn members(&self, rows: &[u16]) -> Vec<Member> {
@@ -260,7 +218,14 @@ impl<'a, 'b> Chain<'a, 'b> {
             }))
         };
         let options: Vec<_> = sizes.iter().map(&mut weigh).collect();
-        let weights: Vec<_> = options.iter().map(|option| option.ln_weight).collect();
+        let weights: Vec<_> = options
+            .iter()
+            .zip(&sizes)
+            .map(|(option, &size)| {
+                option.ln_weight
+                    + size as f64 * libm::log(crate::tune("U", 0.1) * crate::tune("V", 1.0))
+            })
+            .collect();
         let chosen = pick(&weights, self.random.random());
         let families = options[chosen].families.iter();
         self.state.attack = Attack {

@@ -8,6 +8,7 @@ mod belief;
 mod candidates;
 mod chain;
 pub(crate) mod coalition;
+mod samples;
 mod seat;
 mod shares;
 mod start;
@@ -21,16 +22,16 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use self::belief::{Attack, Belief};
-use self::candidates::{Candidates, miss_chance};
-use self::chain::{Chain, Samples};
+use self::candidates::{Candidates, Pool, miss_chance, rare_score};
+use self::chain::Chain;
 use self::coalition::{Member, Ones, seats};
+use self::samples::Samples;
 use self::seat::{Ratios, SeatViewer};
 use self::shares::Regression;
 pub use self::start::{Start, run_all};
 use crate::MAX_COLLUDERS;
 use crate::attack::Fit;
 use crate::leak::Leak;
-use crate::tail::rare_score;
 
 /// Scans of everyone that one search may ask for.
 const MOST_RESCANS: usize = 4;
@@ -78,7 +79,7 @@ impl<'a> Search<'a> {
             users: start.users,
             random: Xoshiro256PlusPlus::from_seed(seed),
             candidates: Candidates::new(Arc::clone(&start.pool), excluded),
-            samples: Samples::new(&even),
+            samples: Samples::default(),
             even,
             uneven: None,
             attack: start.attack.clone(),
@@ -111,7 +112,7 @@ impl<'a> Search<'a> {
     }
 
     fn open_seats(&self) -> f64 {
-        self.samples.unknown() - self.even.sizes.reserved as f64
+        self.samples.unsettled() - self.even.sizes.reserved as f64
     }
 
     /// Seats users whose score no innocent is likely to reach, until there are no more.
@@ -132,8 +133,7 @@ impl<'a> Search<'a> {
             recruits.append(&mut self.members);
             self.refit(recruits);
             if seats(&self.members) < self.attack.size {
-                let belief = self.uneven.as_ref().unwrap_or(&self.even);
-                self.weights = weights_for(belief, &self.attack, &self.members);
+                self.weights = weights_for(self.belief(), &self.attack, &self.members);
             }
         }
     }
@@ -220,7 +220,6 @@ impl<'a> Search<'a> {
         }
         shortlist.truncate(length.max(2 * self.members.len()));
         let belief = self.uneven.as_mut().unwrap_or(&mut self.even);
-        self.samples = Samples::new(belief);
         let (attack, seated) = (self.attack.clone(), self.members.len());
         let mut chain = Chain::new(
             belief,
@@ -230,9 +229,10 @@ impl<'a> Search<'a> {
             seated,
             self.users,
         );
-        chain.run(2, sweeps, &mut self.samples, interrupt)?;
-        if self.samples.ratios.samples > 0 {
-            self.weights = self.samples.ratios.weights();
+        let (samples, ratios) = chain.run(sweeps, interrupt)?;
+        self.samples = samples;
+        if ratios.samples > 0 {
+            self.weights = ratios.weights();
         }
         Ok(())
     }
@@ -244,7 +244,7 @@ impl<'a> Search<'a> {
             return None;
         }
         let query = |weights: &[f32]| {
-            candidates::Pool::query(
+            Pool::query(
                 self.leak,
                 weights.to_vec(),
                 256.max(self.users / 2048),
@@ -265,33 +265,41 @@ impl<'a> Search<'a> {
         (!asked.contains(&&wanted)).then_some(wanted)
     }
 
-    /// The attack sampled most often, fitted to each part.
-    pub fn commonest_attack(&self) -> Vec<&Fit> {
-        let commonest = self.samples.attacks.iter().max_by_key(|each| each.1);
-        let attack = commonest.map_or(&self.attack, |((attack, _), _)| attack);
-        let belief = self.uneven.as_ref().unwrap_or(&self.even);
-        (0..attack.families.len())
-            .map(|part| belief.fit(attack, part))
-            .collect()
+    fn belief(&self) -> &Belief<'a> {
+        self.uneven.as_ref().unwrap_or(&self.even)
     }
 
-    /// How many samples had each number of colluders.
-    pub fn coalition_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.samples
-            .attacks
+    /// For each state that the last chain sampled: how often, and its weights for an unknown seat.
+    pub fn modes(&self) -> impl Iterator<Item = (usize, Vec<f32>)> {
+        let mut seat = SeatViewer::new(self.leak);
+        let open = self
+            .samples
+            .states
             .iter()
-            .map(|((attack, unknown), &count)| {
-                // With unequal shares, a few unknown seats are no more than rounding.
-                let by_shares = self.members.len() + usize::from(10 * unknown > attack.size);
-                (
-                    if self.has_unequal_shares() {
-                        by_shares
-                    } else {
-                        attack.size
-                    },
-                    count,
-                )
-            })
+            .filter(|state| state.unknown() > 0);
+        open.map(move |state| {
+            seat.view(self.belief(), &state.attack, &state.members);
+            (state.count, seat.weights.clone())
+        })
+    }
+
+    /// The attack sampled most often, fitted to each part.
+    pub fn commonest_attack(&self) -> Vec<&Fit> {
+        let attack = self.samples.commonest_attack().unwrap_or(&self.attack);
+        let fit = |part| self.belief().fit(attack, part);
+        (0..attack.families.len()).map(fit).collect()
+    }
+
+    /// Each sampled state's number of colluders, and how often it was sampled.
+    pub fn coalition_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.samples.states.iter().map(|state| {
+            let mut size = state.attack.size;
+            if self.has_unequal_shares() {
+                // Seats are then shares, and a few unknown ones are no more than rounding.
+                size = state.members.len() + usize::from(10 * state.unknown() > size);
+            }
+            (size, state.count)
+        })
     }
 
     pub fn has_unequal_shares(&self) -> bool {

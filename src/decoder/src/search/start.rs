@@ -49,6 +49,10 @@ impl<'a> Start<'a> {
             .collect())
     }
 
+    pub fn leak(&self) -> &'a Leak {
+        self.belief.leak
+    }
+
     /// The single-user weights, which depend on no codeword at all.
     pub fn weights(&self) -> &[f32] {
         &self.pool.query.weights

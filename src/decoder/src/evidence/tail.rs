@@ -5,8 +5,6 @@ use leaktrace_codebook::work::Interrupt;
 use leaktrace_codebook::{Result, require, symbol};
 use libm::{exp, log};
 
-use crate::numeric::{self, sum_pairs};
-
 /// Weights rounded to whole numbers, so that the distribution of a score is a finite table.
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Weights(pub Vec<i32>);
@@ -199,36 +197,4 @@ impl Window {
         self.lowest += self.start as i64;
         self.spare = std::mem::replace(&mut self.buffer, next);
     }
-}
-
-/// A score that about `share` of random codewords reach, and never over 20 times that; infinite
-/// if even the highest score is commoner. It steers the search, and plays no part in a bound.
-pub(crate) fn rare_score(weights: &[f32], biases: &[f32], share: f64) -> f32 {
-    // Chernoff's bound overstates a Gaussian tail by about this factor.
-    let nats = -log(share) - log(1.0 + 2.0 * (-2.0 * log(share)).sqrt());
-    let nats = nats.max(0.1);
-    vectorised(
-        #[inline(always)]
-        || {
-            let variance = sum_pairs(weights, biases, |w, p| w * w * p * (1.0 - p));
-            if variance < 1e-12 {
-                return f32::INFINITY;
-            }
-            let mut tilt = (2.0 * nats / variance).sqrt() as f32;
-            let mut best = f64::INFINITY;
-            // Each tilt gives a valid threshold, so a few rough steps towards the best will do.
-            for _ in 0..3 {
-                let moment = |w: f32, p: f32| 1.0 - p + p * numeric::exp(tilt * w);
-                let cumulant = sum_pairs(weights, biases, |w, p| numeric::ln(moment(w, p)));
-                let mean = sum_pairs(weights, biases, |w, p| w - w * (1.0 - p) / moment(w, p));
-                best = best.min((cumulant + nats) / f64::from(tilt));
-                let correction = nats / (f64::from(tilt) * mean - cumulant).max(1e-9);
-                if (0.8..1.25).contains(&correction) {
-                    break;
-                }
-                tilt *= correction.sqrt().clamp(0.25, 4.0) as f32;
-            }
-            best as f32
-        },
-    )
 }

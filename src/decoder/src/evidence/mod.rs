@@ -1,0 +1,83 @@
+//! How unlikely a suspect's codeword would be for an innocent.
+//!
+//! Every test here is built without the suspect's codeword. An innocent's codeword is then
+//! independent of it, so its p-value is valid whatever the attack and however poor the search.
+
+mod mixture;
+mod tail;
+
+use leaktrace_codebook::Result;
+use leaktrace_codebook::work::Interrupt;
+
+pub use self::mixture::Mixture;
+pub use self::tail::{Tail, Weights};
+use crate::leak::Leak;
+use crate::search::Search;
+
+/// A user faces up to three tests, which split the allowed error. First, the single-user weights.
+pub const SINGLE_SHARE: f64 = 0.01;
+/// Then the weights averaged over a search without them and, if that search stayed undecided, the
+/// mixture of its samples, which gets this much. The averaged weights get what is left.
+const MIXTURE_SHARE: f64 = 0.95;
+/// A search is undecided if no state has this share of its samples.
+const DECIDED: f64 = 0.98;
+
+/// The tests that come of one search.
+#[derive(Clone, PartialEq, Debug)]
+pub struct JointTest {
+    pub weights: Weights,
+    /// The share of the allowed error that `weights` may spend.
+    pub share: f64,
+    pub mixture: Option<Mixture>,
+}
+
+impl JointTest {
+    /// The averaged weights alone. Adding the mixture is slow, and leaving it out is always safe.
+    pub(crate) fn new(leak: &Leak, search: &Search) -> Self {
+        let reserved = if is_undecided(search) {
+            MIXTURE_SHARE
+        } else {
+            0.0
+        };
+        Self {
+            weights: Weights::round(&search.weights, &leak.biases),
+            share: 1.0 - SINGLE_SHARE - reserved,
+            mixture: None,
+        }
+    }
+
+    /// `search` must be the one that this test came from, which left out `user`.
+    pub(crate) fn add_mixture(
+        &mut self,
+        leak: &Leak,
+        search: &Search,
+        user: u32,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
+        if is_undecided(search) {
+            let randomness = leak.seed.derive(&[b"decoys", &user.to_le_bytes()]);
+            self.mixture = Some(Mixture::new(
+                search.modes(),
+                &leak.biases,
+                &randomness,
+                interrupt,
+            )?);
+        }
+        Ok(())
+    }
+
+    /// The mixture's p-value, divided by its share of the allowed error.
+    pub fn mixture_bound(&self, codeword: &[u8]) -> f64 {
+        let bound = |mixture: &Mixture| mixture.tail(codeword) / MIXTURE_SHARE;
+        self.mixture.as_ref().map_or(f64::INFINITY, bound)
+    }
+}
+
+/// With unequal shares a seat's likelihood has the wrong scale, which only an exact tail forgives.
+fn is_undecided(search: &Search) -> bool {
+    let (states, samples) = (&search.samples.states, search.samples.count as f64);
+    !search.has_unequal_shares()
+        && states
+            .iter()
+            .all(|state| (state.count as f64) < DECIDED * samples)
+}
