@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.spread.carriers import Signal
@@ -18,10 +19,9 @@ class KeyedCarriers:
     """
 
     def __init__(self, key: Key, count: int, strengths: NDArray[np.integer]) -> None:
+        count = whole_number("count", count, 1, 2**31)
         flat = strengths.ravel()
         used = np.flatnonzero(flat)
-        if not 0 < count <= len(used):
-            raise InputError(f"{len(used)} samples cannot hold {count} carriers")
         lots = key.derive("deal").stream(4 * flat.size).view("<u4")[used]
         ranks = flat[used].astype(np.int64) << 32 | lots
         dealt = used[np.argsort(ranks, kind="stable")]

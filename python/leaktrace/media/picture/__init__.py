@@ -27,7 +27,7 @@ class Pictures:
     def open_marker(self, work: MarkedWork) -> JpegMarker | RasterMarker:
         pattern = pattern_of(work)
         with formats.decoding(work.original):
-            if pattern.layout.steps:
+            if formats.format_of(work.original) == "jpeg":
                 return JpegMarker(JpegTemplate(work.original), pattern)
             return RasterMarker(formats.read_raster(work.original), pattern)
 

@@ -1,6 +1,5 @@
-"""What is stored to find a work again: its strongest features and a grey thumbnail."""
+"""What is stored to find a work again: its features, shading, colours and a thumbnail."""
 
-import struct
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,47 +11,62 @@ from leaktrace.media.picture.features import FEATURE, Features
 from leaktrace.media.picture.geometry import Plane, Shape
 from leaktrace.media.picture.view import View
 
-_FORMAT = 1
-# The format; the view's and the thumbnail's rows and columns; the number of features.
-_HEADER = struct.Struct("<6H")
-_FEATURE_PIXELS, _FEATURES = 160_000, 400
 THUMBNAIL_PIXELS = 6400
+_FEATURE_PIXELS, _FEATURES = 160_000, 400
+_COLOURS_SHAPE = (8, 8)
+
+_FORMAT = 1
+# The features and the thumbnail follow this header.
+_HEADER = np.dtype(
+    [
+        ("format", "<u2"),
+        ("shape", "<u2", 2),
+        ("thumbnail_shape", "<u2", 2),
+        ("features", "<u2"),
+        ("signature", "<f2", outlines.SIGNATURE_LENGTH),
+        ("colours", "u1", (*_COLOURS_SHAPE, 3)),
+    ]
+)
+
+
+def colours_of(view: View) -> Plane:
+    return geometry.resized(view.rgb, _COLOURS_SHAPE)
 
 
 @dataclass(frozen=True)
 class Descriptor:
     shape: Shape
     """Of the view, in whose pixels the features lie."""
-    features: Features
     signature: Plane
+    colours: Plane
+    features: Features
     thumbnail: Plane
 
     @classmethod
     def of(cls, view: View) -> Self:
         return cls(
             view.shape,
+            outlines.signature(view.luma, geometry.corners(view.shape)),
+            colours_of(view),
             features.detect(view, _FEATURE_PIXELS, _FEATURES).features,
-            outlines.signature(view.luma, geometry.corners(view.shape)).astype("<f2"),
             np.rint(view.grey(THUMBNAIL_PIXELS)).astype(np.uint8),
         )
 
     def to_bytes(self) -> bytes:
-        header = _HEADER.pack(_FORMAT, *self.shape, *self.thumbnail.shape, len(self.features))
-        return (
-            header + self.features.tobytes() + self.signature.tobytes() + self.thumbnail.tobytes()
-        )
+        sizes = self.shape, self.thumbnail.shape, len(self.features)
+        header = np.array((_FORMAT, *sizes, self.signature, self.colours), _HEADER)
+        return header.tobytes() + self.features.tobytes() + self.thumbnail.tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            version, rows, columns, small_rows, small_columns, count = _HEADER.unpack_from(data)
-            if version != _FORMAT:
-                raise ValueError(f"format {version}")
-            found = np.frombuffer(data, FEATURE, count, _HEADER.size)
-            start = _HEADER.size + found.nbytes
-            signature = np.frombuffer(data, "<f2", outlines.SIGNATURE_LENGTH, start)
-            thumbnail = np.frombuffer(data, np.uint8, offset=start + signature.nbytes)
-            thumbnail = thumbnail.reshape(small_rows, small_columns)
-        except (struct.error, ValueError) as error:
+            header = np.frombuffer(data, _HEADER, 1)[0]
+            if header["format"] != _FORMAT:
+                raise ValueError(f"format {header['format']}")
+            found = np.frombuffer(data, FEATURE, header["features"], _HEADER.itemsize)
+            thumbnail = np.frombuffer(data, np.uint8, offset=_HEADER.itemsize + found.nbytes)
+            thumbnail = thumbnail.reshape(header["thumbnail_shape"])
+        except ValueError as error:
             raise InputError(f"a work's descriptor is damaged, or too new ({error})") from None
-        return cls((rows, columns), found, signature, thumbnail)
+        rows, columns = header["shape"].tolist()
+        return cls((rows, columns), header["signature"], header["colours"], found, thumbnail)

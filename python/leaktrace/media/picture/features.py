@@ -40,7 +40,7 @@ _DIRECTIONS = (1 - 2 * ((_PARITIES + _FLIPS[:, None]) % 2)).astype(np.float32)
 _KEY_BITS = 21
 _KEY_PLACES = [(word, shift) for word in range(2) for shift in (0, 21, 42)]
 _UNSURE_BITS = 6
-_MOST_DIFFERING_BITS = 30
+_MOST_DIFFERING_BITS = 26
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,16 @@ def detect(view: View, pixels: int, most: int) -> Detected:
     # Evening out contrast spreads features over dim and misty parts, whatever the tone curve.
     detail = grey - geometry.blurred(grey, 10)
     even = detail / np.sqrt(geometry.blurred(detail * detail, 10) + 9)
-    sift = cv2.SIFT.create(nfeatures=4 * most, contrastThreshold=0.025, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(contrastThreshold=0.025, enable_precise_upscale=True)
     points, descriptors = sift.detectAndCompute(
         cv2.convertScaleAbs((even * 40 + 128).clip(0)), None
     )
     if not points:
         return Detected(np.zeros(0, FEATURE), np.zeros((0, 128), np.float32))
     table = np.array([(*p.pt, p.size, p.angle, p.response) for p in points])
-    best = np.argsort(-table[:, 4] * np.minimum(table[:, 2], 12), kind="stable")[:most]
+    best = _spread_out(table[:, :2] / grey.shape[::-1], table[:, 4] * np.minimum(table[:, 2], 12))[
+        :most
+    ]
     table, descriptors = table[best], descriptors[best]
     descriptors = np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
 
@@ -74,6 +76,14 @@ def detect(view: View, pixels: int, most: int) -> Detected:
     features["angle"] = np.radians(table[:, 3])
     features["code"] = _codes(_projections(descriptors))
     return Detected(features, descriptors)
+
+
+def _spread_out(places: Plane, merits: Plane) -> NDArray[np.intp]:
+    """An order that takes the best of each sixteenth of the picture in turn, for crops' sake."""
+    cells = (4 * places).astype(np.intp) @ (1, 4)
+    by_cell = np.lexsort((-merits, cells))
+    turns = np.arange(len(cells)) - np.searchsorted(cells[by_cell], cells[by_cell])
+    return by_cell[np.argsort(turns, kind="stable")]
 
 
 def _projections(descriptors: Plane) -> Plane:
@@ -95,10 +105,11 @@ class FeatureIndex:
     bits. The cost of searching is then six look-ups for each stored feature.
     """
 
-    def __init__(self, detected: Detected) -> None:
-        self.count = len(detected.features)
-        self.features = np.concatenate([detected.features] * 2)
-        descriptors = np.concatenate([detected.descriptors, detected.descriptors[:, _MIRROR]])
+    def __init__(self, *parts: Detected) -> None:
+        self.features = np.concatenate([part.features for part in parts] * 2)
+        self.count = len(self.features) // 2
+        descriptors = np.concatenate([part.descriptors for part in parts])
+        descriptors = np.concatenate([descriptors, descriptors[:, _MIRROR]])
         projections = _projections(descriptors)
         self._codes = _codes(projections)
         self._tables = np.full((len(_KEY_PLACES), 1 << _KEY_BITS), -1, np.int16)

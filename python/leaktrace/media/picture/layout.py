@@ -27,6 +27,7 @@ MARKER_VERSION = "picture-1"
 MASK_UNITS = 32
 """Mask values to one grey level of 255."""
 MOST_MASK = 127
+WHOLE_LEVELS = (8,)
 
 # A block's DC, horizontal and vertical coefficients, as seen in its four quarters.
 _QUARTERS = np.array([[[1, 1], [1, 1]], [[1, -1], [1, -1]], [[1, 1], [-1, -1]]], np.float32)
@@ -39,7 +40,8 @@ class Layout:
     tile: int
     """Its side in pixels."""
     steps: tuple[int, ...]
-    """The quantiser steps of the JPEG coefficients that are moved; none for other formats."""
+    """The steps in which chips move, in eighths of a grey level: a JPEG's quantiser steps, or
+    (8,) for graphics. With none, tiles move by fractions of a level and blend into each other."""
     mask: NDArray[np.uint8]
     """The mark's amplitude in each cell of 2 × 2 tiles."""
 
@@ -70,7 +72,7 @@ class Layout:
         return cls(shape, tile, tuple(parameters["steps"]), mask.reshape(cells_of(shape, tile)))
 
     def strengths(self, key: Key) -> NDArray[np.int16]:
-        """How far each chip moves: in mask units, or for a JPEG in whole quantiser steps."""
+        """How far each chip moves: in mask units, or else in whole steps."""
         mask = self.mask.astype(np.int64)
         chips = np.stack([mask] * 3) if self.splits_blocks else mask.repeat(2, 0).repeat(2, 1)[None]
         if not self.steps:

@@ -38,11 +38,13 @@ class JpegMarker:
         return block_moves(self._pattern.layout, moves, self._template.blocks)
 
 
-def blend(length: int, tile: int) -> tuple[Pixels, Pixels]:
+def blend(length: int, tile: int, *, hard: bool = False) -> tuple[Pixels, Pixels]:
     """For each pixel along an axis: the tile before it, counted from -1, and the next one's share.
 
     A tile is level over its middle third and slopes to its neighbours, so that no edge shows.
     """
+    if hard:
+        return np.arange(length) // tile, np.full(length, _BLEND, np.int16)
     before, offset = np.divmod(2 * np.arange(length) + 1 + tile, 2 * tile)
     share = (3 * _BLEND * (offset - tile) + 2 * tile * (_BLEND + 1)) // (4 * tile)
     return before, share.clip(0, _BLEND).astype(np.int16)
@@ -60,8 +62,9 @@ class RasterMarker:
             raise UnmarkableError(raster.refusal)
         self._raster, self._encode, self._pattern = raster, raster.encode, pattern
         rows, columns = pattern.layout.shape
-        self._down = blend(rows, pattern.layout.tile)
-        self._across = blend(columns, pattern.layout.tile)
+        self._down = blend(rows, pattern.layout.tile, hard=bool(pattern.layout.steps))
+        self._across = blend(columns, pattern.layout.tile, hard=bool(pattern.layout.steps))
+        self._mask_units_per_move = int(pattern.layout.levels_per_move().item() * MASK_UNITS)
         # An ordered dither lets 8 bits hold a mark of less than one level.
         dither = np.tile((2 * _BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
         self._dither = dither[:, :columns]
@@ -72,7 +75,7 @@ class RasterMarker:
 
     def mark(self, codeword: NDArray[np.uint8]) -> Pixels:
         raster = self._raster
-        moves = self._pattern.moves(codeword)[0]
+        moves = self._pattern.moves(codeword)[0] * self._mask_units_per_move
         tiles = np.pad(-moves if raster.inked else moves, 1, mode="edge")
         left, share = self._across
         lines = tiles.take(left, axis=1) * (_BLEND - share) + tiles.take(left + 1, axis=1) * share

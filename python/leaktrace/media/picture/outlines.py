@@ -8,6 +8,8 @@ from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.picture.view import View
 
 _SIGNATURE_SIDE = 16
+_SLIDING_PIXELS = 3000
+_LEAST_SLIDING_FIT = 0.7
 SIGNATURE_LENGTH = 2 * (_SIGNATURE_SIDE - 2) ** 2
 
 
@@ -78,28 +80,31 @@ def _slopes(grey: Plane) -> Plane:
     return cv2.merge([across / length, down / length])
 
 
-def by_sliding(work: Pyramid, leak: Pyramid, most: int) -> list[Matrix]:
-    """Where in a work an upright crop of it fits best."""
+class Slider:
+    """A leak as an upright crop, mirrored or not, at the sizes at which it is slid over works."""
 
-    def slopes(picture: Pyramid, shape: Shape) -> Plane:
-        return _slopes(picture.sample(geometry.stretching(shape, picture.shape), shape))
+    def __init__(self, leak: Pyramid) -> None:
+        self._templates: list[tuple[Plane, Matrix]] = []
+        mirror = np.array([[-1, 0, leak.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
+        for pixels in _SLIDING_PIXELS * 0.88 ** np.arange(16):
+            shape = geometry.fitted(leak.shape, pixels)
+            if min(shape) >= 8:
+                to_leak = geometry.stretching(shape, leak.shape)
+                for matrix in to_leak, mirror @ to_leak:
+                    self._templates.append((_slopes(leak.sample(matrix, shape)), matrix))
 
-    frame = geometry.fitted(work.shape, 3000)
-    if min(frame) < 12:
-        return []
-    field, to_frame = slopes(work, frame), geometry.stretching(work.shape, frame)
-    widest = min(frame[0] / leak.shape[0], frame[1] / leak.shape[1])
-    mirror = np.array([[-1, 0, leak.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
-    scored = []
-    for factor in widest * 0.94 ** np.arange(16):
-        shape = round(leak.shape[0] * factor), round(leak.shape[1] * factor)
-        if min(shape) < 8:
-            break
-        patch, to_leak = slopes(leak, shape), geometry.stretching(shape, leak.shape)
-        mirrored = patch[:, ::-1] * np.array([-1, 1], np.float32)
-        for flip, template in (np.eye(3), patch), (mirror, mirrored):
-            scores = cv2.matchTemplate(field, template, cv2.TM_CCOEFF_NORMED)
-            _, score, _, (x, y) = cv2.minMaxLoc(scores)
-            scored.append((score, flip @ to_leak @ geometry.shifting(-x, -y) @ to_frame))
-    scored.sort(key=lambda pair: -pair[0])
-    return [matrix for score, matrix in scored[:most] if score > 0.8]
+    def places_in(self, work: Pyramid, most: int) -> list[Matrix]:
+        """Maps from the work to the leak, where the leak fits well."""
+        frame = geometry.fitted(work.shape, _SLIDING_PIXELS)
+        if min(frame) < 8:
+            return []
+        field = _slopes(work.sample(geometry.stretching(frame, work.shape), frame))
+        scored = []
+        for template, to_leak in self._templates:
+            if template.shape[0] <= field.shape[0] and template.shape[1] <= field.shape[1]:
+                scores = cv2.matchTemplate(field, template, cv2.TM_CCORR_NORMED)
+                _, score, _, (x, y) = cv2.minMaxLoc(scores)
+                scored.append((score, to_leak @ geometry.shifting(-x, -y)))
+        scored.sort(key=lambda pair: -pair[0])
+        to_frame = geometry.stretching(work.shape, frame)
+        return [matrix @ to_frame for score, matrix in scored[:most] if score > _LEAST_SLIDING_FIT]

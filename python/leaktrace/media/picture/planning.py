@@ -8,7 +8,7 @@ import numpy as np
 
 from leaktrace.media.picture import formats, marking
 from leaktrace.media.picture.formats.jpeg import LOWEST, JpegTemplate
-from leaktrace.media.picture.layout import MARKER_VERSION, Layout
+from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout
 from leaktrace.media.picture.masking import Allowance, Texture
 from leaktrace.media.picture.rehearsal import REHEARSAL_KEY, Rehearsal
 from leaktrace.media.picture.view import View, open_view, view_of
@@ -18,8 +18,10 @@ _LEAST_SIDE = 48
 # Tiles are a share of the picture, not a count of pixels: large photos get shared small.
 _TILES = 50_000
 # The faintest mark is tried first, and kept if length × signal-to-noise ratio reaches its figure.
-# 15,000 names ten colluders who average, and 400 names one leaker with room to spare.
-_EDGE_SHARES = ((0.05, 15_000), (0.25, 4000), (1.0, 400))
+# About 12,000 names ten colluders who average, and 400 names one leaker with room to spare.
+_EDGE_SHARES = ((0.05, 12_000), (0.1, 3000), (0.3, 1500), (1.0, 400))
+# A graphic is a picture in which this share of the pixels equal their neighbours.
+_FLAT_SHARE = 0.85
 _MOST_JPEG_GROWTH = 1.09
 # A JPEG's DC step of this size moves a block by two grey levels, which shows in sky.
 _VISIBLE_STEP = 16
@@ -33,12 +35,18 @@ class _RasterDesigner:
         self.view = _large_enough(view_of(raster))
         size = original.stat().st_size
         self._copy_bytes = max(2 * size, min(raster.pixels.nbytes // 2, 8 * size))
+        # Blended tiles would swell a file of flat colours several times over.
+        rows = raster.pixels[:: 1 + len(raster.pixels) // 200]
+        self._is_graphic = (rows[:, 1:] == rows[:, :-1]).all(axis=2).mean() > _FLAT_SHARE
         pixels = math.prod(self.view.stored_shape)
         least = 4 if pixels >= 200_000 else 3 if pixels >= 40_000 else 2
         self._tile = max(least, round(math.sqrt(pixels / _TILES)))
         self._texture = Texture(self.view, self._tile)
 
     def layout(self, allowance: Allowance) -> Layout:
+        if self._is_graphic:
+            mask = self._texture.mask(_for_hard_tiles(allowance, self._tile), power=1, rounding=0)
+            return Layout(self.view.stored_shape, self._tile, WHOLE_LEVELS, mask)
         mask = self._texture.mask(allowance, marking.blend_power(self._tile), rounding=1 / 6)
         return Layout(self.view.stored_shape, self._tile, (), mask)
 
@@ -65,9 +73,7 @@ class _JpegDesigner:
         """The strongest layout whose copies are not much larger than the original."""
         if self._steps[0] >= _VISIBLE_STEP:
             allowance = replace(allowance, least=self._steps[0] / 32)
-        # These tiles have hard edges, which show the more the longer they are.
-        allowance = replace(allowance, most=(0.5 + 16 / self._tile) * (1 + allowance.edge_share))
-        mask = self._texture.mask(allowance, power=1, rounding=0.2)
+        mask = self._texture.mask(_for_hard_tiles(allowance, self._tile), power=1, rounding=0.2)
         layout = Layout(self.view.stored_shape, self._tile, self._steps, mask)
         while layout.mask.any() and self.copy_bytes(layout) > self._most_bytes:
             # The smoothest parts cost the most bytes, so they give way first.
@@ -108,6 +114,11 @@ def plan(original: Path) -> MarkPlan:
         outcome.edit,
         int(1.05 * designer.copy_bytes(layout)) + 4096,
     )
+
+
+def _for_hard_tiles(allowance: Allowance, tile: int) -> Allowance:
+    """The edges of unblended tiles show the more, the longer they are."""
+    return replace(allowance, most=(0.5 + 16 / tile) * (1 + allowance.edge_share))
 
 
 def _large_enough(view: View) -> View:

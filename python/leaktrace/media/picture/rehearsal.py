@@ -15,10 +15,10 @@ from leaktrace.media.picture.view import View
 
 REHEARSAL_KEY = Key.from_seed(0)
 
-_LENGTHS = (256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
-_LEAST_CHIPS_PER_SYMBOL, _AMPLE_CHIPS_PER_SYMBOL = 2, 5
+_LENGTHS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144)
+_CHIPS_PER_SYMBOL = 4
 # More symbols help against every attack but averaging, until each is lost in noise.
-_AMPLE_SNR = 3.0
+_AMPLE_SNR = 1.4
 
 
 class Edit(NamedTuple):
@@ -51,11 +51,10 @@ class Rehearsal:
 
     def after(self, edit: Edit, layout: Layout, enough: float) -> Outcome | None:
         """The best code length, if length × signal-to-noise ratio is `enough`."""
-        # Another key moves a few chips more or fewer.
-        chips = 0.85 * np.count_nonzero(layout.strengths(REHEARSAL_KEY))
-        if chips < _LEAST_CHIPS_PER_SYMBOL * _LENGTHS[0]:
+        chips = np.count_nonzero(layout.strengths(REHEARSAL_KEY))
+        if chips < _LENGTHS[0]:
             return None
-        lengths = [n for n in _LENGTHS if n * _AMPLE_CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
+        lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
         pattern = Pattern(layout, REHEARSAL_KEY, lengths[-1])
         signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
         leak = self._edited(self._marked(layout, pattern.moves((signs > 0).astype(np.uint8))), edit)

@@ -6,20 +6,21 @@ import numpy as np
 
 from leaktrace.media.picture import features, geometry, matches, outlines
 from leaktrace.media.picture.alignment import Alignment, refine
-from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
+from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor, colours_of
 from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.picture.view import View
 from leaktrace.media.protocol import Candidate
 
-_DETECTION_PIXELS = 400_000
-_LEAK_FEATURES, _WORK_FEATURES = 2500, 2000
+# Pixels and features. A crop needs the smaller size, and a picture in a screenshot the larger.
+_LEAK_SCALES = ((400_000, 1800), (45_000, 700))
+_ORIGINAL_SCALE = (300_000, 2000)
 _WORKS_AT_ONCE = 256
 # Works checked against their thumbnails, beyond as many as are asked for.
 _SPARE_WORKS = 24
 _LEAST_SIGNATURE_LIKENESS = 0.45
 _LEAST_AGREEMENT, _LIKELY_AGREEMENT, SURE_AGREEMENT = 0.25, 0.55, 0.8
 _MOST_DOUBTFUL_WORKS = 3
-_MOST_SLID_WORKS = 32
+_MOST_SLID_WORKS = 24
 _LEVELS = (4000, 16_000, 64_000)
 
 
@@ -27,17 +28,18 @@ class Search:
     def __init__(self, leak: View) -> None:
         self._leak = leak.luma
         self._index = features.FeatureIndex(
-            features.detect(leak, _DETECTION_PIXELS, _LEAK_FEATURES)
+            *(features.detect(leak, *each) for each in _LEAK_SCALES)
         )
+        self._slider = outlines.Slider(leak.luma)
+        self._colours = colours_of(leak).reshape(-1, 3)[::3].astype(np.float32)
         self._outlines = outlines.outlines(leak)
         self._signatures = np.stack([outlines.signature(leak.luma, o) for o in self._outlines])
 
     def rank(self, works: Sequence[Descriptor], limit: int) -> list[Candidate]:
         found = {i: self._check(works[i]) for i in self._shortlist(works, limit + _SPARE_WORKS)}
         if not any(fit and fit.agreement > SURE_AGREEMENT for fit in found.values()):
-            # A smooth crop has neither features nor an outline, and its work has few features.
-            smoothest = np.argsort([len(work.features) for work in works], kind="stable")
-            for index in smoothest[:_MOST_SLID_WORKS].tolist():
+            # A smooth crop has neither features nor an outline, but it has its colours.
+            for index in self._alike_in_colour(works):
                 found[index] = self._check(works[index], slide=True)
 
         fits = [(index, fit) for index, fit in sorted(found.items()) if fit]
@@ -66,9 +68,9 @@ class Search:
         shape = original.shape
         signature = outlines.signature(original.luma, geometry.corners(shape))
         yield from self._from_outlines(signature, shape)
-        stored = features.detect(original, _DETECTION_PIXELS, _WORK_FEATURES).features
+        stored = features.detect(original, *_ORIGINAL_SCALE).features
         yield from self._from_features(stored, shape)
-        yield from outlines.by_sliding(original.luma, self._leak, most=3)
+        yield from self._slider.places_in(original.luma, most=3)
 
     def _coarse_to_fine(self, original: View, start: Matrix) -> list[Alignment]:
         steps: list[Alignment] = []
@@ -92,6 +94,15 @@ class Search:
             for index in np.argsort(-scores, kind="stable")[:most]
             if scores[index] >= least
         }
+
+    def _alike_in_colour(self, works: Sequence[Descriptor]) -> list[int]:
+        palettes = np.stack([work.colours.reshape(-1, 3) for work in works]).astype(np.float32)
+        squares = np.square(palettes).sum(axis=2)
+        misfit = np.zeros(len(works))
+        for colour in self._colours:
+            nearest = (squares - palettes @ (2 * colour)).min(axis=1) + colour @ colour
+            misfit += np.sqrt(nearest.clip(0))
+        return list(np.argsort(misfit, kind="stable")[:_MOST_SLID_WORKS].tolist())
 
     def _votes(self, works: Sequence[Descriptor]) -> Plane:
         """For each work, the most matches that agree on mirroring, turn and scale."""
@@ -120,7 +131,7 @@ class Search:
         guesses = self._from_features(work.features, work.shape)
         starts = [m @ to_view for m in guesses + self._from_outlines(work.signature, work.shape)]
         if slide:
-            starts += outlines.by_sliding(thumbnail, self._leak, most=2)
+            starts += self._slider.places_in(thumbnail, most=2)
         fits = (refine(thumbnail, self._leak, start, THUMBNAIL_PIXELS) for start in starts)
         agreeing = [fit for fit in fits if fit and fit.agreement >= _LEAST_AGREEMENT]
         return max(agreeing, key=lambda fit: fit.agreement, default=None)
