@@ -32,9 +32,9 @@ class _Commands(TyperGroup):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from .._native import VERSION
 
-        print(f"leaktrace {version('leaktrace')}")
+        print(f"leaktrace {VERSION}")
         raise typer.Exit
 
 

@@ -9,6 +9,9 @@ from typing import TextIO
 
 from ..errors import Error
 
+EXIT_ERROR = 2
+EXIT_INTERRUPTED = 130
+
 # Control codes and direction overrides in a name could redraw the terminal; a file name that is
 # not valid Unicode holds surrogates, which cannot be printed.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

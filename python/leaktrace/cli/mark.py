@@ -1,0 +1,82 @@
+"""`leaktrace mark`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..workflow.wording import counted
+from .options import JsonOption, ThreadsOption, VaultOption
+from .output import EXIT_ERROR, progress_bar, say, say_json, warn
+
+if TYPE_CHECKING:
+    from ..workflow.marking import MarkResult
+
+
+def mark(
+    files: Annotated[list[Path], typer.Argument(help="Originals, or folders of them.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to write a folder for each recipient.")
+    ],
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help='A recipient: a name, an email, or "Name <email>".'),
+    ] = None,
+    recipients: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="LIST.csv", help="Recipients, in columns headed name, email or id."),
+    ] = None,
+    renamed: Annotated[
+        bool,
+        typer.Option("--renamed", help="A known id with a new name or email is the same person."),
+    ] = False,
+    vault: VaultOption = None,
+    threads: ThreadsOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Make an invisibly marked copy of each file for each recipient.
+
+    Run it again to finish an interrupted run or to add recipients. Exits with 2 if any file was
+    refused.
+    """
+    from ..workflow import marking
+    from ..workflow.recipients import read_recipients
+
+    listed = [recipient for path in recipients or [] for recipient in read_recipients(path)]
+    with progress_bar("Marking") as progress:
+        result = marking.mark(
+            files,
+            [*(to or []), *listed],
+            out,
+            vault=vault,
+            renamed=renamed,
+            threads=threads,
+            progress=progress,
+            notify=warn,
+        )
+    if json:
+        say_json(result.to_dict())
+    elif result.copies:
+        _summarise(result, out)
+    for refusal in result.refused:
+        reason = refusal.reason.removeprefix(f"{refusal.path.name}: ")
+        warn(f"refused {refusal.path}: {reason}")
+    if any(copy.new for copy in result.copies):
+        warn("Older backups cannot trace new works or recipients: leaktrace vault backup DIR")
+    if result.refused:
+        raise typer.Exit(EXIT_ERROR)
+
+
+def _summarise(result: "MarkResult", out: Path) -> None:
+    for each in result.works:
+        edit = each.work.marking.typical_edit
+        if each.colluders > 1:
+            strength = f"withstands {each.colluders} colluders after {edit}"
+        elif each.colluders == 1:
+            strength = f"withstands 1 leaker, but no colluders, after {edit}"
+        else:
+            strength = f"a weak mark, which may name nobody after {edit}"
+        say(f"{each.work.name}: {counted(each.recipients, 'recipient')}; {strength}")
+    new = sum(copy.new for copy in result.copies)
+    kept = f" ({len(result.copies) - new:,} already there)" if new < len(result.copies) else ""
+    say(f"Wrote {counted(new, 'copy', 'copies')} to {out}{kept}. The list is {result.deliveries}")

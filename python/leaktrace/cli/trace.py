@@ -1,0 +1,93 @@
+"""`leaktrace trace`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import InputError
+from ..workflow.wording import headline
+from .options import JsonOption, ReportOption, ThreadsOption, VaultOption
+from .output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
+
+if TYPE_CHECKING:
+    from ..workflow.verdicts import Trace
+
+
+def trace(
+    leaks: Annotated[list[Path], typer.Argument(help="The leaked files.")],
+    vault: VaultOption = None,
+    report: ReportOption = None,
+    same_source: Annotated[
+        bool,
+        typer.Option("--same-source", help="The same people leaked them all: pool the evidence."),
+    ] = False,
+    false_accusation: Annotated[
+        float, typer.Option(help="The greatest chance that a verdict names any innocent.")
+    ] = 1e-6,
+    works_tried: Annotated[
+        int,
+        typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
+    ] = 1,
+    threads: ThreadsOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Name the recipients whose copies a leak was made from.
+
+    Exits with 0 if someone is named, 1 if nobody is, and 2 if any file could not be traced.
+    """
+    from ..vault import Vault
+    from ..workflow import tracing
+    from ..workflow.report import check_report_path, write_report
+
+    store = Vault(vault)
+    if report:
+        check_report_path(report)
+    groups = [leaks] if same_source else [[leak] for leak in leaks]
+    results = []
+    with progress_bar("Tracing") as progress:
+        for done, group in enumerate(groups):
+            progress(done, len(groups))
+            try:
+                result = tracing.trace(
+                    group,
+                    vault=store,
+                    same_source=True,
+                    false_accusation=false_accusation,
+                    works_tried=works_tried,
+                    threads=threads,
+                )
+            except (InputError, OSError) as error:
+                if len(groups) == 1:
+                    raise
+                warn(f"error: {describe(error)}")
+                if json:  # Each leak keeps its line.
+                    say_json({"error": describe(error), "leaks": [{"path": str(group[0])}]})
+                continue
+            results.append(result)
+            if json:
+                say_json(result.to_dict())
+            else:
+                say_verdict(result)
+    if not all(result.recorded for result in results):
+        warn("The vault cannot be written to, so later reports will not list this trace.")
+    if report and results:
+        write_report(results, report)
+        warn(f"Wrote the report to {report}")
+    if len(results) < len(groups):
+        raise typer.Exit(EXIT_ERROR)
+    if not any(result.accused for result in results):
+        raise typer.Exit(1)
+
+
+def say_verdict(result: "Trace", *, brief: bool = False) -> None:
+    for leak in result.leaks:
+        shows = f"the original {leak.work.name}" if leak.work else "no original in this vault"
+        say(f"{leak.path.name if brief else leak.path} matches {shows}.")
+    say(f"{result.outcome}: {headline(result)}")
+    for each in result.accused:
+        person = each.recipient
+        former = f", also listed as {', '.join(person.former_names)}" if person.former_names else ""
+        say(f"  {person}{former}  (false-accusation bound {each.false_accusation_bound:.2g})")
+    if result.accused and result.unnamed_remain:
+        say("Other copies seem to be in the mix, too faintly to name.")

@@ -1,0 +1,67 @@
+"""Files that appear whole or not at all, and never in place of another."""
+
+import errno
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+PARTIAL_SUFFIX = ".partial"
+OWNER_ONLY = 0o600
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def partial_path(folder: Path) -> Path:
+    """A fresh name for a file that is still being written."""
+    return folder / f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}"
+
+
+@contextmanager
+def durable_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Create a file whose content is on the disk when the block ends."""
+    with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def new_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write a file that takes its name only once complete; FileExistsError if that is taken."""
+    partial = partial_path(path.parent)
+    try:
+        with durable_file(partial, mode) as file:
+            yield file
+        publish(partial, path)
+        sync_folder(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def publish(partial: Path, path: Path) -> None:
+    """Rename a finished file, or raise FileExistsError."""
+    try:
+        os.link(partial, path)  # Unlike a rename, this fails if the name is taken.
+    except OSError:
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path)) from None
+        partial.rename(path)  # FAT and many network shares have no hard links.
+    else:
+        partial.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a folder's new names survive a power cut. Windows offers no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,110 @@
+"""The vault's folder: where it lives, what is in it, and how it comes to be."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import platformdirs
+
+from ..keys import Key
+from .database import connect, start_records
+from .errors import VaultError
+from .files import (
+    OWNER_ONLY,
+    PARTIAL_SUFFIX,
+    file_sha256,
+    new_file,
+    partial_path,
+    publish,
+    sync_folder,
+)
+
+KEY = "key"
+WORK_KEYS = "work-keys"
+RECORDS = "records.sqlite"
+ORIGINALS = "originals"
+LOCK = "lock"
+
+
+def vault_folder(path: str | PathLike[str] | None) -> Path:
+    """The given folder; failing that $LEAKTRACE_VAULT; failing that the user's data folder."""
+    default = platformdirs.user_data_path("leaktrace", appauthor=False) / "vault"
+    return Path(path or os.environ.get("LEAKTRACE_VAULT") or default).expanduser().absolute()
+
+
+def check_unused(folder: Path) -> None:
+    """Refuse a folder that holds more than an interrupted `initialise` leaves."""
+    names = {path.name for path in folder.iterdir()} if folder.exists() else set()
+    if RECORDS in names:  # Another command has just made the vault.
+        return
+    if ORIGINALS in names:
+        raise VaultError(f"the vault in {folder} has lost its {RECORDS}: restore a backup")
+    if any(PARTIAL_SUFFIX not in name for name in names - {KEY, LOCK, ".DS_Store", "lost+found"}):
+        raise VaultError(f"{folder} is not a vault, and holds other files: choose a new folder")
+
+
+def make_private_folder(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    sync_folder(folder.parent)
+
+
+def initialise(folder: Path) -> None:
+    """Write the key, then the records, whose presence makes the folder a vault."""
+    if not (folder / KEY).exists():
+        write_key(folder / KEY, Key.generate())
+    with new_records(folder) as path, connect(path) as db:
+        start_records(db, key_check(read_key(folder / KEY)))
+        db.execute("COMMIT")
+
+
+@contextmanager
+def new_records(folder: Path) -> Iterator[Path]:
+    """An empty file that becomes the folder's records when the block ends."""
+    partial = partial_path(folder)
+    partial.touch(OWNER_ONLY, exist_ok=False)
+    try:
+        yield partial
+        publish(partial, folder / RECORDS)
+        sync_folder(folder)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def store_original(folder: Path, source: Path, sha256: str) -> None:
+    """Copy an original in, under its hash. One that is there and sound is left alone."""
+    path = folder / ORIGINALS / sha256
+    if path.exists() and file_sha256(path) == sha256:
+        return
+    make_private_folder(path.parent)
+    fresh = partial_path(path.parent)
+    try:
+        with source.open("rb") as reader, new_file(fresh, OWNER_ONLY) as writer:
+            shutil.copyfileobj(reader, writer)
+        if file_sha256(fresh) != sha256:
+            raise VaultError(f"{source} has changed since it was first read")
+        fresh.replace(path)
+        sync_folder(path.parent)
+    finally:
+        fresh.unlink(missing_ok=True)
+
+
+def write_key(path: Path, key: Key) -> None:
+    with new_file(path, OWNER_ONLY) as file:
+        file.write(key.secret_bytes().hex().encode() + b"\n")
+
+
+def read_key(path: Path) -> Key:
+    try:
+        return Key.from_bytes(bytes.fromhex(path.read_text("ascii")))
+    except FileNotFoundError:
+        raise VaultError(f"the vault's key {path} is missing: restore it from a backup") from None
+    except ValueError:
+        raise VaultError(f"the vault's key {path} is damaged: restore it from a backup") from None
+
+
+def key_check(key: Key) -> str:
+    """Recognises the key without revealing it."""
+    return key.derive("key check").secret_bytes()[:16].hex()

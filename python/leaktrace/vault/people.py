@@ -1,0 +1,174 @@
+"""Who is who. Taking two people for one would give them one codeword, so doubt is refused."""
+
+import re
+import secrets
+import sqlite3
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from ..errors import InputError
+from .folder_names import folder_key, folder_name
+
+IDENTIFIER_BYTES = 16
+MAX_TEXT = 500
+EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """Someone to mark for. The id identifies them; failing that the email; failing that the name.
+
+    Without a name, the email or the id serves as one.
+    """
+
+    name: str = ""
+    email: str | None = None
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        name, email, id_ = _tidy(self.name), _tidy(self.email).lower(), _tidy(self.id)
+        if email and not EMAIL.fullmatch(email):
+            raise InputError(f"{self.email!r} is not one email address")
+        if not (name or email or id_):
+            raise InputError("a recipient needs a name, an email or an id")
+        object.__setattr__(self, "name", name or email or id_)
+        object.__setattr__(self, "email", email or None)
+        object.__setattr__(self, "id", id_ or None)
+
+    @classmethod
+    def parse(cls, text: str) -> "Recipient":
+        """From "Ana Silva", "ana@example.org" or "Ana Silva <ana@example.org>"."""
+        text = _tidy(text)
+        if match := re.fullmatch(rf"(.*)<({EMAIL.pattern})>", text):
+            return cls(match[1].strip(' "'), match[2])
+        return cls(email=text) if EMAIL.fullmatch(text) else cls(text)
+
+    def __str__(self) -> str:
+        return _label(self.name, self.email, self.id)
+
+
+@dataclass(frozen=True)
+class Person:
+    """A recipient as the vault knows them."""
+
+    identifier: bytes = field(repr=False)
+    """Random, and the same in every work. With a work's key it gives their codeword."""
+    name: str
+    email: str | None
+    id: str | None
+    folder: str
+    former_names: tuple[str, ...] = ()
+    """Other names and emails under which this person was given copies."""
+
+    def __str__(self) -> str:
+        return _label(self.name, self.email, self.id)
+
+
+def enrol(db: sqlite3.Connection, recipients: Sequence[Recipient], renamed: bool) -> list[Person]:
+    """The person behind each recipient, added if new."""
+    seen: dict[int, Recipient] = {}
+    for recipient in recipients:
+        known = _find(db, recipient)
+        if known is None:
+            number = _add(db, recipient)
+        elif (number := known["number"]) in seen:
+            raise InputError(
+                f"{seen[number]} and {recipient} would get the same copy: if they are two people,"
+                " give each an email or an id of their own"
+            )
+        else:
+            _update(db, known, recipient, renamed)
+        seen[number] = recipient
+    return [load_person(db, number) for number in seen]
+
+
+def load_person(db: sqlite3.Connection, number: int) -> Person:
+    row = db.execute("SELECT * FROM people WHERE number = ?", (number,)).fetchone()
+    former = db.execute("SELECT name FROM former_names WHERE person = ? ORDER BY rowid", (number,))
+    details = (row[column] for column in ("identifier", "name", "email", "id", "folder"))
+    identifier, name, email, id_, folder = details
+    others = tuple(other for (other,) in former if other not in (name, email))
+    return Person(identifier, name, email, id_, folder, others)
+
+
+def _find(db: sqlite3.Connection, recipient: Recipient) -> sqlite3.Row | None:
+    def where(condition: str, value: str | None) -> list[sqlite3.Row]:
+        return db.execute(f"SELECT * FROM people WHERE {condition}", (value,)).fetchall()
+
+    if recipient.id:
+        # Someone first listed without an id keeps their copy, unless they may only share a mailbox.
+        rows = where("id = ?", recipient.id) or [
+            row
+            for row in where("email = ? AND +id IS NULL", recipient.email)
+            if row["name"] in (recipient.name, recipient.email)
+        ]
+    elif recipient.email:
+        rows = where("email = ?", recipient.email)
+    else:
+        # The + keeps SQLite on the index of names.
+        rows = where("name = ? AND +email IS NULL AND +id IS NULL", recipient.name)
+    if len(rows) > 1:
+        rows = [row for row in rows if row["name"] == recipient.name]
+        if len(rows) != 1:
+            raise InputError(f"several people in the vault have the email of {recipient}: add ids")
+    return rows[0] if rows else None
+
+
+def _update(db: sqlite3.Connection, known: sqlite3.Row, new: Recipient, renamed: bool) -> None:
+    named = new.name not in (new.email, new.id)
+    was_named = known["name"] not in (known["email"], known["id"])
+    other_name = named and was_named and known["name"].casefold() != new.name.casefold()
+    other_email = known["email"] and new.email and known["email"] != new.email
+    # Ids are often just the row numbers of a list, and the next list starts at 1 again.
+    if new.id and (other_name or other_email) and not renamed:
+        raise InputError(
+            f"id {new.id} belongs to {_label(known['name'], known['email'], None)} in this vault,"
+            f" not to {_label(new.name, new.email, None)}: give a new person a new id, or pass"
+            " --renamed if this is the same person"
+        )
+    name, email = new.name if named else known["name"], new.email or known["email"]
+    db.executemany(
+        "INSERT OR IGNORE INTO former_names VALUES (?, ?)",
+        [
+            (known["number"], old)
+            for old in (known["name"], known["email"])
+            if old not in (None, name, email, known["id"])
+        ],
+    )
+    db.execute(
+        "UPDATE people SET name = ?, email = ?, id = ? WHERE number = ?",
+        (name, email, new.id or known["id"], known["number"]),
+    )
+
+
+def _add(db: sqlite3.Connection, recipient: Recipient) -> int:
+    folder = base = folder_name(recipient.name)
+    for attempt in count(1):
+        taken = db.execute("SELECT 1 FROM people WHERE folder_key = ?", (folder_key(folder),))
+        if not taken.fetchone():
+            break
+        # Whoever sends the folders must be able to tell two of one name apart.
+        detail = recipient.email or recipient.id
+        folder = f"{base} ({folder_name(detail) if detail and attempt == 1 else attempt + 1})"
+    identifier = secrets.token_bytes(IDENTIFIER_BYTES)
+    added = db.execute(
+        "INSERT INTO people VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        (identifier, recipient.name, recipient.email, recipient.id, folder, folder_key(folder)),
+    )
+    assert added.lastrowid is not None
+    return added.lastrowid
+
+
+def _tidy(text: str | None) -> str:
+    if text and len(text) > MAX_TEXT:
+        raise InputError(f"{text[:30]!r}... is longer than the limit of {MAX_TEXT} characters")
+    if text and re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{text!r} is not valid Unicode")
+    return " ".join(unicodedata.normalize("NFC", text or "").split())
+
+
+def _label(name: str, email: str | None, id_: str | None) -> str:
+    label = f"{name} <{email}>" if email and email != name else name
+    return f"{label} (id {id_})" if id_ and id_ != name else label

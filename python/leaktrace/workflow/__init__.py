@@ -1,0 +1,1 @@
+"""Marking and tracing, which join the vault, the media and the decoder."""

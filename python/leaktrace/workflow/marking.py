@@ -1,0 +1,195 @@
+"""`mark`: from originals and recipients to a folder of copies for each."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..tracing import plan
+from ..tracing.threads import thread_count
+from ..vault import Person, Recipient, Vault, VaultError, Work, vault_folder
+from .originals import Original, Refusal, refusing, survey
+from .outbox import Copy, Outbox, check_space
+from .recipients import as_recipients
+from .search import Progress
+
+AnyPath = str | PathLike[str]
+
+# Generous allowances for the vault's records.
+_BYTES_A_RECORD = 1_000
+_BYTES_A_WORK = 200_000
+
+
+@dataclass(frozen=True)
+class Protection:
+    """What a marked work can be expected to withstand."""
+
+    work: Work
+    recipients: int
+    """Everyone who has received it, in this run or before."""
+    colluders: int
+    """How many may mix their copies and still be named, after the medium's typical edit."""
+
+
+@dataclass(frozen=True)
+class MarkResult:
+    copies: list[Copy]
+    refused: list[Refusal]
+    works: list[Protection]
+    deliveries: Path | None
+    vault: Path
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leaktrace mark --json` prints."""
+        return {
+            "copies": [
+                {
+                    "recipient": copy.recipient.name,
+                    "email": copy.recipient.email,
+                    "id": copy.recipient.id,
+                    "path": str(copy.path),
+                    "sha256": copy.sha256,
+                    "work": copy.work.id,
+                    "new": copy.new,
+                }
+                for copy in self.copies
+            ],
+            "refused": [{"path": str(each.path), "reason": each.reason} for each in self.refused],
+            "works": [
+                {
+                    "id": each.work.id,
+                    "name": each.work.name,
+                    "recipients": each.recipients,
+                    "length": each.work.marking.length,
+                    "withstands_colluders": each.colluders,
+                    "after": each.work.marking.typical_edit,
+                }
+                for each in self.works
+            ],
+            "deliveries": self.deliveries and str(self.deliveries),
+            "vault": str(self.vault),
+        }
+
+
+@dataclass(frozen=True)
+class _Job:
+    original: Original
+    finished: list[Copy]
+    waiting: list[Person]
+
+
+def mark(
+    files: AnyPath | Iterable[AnyPath],
+    recipients: Iterable[Recipient | str],
+    out: AnyPath,
+    *,
+    vault: Vault | AnyPath | None = None,
+    renamed: bool = False,
+    threads: int | None = None,
+    progress: Progress = lambda done, total: None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> MarkResult:
+    """Write `out/<recipient>/<file name>` for each file and recipient, and `out/deliveries.csv`.
+
+    A file that cannot be marked is listed in the result's `refused`, and the rest go ahead.
+    Repeating a call finishes what is missing. The vault is made if there is none. `renamed`
+    accepts a known id under another name or email. `progress` counts the files checked, and then
+    the copies; `notify` gets messages for the user.
+    """
+    paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
+    wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
+    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
+    _check_apart(home, out)
+    existing = Vault(home) if Vault.exists(home) else None
+    if existing and existing.is_export:
+        raise VaultError(f"{home} is an export: mark with the vault that it came from")
+
+    originals, refused = survey(paths, existing, progress)
+    if not originals:
+        return MarkResult([], refused, [], None, home)
+    store = existing or Vault.create(home)
+    if not existing:
+        notify(f"Made a new vault in {home}. Back it up: without it, no copy can be traced.")
+    with store.lock(lambda: notify("Waiting for another `mark` in this vault to finish.")):
+        people = store.enrol(wanted, renamed=renamed)
+        outbox = Outbox(out, store)
+        jobs = []
+        for original in originals:
+            with refusing(original.path, refused):
+                jobs.append(_plan_job(original, people, store, outbox))
+        if not jobs:
+            return MarkResult([], refused, [], None, home)
+        _check_space(jobs, home, out)
+        with outbox.open():
+            copies = _run(jobs, store, outbox, threads, progress, refused)
+            copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
+            deliveries = outbox.list_deliveries(copies) if copies else None
+    works = {copy.work.id: copy.work for copy in copies}.values()
+    return MarkResult(copies, refused, _protections(store, works), deliveries, home)
+
+
+def _check_apart(vault: Path, out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and the copies need a folder")
+    vault, out = vault.resolve(), out.resolve()
+    if out.is_relative_to(vault) or vault.is_relative_to(out):
+        raise InputError(
+            f"the copies ({out}) and the vault ({vault}) must not be one inside the other, or the"
+            " key might be sent out with them: give the copies a folder of their own"
+        )
+
+
+def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
+    work = vault.work_with_hash(original.sha256)
+    finished = outbox.finished(work, original.path.name, people)
+    served = {copy.recipient.identifier for copy in finished}
+    return _Job(original, finished, [p for p in people if p.identifier not in served])
+
+
+def _check_space(jobs: list[_Job], vault: Path, out: Path) -> None:
+    new = [job.original for job in jobs if job.original.descriptor is not None]
+    records = sum(len(job.waiting) for job in jobs) * _BYTES_A_RECORD
+    kept = sum(original.path.stat().st_size + _BYTES_A_WORK for original in new)
+    copies = sum(len(job.waiting) * job.original.marking.copy_bytes for job in jobs)
+    check_space([(vault, kept + records), (out, copies)])
+
+
+def _run(
+    jobs: list[_Job],
+    vault: Vault,
+    outbox: Outbox,
+    threads: int,
+    progress: Progress,
+    refused: list[Refusal],
+) -> list[Copy]:
+    total = sum(len(job.finished) + len(job.waiting) for job in jobs)
+    done = sum(len(job.finished) for job in jobs)
+    progress(done, total)
+    # All works are registered first, so that a resumed run need not examine any file again.
+    works = [
+        vault.register(each.path, each.sha256, each.marking, each.descriptor or b"")
+        for each in (job.original for job in jobs)
+    ]
+    copies = []
+    for job, work in zip(jobs, works, strict=True):
+        copies += job.finished
+        if job.waiting:
+            writing = outbox.write(work, job.original.path.name, job.waiting, threads)
+            with refusing(job.original.path, refused), closing(writing):
+                for copy in writing:
+                    copies.append(copy)
+                    progress(done := done + 1, total)
+    return copies
+
+
+def _protections(vault: Vault, works: Iterable[Work]) -> list[Protection]:
+    protections = []
+    for work in works:
+        users, marking = len(vault.holders(work)), work.marking
+        # A short list would cap the figure, and lists grow.
+        sized = plan(users=max(users, 100), length=marking.length, snr_db=marking.snr_db)
+        protections.append(Protection(work, users, sized.colluders))
+    return protections

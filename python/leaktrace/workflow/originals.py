@@ -1,0 +1,106 @@
+"""Deciding which of the given files can be marked, before anything is written."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+from ..media import medium_for
+from ..tracing import decode
+from ..vault import Marking, Vault, Work
+from ..vault.files import file_sha256
+from ..vault.folder_names import folder_key
+from .search import CLEARLY_MARKED, Catalogue, Progress, check_is_file
+
+_WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
+
+
+@dataclass(frozen=True)
+class Original:
+    """A file that can be marked."""
+
+    path: Path
+    sha256: str
+    marking: Marking
+    descriptor: bytes | None
+    """None if the vault has this work already."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file that was not marked, and why."""
+
+    path: Path
+    reason: str
+
+
+@contextmanager
+def refusing(path: Path, refused: list[Refusal]) -> Iterator[None]:
+    """Note a file's fault and go on to the next."""
+    try:
+        yield
+    except InputError as error:
+        refused.append(Refusal(path, str(error)))
+
+
+def survey(
+    paths: Iterable[Path], vault: Vault | None, progress: Progress
+) -> tuple[list[Original], list[Refusal]]:
+    """Sort files, and those directly inside folders, into the markable and the refused."""
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    catalogue = Catalogue(vault) if vault else None
+    originals: dict[str, Original] = {}
+    refused: list[Refusal] = []
+    for done, path in enumerate(files):
+        progress(done, len(files))
+        with refusing(path, refused):
+            if earlier := originals.get(folder_key(path.name)):
+                raise InputError(f"its copies would have the same name as those of {earlier.path}")
+            try:
+                originals[folder_key(path.name)] = _examine(path, catalogue)
+            except OSError as error:
+                raise InputError(error.strerror or str(error)) from error
+    return list(originals.values()), refused
+
+
+def _files_in(path: Path) -> list[Path]:
+    inside = sorted(path.iterdir()) if path.is_dir() else []
+    return [file for file in inside if not file.name.startswith(".")] or [path]
+
+
+def _examine(path: Path, catalogue: Catalogue | None) -> Original:
+    check_is_file(path)
+    if path.name.encode(errors="ignore").decode() != path.name:
+        raise InputError("its name is not valid Unicode: rename it")
+    medium = medium_for(path)
+    sha256 = file_sha256(path)
+    if catalogue:
+        if known := catalogue.vault.work_with_hash(sha256):
+            return Original(path, sha256, known.marking, None)
+        if owner := catalogue.vault.owners([sha256]).get(sha256):
+            raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
+        if catalogue.descriptors(medium) and (work := _work_marked_in(path, catalogue)):
+            raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
+    plan = medium.plan(path)
+    marking = Marking(
+        medium.name,
+        plan.marker_version,
+        plan.parameters,
+        plan.length,
+        plan.snr_db,
+        plan.typical_edit,
+        plan.copy_bytes,
+    )
+    return Original(path, sha256, marking, medium.describe(path))
+
+
+def _work_marked_in(path: Path, catalogue: Catalogue) -> Work | None:
+    match = catalogue.search(path).match
+    if match is None:
+        return None
+    if match.presence <= CLEARLY_MARKED:
+        return match.work
+    # One person's codeword can be read where the mark as a whole is too faint to show.
+    code = catalogue.vault.codebook(match.work, catalogue.vault.holders(match.work))
+    return match.work if decode(code, match.reading.soft, values="soft").accused else None

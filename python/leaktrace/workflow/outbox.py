@@ -1,0 +1,160 @@
+"""The folder of copies: one folder a recipient, and the list of deliveries beside them."""
+
+import hashlib
+import io
+import os
+import shutil
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+
+import psutil
+
+from ..errors import InputError
+from ..media import medium_named
+from ..tables import read_table, write_table
+from ..vault import Person, Vault, Work
+from ..vault.files import durable_file, file_sha256, partial_path, publish
+from .search import marked_work
+
+_COLUMNS = ("recipient", "email", "path", "sha256")
+# Threads are given this many copies each in advance, to stay busy while records are committed.
+_COPIES_AHEAD = 64
+# A commit waits for the disk several times, so each records all the copies of this many seconds.
+_COMMIT_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One person's marked file."""
+
+    recipient: Person
+    work: Work
+    path: Path
+    sha256: str
+    new: bool
+    """False if an earlier run had written it."""
+
+
+class Outbox:
+    """Writes a vault's copies into a folder. The caller holds the vault's lock."""
+
+    def __init__(self, folder: Path, vault: Vault) -> None:
+        self.folder = folder
+        self._vault = vault
+        # Unfinished files stay out of the recipients' folders, which may be sent as they are.
+        tag = hashlib.sha256(os.fsencode(vault.path.resolve())).hexdigest()[:12]
+        self._staging = folder / f".leaktrace-unfinished-{tag}"
+
+    def finished(self, work: Work | None, name: str, people: Sequence[Person]) -> list[Copy]:
+        """The copies that are already there. Anything else in a copy's place is refused."""
+        present = [p for p in people if os.path.lexists(self.folder / p.folder / name)]
+        issues = self._vault.issues(work, [p.identifier for p in present]) if work else []
+        hashes = {issue.person.identifier: issue.copy_hashes for issue in issues}
+        copies = []
+        for person in present:
+            path = self.folder / person.folder / name
+            sha256 = file_sha256(path) if path.is_file() else ""
+            if work is None or sha256 not in hashes.get(person.identifier, ()):
+                raise InputError(
+                    f"{path} exists, and this vault has no record of it as a copy of this file for"
+                    f" {person}: move it, or choose another folder"
+                )
+            copies.append(Copy(person, work, path, sha256, new=False))
+        return copies
+
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        """Make room for unfinished files, and clear any that a killed run left."""
+        self._staging.mkdir(parents=True, exist_ok=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(self._staging, ignore_errors=True)
+
+    def write(
+        self, work: Work, name: str, people: Sequence[Person], threads: int
+    ) -> Generator[Copy, None, None]:
+        """Write copies. Each is issued, then written, then recorded, and only then named."""
+        marker = medium_named(work.marking.medium).open_marker(marked_work(self._vault, work))
+        code = self._vault.codebook(work, [person.identifier for person in people])
+        self._vault.issue(work, people)
+
+        def stage(user: int) -> tuple[Person, Path, str]:
+            partial = partial_path(self._staging)
+            with durable_file(partial) as file:
+                marker.write_copy(code.codewords([user])[0], file)
+            return people[user], partial, file_sha256(partial)
+
+        affordable = psutil.virtual_memory().available // 2 // max(marker.bytes_per_thread, 1)
+        threads = max(1, min(threads, affordable))
+        users = iter(range(len(people)))
+        running: set[Future[tuple[Person, Path, str]]] = set()
+        pool = ThreadPoolExecutor(threads)
+        try:
+            while True:
+                more = islice(users, threads * _COPIES_AHEAD - len(running))
+                running |= {pool.submit(stage, user) for user in more}
+                if not running:
+                    return
+                done, running = wait(running, _COMMIT_SECONDS)
+                if not (staged := [future.result() for future in done]):
+                    continue
+                self._vault.record_copies(work, [(person, sha) for person, _, sha in staged])
+                for person, partial, sha256 in staged:
+                    path = self.folder / person.folder / name
+                    path.parent.mkdir(exist_ok=True)
+                    publish(partial, path)
+                    yield Copy(person, work, path, sha256, new=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def list_deliveries(self, copies: Sequence[Copy]) -> Path:
+        """Add copies to the list. A list that someone has edited is left, and another begun."""
+        names = (f"deliveries-{n}.csv" if n > 1 else "deliveries.csv" for n in count(1))
+        path = next(path for name in names if self._may_write(path := self.folder / name))
+        replacing = path.exists()
+        entries = self._listed(path) if replacing else {}
+        for copy in copies:
+            entries[f"{copy.recipient.folder}/{copy.path.name}"] = copy.recipient, copy.sha256
+        text = io.StringIO(newline="")
+        rows = [(who.name, who.email, where, sha256) for where, (who, sha256) in entries.items()]
+        write_table(text, _COLUMNS, sorted(rows, key=lambda row: row[2]))
+        partial = partial_path(self._staging)
+        with durable_file(partial) as file:
+            file.write(text.getvalue().encode("utf-8-sig"))
+        self._vault.record_delivery_list(file_sha256(partial))
+        (Path.replace if replacing else publish)(partial, path)
+        return path
+
+    def _may_write(self, path: Path) -> bool:
+        if path.is_file():
+            return self._vault.wrote_delivery_list(file_sha256(path))
+        return not os.path.lexists(path)
+
+    def _listed(self, path: Path) -> dict[str, tuple[Person, str]]:
+        hashes = {row.cell(2): row.cell(3) for row in read_table(path).rows[1:]}
+        owners = self._vault.owners(hashes.values())
+        return {
+            where: (owners[sha256], sha256)
+            for where, sha256 in hashes.items()
+            if (self.folder / where).exists()
+        }
+
+
+def check_space(needs: Sequence[tuple[Path, int]]) -> None:
+    """Refuse a job whose folders, which may share a disk or not exist yet, lack these bytes."""
+    totals: dict[int, int] = {}
+    for folder, size in needs:
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        disk = existing.stat().st_dev
+        totals[disk] = totals.get(disk, 0) + size
+        free = shutil.disk_usage(existing).free
+        if totals[disk] > free:
+            raise InputError(
+                f"the disk of {folder} has {free / 1e6:,.0f} MB free, and this needs about"
+                f" {totals[disk] / 1e6:,.0f} MB"
+            )

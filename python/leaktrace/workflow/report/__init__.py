@@ -1,0 +1,70 @@
+"""One self-contained HTML page on a trace, for a reader who is no specialist."""
+
+import errno
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..._native import VERSION
+from ...errors import InputError
+from ...vault.files import new_file
+from .. import wording
+from ..verdicts import Trace
+
+
+def check_report_path(path: Path) -> None:
+    """Refuse before tracing what `write_report` would refuse afterwards."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists: choose another name for the report")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
+
+
+def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) -> None:
+    """Write the report on one or more traces to a new file.
+
+    It holds no key, no codeword, no name but those accused, and no picture at full size.
+    """
+    import jinja2
+
+    from . import figures
+
+    check_report_path(Path(path))
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"odds": wording.odds, "when": _when, "fact": _fact}
+    page = environment.get_template("report.html").render(
+        traces=[traces] if isinstance(traces, Trace) else traces,
+        version=VERSION,
+        figures=figures,
+        wording=wording,
+        commands=_commands,
+    )
+    with new_file(Path(path)) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _commands(trace: Trace) -> tuple[str, str]:
+    """What the vault's holder runs, and then the expert."""
+    export = ["leaktrace", "vault", "export", *(work.id for work in trace.works), "exported"]
+    repeat = ["leaktrace", "trace", *(f"./{leak.path.name}" for leak in trace.leaks)]
+    repeat += ["--same-source"] * (len(trace.leaks) > 1)
+    repeat += ["--vault", "exported", "--false-accusation", repr(trace.false_accusation)]
+    repeat += ["--works-tried", str(trace.works_tried)]
+    return shlex.join(export), shlex.join(repeat)
+
+
+def _when(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def _fact(value: float | bool | str) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{round(value, 3) + 0:g}" if isinstance(value, float) else str(value)

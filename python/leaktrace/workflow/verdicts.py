@@ -1,0 +1,99 @@
+"""The result of a trace."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..media import Reading
+from ..vault import Issue, PastTrace, Person, Work
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One leaked file, and the work that it shows, if any."""
+
+    path: Path
+    sha256: str
+    work: Work | None
+    reading: Reading | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Accused:
+    """Someone whose copy was a source of the leak."""
+
+    recipient: Person
+    false_accusation_bound: float
+    """The smallest chance of naming any innocent at which this trace still names them."""
+    copies: list[tuple[Work, Issue]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The verdict on one leak, or on several from the same source."""
+
+    outcome: str
+    """One of "traced", "inconclusive" (marked, but nobody can be named) or "no-mark"."""
+    accused: list[Accused]
+    """Strongest evidence first."""
+    leaks: list[Evidence]
+    false_accusation: float
+    works_tried: int
+    traced: str
+    """When, in UTC."""
+    recipients: int = 0
+    """Everyone who was issued a codeword in the works found."""
+    attack: str | None = None
+    colluders: int | None = None
+    snr_db: float | None = None
+    unnamed_remain: bool = False
+    earlier: list[tuple[Work, PastTrace]] = field(default_factory=list, repr=False)
+    recorded: bool = True
+    """False if the vault could not be written to, so that later reports will not list this."""
+    accused_scores: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
+    other_scores: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
+    """Sorted, so that they belong to nobody. Both are in an innocent's standard deviations."""
+
+    @property
+    def works(self) -> list[Work]:
+        return list({leak.work.id: leak.work for leak in self.leaks if leak.work}.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leaktrace trace --json` prints."""
+        return {
+            "outcome": self.outcome,
+            "accused": [
+                {
+                    "recipient": each.recipient.name,
+                    "false_accusation_bound": each.false_accusation_bound,
+                    "email": each.recipient.email,
+                    "id": each.recipient.id,
+                    "former_names": list(each.recipient.former_names),
+                    "copies": [
+                        {"work": work.id, "issued": issue.issued, "sha256": list(issue.copy_hashes)}
+                        for work, issue in each.copies
+                    ],
+                }
+                for each in self.accused
+            ],
+            "leaks": [
+                {
+                    "path": str(leak.path),
+                    "sha256": leak.sha256,
+                    "work": leak.work and {"id": leak.work.id, "name": leak.work.name},
+                    "alignment": leak.reading and dict(leak.reading.facts),
+                }
+                for leak in self.leaks
+            ],
+            "false_accusation": self.false_accusation,
+            "recipients": self.recipients,
+            "works_tried": self.works_tried,
+            "attack": self.attack,
+            "colluders": self.colluders,
+            "snr_db": self.snr_db,
+            "unnamed_remain": self.unnamed_remain,
+            "earlier_traces": len(self.earlier),
+        }

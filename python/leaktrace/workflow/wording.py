@@ -1,0 +1,60 @@
+"""Sentences that the terminal and the report share."""
+
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .verdicts import Trace
+
+_MIXES = {
+    "average": "averaged, or cut up and pieced together",
+    "average2": "midway between the lightest and the darkest copy at each point",
+    "median": "the middle value of the copies at each point",
+    "uniform": "each part of the mark taken from one of the copies",
+    "majority": "what most of the copies held at each point",
+    "minority": "what fewest of the copies held at each point",
+    "coin-flip": "a choice at random wherever the copies differed",
+    "groups": "each part of the mark averaged from a few of the copies",
+}
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    """Such as "1 copy" or "1,200 copies"."""
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def headline(trace: "Trace") -> str:
+    """The verdict in one sentence, without names."""
+    everyone = counted(trace.recipients, "recipient")
+    if len(trace.accused) == 1:
+        return f"The copy of 1 of {everyone} was a source."
+    if trace.accused:
+        return f"The copies of {len(trace.accused)} of {everyone} were sources."
+    if trace.outcome == "inconclusive":
+        return "There is a mark, but the evidence is too weak to name anyone."
+    if trace.works:
+        return "No mark can be read: it is unmarked, another vault's copy, or too degraded."
+    return "Nobody is named."
+
+
+def mixing(trace: "Trace") -> str:
+    """The decoder's estimate of the attack, in plain words."""
+    if trace.colluders == 1:
+        return "not mixed: a single copy"
+    names = (trace.attack or "").split(", ")
+    return "; ".join(f"{_MIXES.get(name, 'in some less usual way')} ({name})" for name in names)
+
+
+def odds(bound: float) -> str:
+    """A bound as "1 in 20 million", rounded so that it stays a bound."""
+    one_in = (1 + 1e-12) / bound  # So that 1e-9 is not 1 in 999,999,999.99.
+    if one_in < 2:
+        return f"{math.ceil(100 * bound)} in 100"
+    power = math.floor(math.log10(one_in))
+    if power >= 15:
+        return "1 in 10" + str(power).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    rounded = int(one_in / 10**power) * 10**power
+    for zeros, name in ((12, "trillion"), (9, "billion"), (6, "million")):
+        if power >= zeros:
+            return f"1 in {rounded // 10**zeros} {name}"
+    return f"1 in {rounded:,}"

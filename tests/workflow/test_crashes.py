@@ -1,0 +1,131 @@
+"""`mark` is killed, or its disk fills, at each step that touches a file; and runs race."""
+
+import errno
+import itertools
+import os
+import random
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import leaktrace as lt
+from leaktrace.vault.files import file_sha256
+
+pytestmark = [
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+]
+
+NAMES = ["Ana", "Ben"]
+STEPS = {"open", "os.link", "os.rename", "os.remove", "os.mkdir", "sqlite3.connect"}
+FINISHED, FAILED, CRASHED, NEVER_STRUCK = range(4)
+
+
+@pytest.fixture(autouse=True)
+def original(toy):
+    toy("a.npy")
+    lt.mark("a.npy", NAMES, "warm-up", vault="warm-vault")  # Children then import nothing.
+
+
+def start(job):
+    if child := os.fork():
+        return child
+    try:
+        os._exit(job() or FINISHED)
+    except (lt.Error, OSError):
+        os._exit(FAILED)
+    finally:
+        os._exit(CRASHED)
+
+
+def finish(child):
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def at_each_step(strike, job):
+    """Run the job in a child again and again, striking at its first step, its second, and so on."""
+    for step in itertools.count(1):
+
+        def stricken(step=step):
+            steps = itertools.count(1)
+            sys.addaudithook(lambda event, _: event in STEPS and next(steps) == step and strike())
+            job()
+            return NEVER_STRUCK if next(steps) <= step else FINISHED
+
+        status = finish(start(stricken))
+        if status == NEVER_STRUCK:
+            assert step > 15
+            return
+        assert status in (FINISHED, FAILED, -signal.SIGKILL)
+        yield
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_disk():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def mark(names=NAMES, out="out"):
+    assert lt.mark("a.npy", names, out, threads=2).vault
+
+
+def check_and_resume(names=NAMES):
+    survivors = {path: file_sha256(path) for path in Path("out").glob("[!.]*/*")}
+    if survivors or lt.Vault.exists():
+        assert lt.Vault().verify() == []
+        owners = lt.Vault().owners(survivors.values())
+        for path, sha256 in survivors.items():
+            assert owners[sha256].name == path.parent.name
+    result = lt.mark("a.npy", names, "out")
+    assert len({copy.sha256 for copy in result.copies}) == len(names)
+    assert {copy.path: copy.sha256 for copy in result.copies if not copy.new} == survivors
+    assert {path.name for path in Path("out").iterdir()} == {*names, "deliveries.csv"}
+    assert len(list(Path("vault/originals").iterdir())) == 1
+    shutil.rmtree("out"), shutil.rmtree("vault")
+    return len(survivors)
+
+
+@pytest.mark.parametrize("strike", [kill, fill_disk])
+def test_mark_survives_at_every_step(strike):
+    survivors = {check_and_resume() for _ in at_each_step(strike, mark)}
+    assert survivors == {0, 1, 2}
+
+
+def test_mark_survives_kills_at_random_moments():
+    """These also land inside SQLite's commits, which the steps above cannot reach."""
+    names = [f"r{n}" for n in range(20)]
+    began = time.monotonic()
+    assert finish(start(lambda: mark(names))) == FINISHED
+    duration = time.monotonic() - began
+    check_and_resume(names)
+    for attempt in range(12):
+        child = start(lambda: mark(names))
+        time.sleep(random.Random(attempt).random() * duration)
+        os.kill(child, signal.SIGKILL)
+        finish(child)
+        check_and_resume(names)
+
+
+def test_a_killed_backup_is_whole_or_is_no_vault():
+    mark()
+    for _ in at_each_step(kill, lambda: lt.Vault().backup("backup") and None):
+        assert not lt.Vault.exists("backup") or lt.Vault("backup").verify() == []
+        shutil.rmtree("backup", ignore_errors=True)
+    assert lt.Vault("backup").works() == lt.Vault().works()
+
+
+def test_runs_at_once_share_one_vault_one_work_and_one_list():
+    lists = [[f"r{n}" for n in range(first, first + 10)] for first in (0, 5, 10, 15)]
+    children = [start(lambda names=names: mark(names)) for names in lists]
+    assert [finish(child) for child in children] == [FINISHED] * 4
+    (work,) = lt.Vault().works()
+    assert len(lt.Vault().holders(work)) == 25
+    assert len(Path("out/deliveries.csv").read_bytes().splitlines()) == 26
+    assert check_and_resume([f"r{n}" for n in range(25)]) == 25

@@ -1,0 +1,67 @@
+"""The whole way with real pictures."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance
+from skimage import data
+
+import leaktrace as lt
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+@pytest.fixture
+def marked():
+    Image.fromarray(data.astronaut()).save("photo.png")
+    lt.mark("photo.png", [f"r{n}" for n in range(8)], "out")
+
+
+def named(trace):
+    return sorted(each.recipient.name for each in trace.accused)
+
+
+def test_an_average_names_its_sources_and_nothing_else_names_anyone(marked):
+    mix = np.mean([Image.open(f"out/{name}/photo.png") for name in ("r2", "r5")], axis=0)
+    Image.fromarray(mix.round().astype(np.uint8)).save("leak.jpg", quality=75)
+    (foreign,) = lt.mark("photo.png", ["r2"], "theirs", vault="their-vault").copies
+    Image.fromarray(data.coffee()).save("other.jpg")
+    mixed, *innocent = lt.trace(["leak.jpg", "photo.png", foreign.path, "other.jpg"])
+    assert named(mixed) == ["r2", "r5"]
+    assert [(each.outcome, each.accused) for each in innocent] == [("no-mark", [])] * 3
+
+
+def test_an_edited_copy_is_refused_as_an_original_but_an_edited_original_is_not(marked):
+    for source, name in (("out/r1/photo.png", "from-copy.jpg"), ("photo.png", "retouched.jpg")):
+        cropped = Image.open(source).crop((30, 20, 500, 470))
+        ImageEnhance.Contrast(cropped).enhance(1.1).save(name, quality=85)
+    result = lt.mark(["from-copy.jpg", "retouched.jpg"], ["Ana"], "out")
+    assert [refusal.path.name for refusal in result.refused] == ["from-copy.jpg"]
+    assert "carries the mark" in result.refused[0].reason
+    assert named(lt.trace("out/Ana/retouched.jpg")) == ["Ana"]
+
+
+def test_the_demo_finds_its_colluders_and_leaves_nothing(run):
+    result = run("demo", "--recipients", "8", "--colluders", "3")
+    assert "Named 3 of 3, and 0 innocents." in result.out
+    assert (result.code, list(Path().iterdir())) == (0, [])
+
+
+@pytest.mark.parametrize("name", ["landscape.jpg", "landscape.png"])
+def test_copies_from_the_frozen_vault_are_still_traced(name):
+    """If this fails, so will every copy already sent. Fix the code, and keep the vault."""
+    shutil.copytree(FROZEN / "vault", "vault")
+    assert lt.Vault().verify() == []
+    assert named(lt.trace(FROZEN / name)) == ["recipient-3"]
+
+
+def test_the_guides_python_example(capsys):
+    guide = (Path(__file__).parents[2] / "docs" / "sending.md").read_text("utf-8")
+    Image.fromarray(data.coffee()).save("photo.jpg", quality=90)
+    Path("press.csv").write_text(re.search(r"```\n(name,email.*?)```", guide, re.S)[1], "utf-8")
+    exec(re.search(r"```python\n(.*?)```", guide, re.S)[1])
+    assert capsys.readouterr().out.startswith("Ana Silva ")
+    assert "Ana Silva" in Path("report.html").read_text("utf-8")

@@ -1,0 +1,88 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import leaktrace as lt
+
+NAMES = [f"r{n}" for n in range(12)]
+
+
+def leak(name, *copies, noise=0.1, seed=0):
+    mix = np.mean([np.load(copy) for copy in copies], axis=0)
+    np.save(name, mix + np.random.default_rng(seed).normal(0, noise, len(mix)))
+    return name
+
+
+def named(trace):
+    return sorted(each.recipient.name for each in trace.accused)
+
+
+@pytest.mark.parametrize("newcomer", ["Ben", "Ana"])
+def test_a_copy_that_a_restore_forgot_names_nobody(toy, newcomer):
+    lt.mark(toy("a.npy"), NAMES, "out")
+    lt.Vault().backup("backup")
+    lt.mark("a.npy", ["Ana"], "out")
+    lt.mark("a.npy", [newcomer], "later", vault="backup")
+    assert named(lt.trace("out/Ana/a.npy")) == ["Ana"]
+    forgotten = lt.trace("out/Ana/a.npy", vault="backup")
+    assert (forgotten.outcome, forgotten.accused) == ("inconclusive", [])
+
+
+def test_look_alikes_are_counted_and_an_export_repeats_the_verdict(toy):
+    lt.mark([toy(f"{take}.npy", take=take) for take in range(5)], NAMES, "out")
+    leak("leak.npy", "out/r1/3.npy", "out/r7/3.npy", noise=0.7)
+    first = lt.trace("leak.npy", false_accusation=1e-4)
+    assert (named(first), first.works[0].name, first.works_tried) == (["r1", "r7"], "3.npy", 4)
+
+    export = lt.Vault().export(first.works, "export")
+    shutil.rmtree("vault")
+    again = lt.trace("leak.npy", vault=export, false_accusation=1e-4, works_tried=4)
+    assert again.to_dict()["accused"] == first.to_dict()["accused"]
+
+
+def test_bounds_grow_with_the_works_tried_and_the_codewords_issued(toy):
+    lt.mark(toy("a.npy"), NAMES, "out")
+    samples = np.load("out/r1/a.npy")
+    samples[120:] = np.nan  # Few enough symbols that the bound is above its floor.
+    np.save("leak.npy", samples)
+
+    def bound(**options):
+        (accused,) = lt.trace("leak.npy", false_accusation=1e-2, **options).accused
+        return accused.false_accusation_bound
+
+    alone = bound()
+    assert bound(works_tried=5) == pytest.approx(5 * alone, rel=1e-6, abs=0)
+    vault = lt.Vault()
+    never_written = vault.enrol([lt.Recipient(f"late {n}") for n in range(1200)])
+    vault.issue(vault.work("a.npy"), never_written)
+    assert bound() > 10 * alone
+
+
+def test_leaks_too_faint_alone_are_pooled_across_different_lists(toy):
+    leaks = []
+    for scene in range(8):
+        lt.mark(toy(f"{scene}.npy", scene), [f"guest {scene}", *NAMES[scene % 3 :]], "out")
+        leaks.append(leak(f"leak{scene}.npy", f"out/r5/{scene}.npy", noise=5, seed=scene))
+    assert [named(each) for each in lt.trace(leaks[:2], false_accusation=1e-15)] == [[], []]
+    pooled = lt.trace([*leaks, toy("unknown.npy", 99)], same_source=True)
+    assert (named(pooled), pooled.recipients, pooled.works_tried) == (["r5"], 20, 8)
+    assert len(pooled.accused[0].copies) == 8
+
+
+def test_pooling_a_file_with_its_twin_adds_no_evidence(toy):
+    lt.mark(toy("a.npy"), NAMES, "out")
+    shutil.copy(leak("leak.npy", "out/r1/a.npy", noise=1.5), "twin.npy")
+    alone, twice = lt.trace("leak.npy"), lt.trace(["leak.npy", "twin.npy"], same_source=True)
+    assert twice.to_dict()["accused"] == alone.to_dict()["accused"]
+    assert [past.outcome for _, past in twice.earlier] == [alone.outcome]
+
+
+def test_a_vault_that_cannot_be_written_still_gives_its_verdict(toy):
+    lt.mark(toy("a.npy"), NAMES, "out")
+    with Path("vault/records.sqlite").open("r+b") as file:
+        file.seek(18)  # SQLite only reads a file whose "write version" is above 2, even for root.
+        file.write(b"\x03")
+    result = lt.trace("out/r1/a.npy")
+    assert (named(result), result.recorded) == (["r1"], False)
