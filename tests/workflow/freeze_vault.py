@@ -23,7 +23,7 @@ def freeze(folder: Path) -> None:
         scratch = Path(temporary)
         originals = [scratch / "landscape.jpg", scratch / "landscape.png"]
         for seed, path in enumerate(originals):
-            cv2.imwrite(str(path), draw_landscape(400, 300, seed))
+            cv2.imwrite(str(path), draw_landscape(320, 240, seed))
         names = [f"recipient-{n}" for n in range(1, 6)]
         lt.mark(originals, names, scratch / "out", vault=scratch / "vault")
         lt.Vault(scratch / "vault").backup(folder / "vault")
