@@ -37,6 +37,7 @@ _PARITIES = np.bitwise_count(np.arange(128)[:, None] & np.arange(128))
 _FLIPS = np.array([_SCRAMBLE >> bit & 1 for bit in range(128)])
 _DIRECTIONS = (1 - 2 * ((_PARITIES + _FLIPS[:, None]) % 2)).astype(np.float32)
 
+_LEAST_PIXELS = 45_000
 _KEY_BITS = 21
 _KEY_PLACES = [(word, shift) for word in range(2) for shift in (0, 21, 42)]
 _UNSURE_BITS = 6
@@ -52,7 +53,7 @@ class Detected:
 
 def detect(view: View, pixels: int, most: int) -> Detected:
     """The `most` features likeliest to outlast an edit, found at a size of about `pixels`."""
-    grey = view.grey(min(pixels, 4 * view.shape[0] * view.shape[1]))
+    grey = view.grey(min(pixels, max(_LEAST_PIXELS, view.shape[0] * view.shape[1])))
     # Evening out contrast spreads features over dim and misty parts, whatever the tone curve.
     detail = grey - geometry.blurred(grey, 10)
     even = detail / np.sqrt(geometry.blurred(detail * detail, 10) + 9)

@@ -36,7 +36,7 @@ def inverse(matrix: Matrix) -> Matrix:
 
 def apply(matrix: Matrix, points: Matrix) -> Matrix:
     mapped = points @ matrix[:, :2].T + matrix[:, 2]
-    return mapped[..., :2] / mapped[..., 2:]
+    return np.asarray(mapped[..., :2] / mapped[..., 2:])
 
 
 def corners(shape: Shape) -> Matrix:
@@ -53,8 +53,10 @@ def between(source: Matrix, target: Matrix) -> Matrix:
 
 def derivative(matrix: Matrix, shape: Shape) -> Matrix:
     """The 2 × 2 linear part at the centre of a frame."""
-    points = apply(matrix, corners(shape).mean(axis=0) + np.array([[0, 0], [1, 0], [0, 1]]))
-    return (points[1:] - points[0]).T
+    centre = matrix @ ((shape[1] - 1) / 2, (shape[0] - 1) / 2, 1)
+    return np.asarray(matrix[:2, :2] - np.outer(centre[:2] / centre[2], matrix[2, :2])) / float(
+        centre[2]
+    )
 
 
 def magnification(matrix: Matrix, shape: Shape) -> float:
@@ -92,7 +94,7 @@ class Pyramid:
 
     def __init__(self, image: Plane) -> None:
         self.shape = shape_of(image)
-        self._levels = [image.astype(np.float32)]
+        self._levels: list[Plane] = [image.astype(np.float32)]
 
     def sample(self, to_picture: Matrix, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
         """The frame whose pixels `to_picture` maps here, blurred by half of one of its pixels."""

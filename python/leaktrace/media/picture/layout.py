@@ -139,7 +139,8 @@ class Pattern:
         seen = self._carriers.totals(amplitudes**2 * self.layout.chips_of(precision, signed=False))
         # A symbol of which a crop left little is drawn towards 0, lest its noise be magnified.
         soft = np.full(len(sums), np.nan)
-        return np.divide(sums, seen + seen.mean() / 4, out=soft, where=seen > 0)
+        np.divide(sums, seen + seen.mean() / 4, out=soft, where=seen > 0)
+        return soft
 
 
 def pattern_of(work: MarkedWork) -> Pattern:

@@ -1,4 +1,4 @@
-"""Writing copies. Like the layout, this is integer arithmetic that belongs to the marker version."""
+"""Writing copies. Like the layout, this is integer arithmetic, fixed by the marker version."""
 
 from typing import BinaryIO
 

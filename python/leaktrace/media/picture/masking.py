@@ -63,7 +63,7 @@ class Texture:
         def mask_at(gain: float) -> NDArray[np.uint8]:
             levels = (gain * masking).clip(allowance.smooth, allowance.most) * usable
             wanted = levels * (MASK_UNITS / power**0.5)
-            return _MASK_VALUES[np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1]
+            return _MASK_VALUES.take(np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1)
 
         def is_allowed(gain: float) -> bool:
             mask = mask_at(gain)

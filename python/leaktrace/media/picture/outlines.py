@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from leaktrace.media.picture import geometry
-from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
+from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid
 from leaktrace.media.picture.view import View
 
 _SIGNATURE_SIDE = 16
@@ -77,7 +77,7 @@ def _slopes(grey: Plane) -> Plane:
     """The direction of the gradient at the inner pixels, which no tone curve changes."""
     across, down = (cv2.Sobel(grey, -1, x, 1 - x)[1:-1, 1:-1] for x in (1, 0))
     length = np.sqrt(across * across + down * down + 16)
-    return cv2.merge([across / length, down / length])
+    return np.dstack([across / length, down / length])
 
 
 class Slider:

@@ -8,10 +8,10 @@ import numpy as np
 
 from leaktrace.media.picture import formats, marking
 from leaktrace.media.picture.formats.jpeg import LOWEST, JpegTemplate
-from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout
+from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout, Pattern
 from leaktrace.media.picture.masking import Allowance, Texture
-from leaktrace.media.picture.rehearsal import REHEARSAL_KEY, Rehearsal
-from leaktrace.media.picture.view import View, open_view, view_of
+from leaktrace.media.picture.rehearsal import REHEARSAL_KEY, Outcome, Rehearsal
+from leaktrace.media.picture.view import View, view_of, view_of_jpeg
 from leaktrace.media.protocol import MarkPlan, UnmarkableError
 
 _LEAST_SIDE = 48
@@ -33,8 +33,7 @@ class _RasterDesigner:
         if raster.encode is None:
             raise UnmarkableError(raster.refusal)
         self.view = _large_enough(view_of(raster))
-        size = original.stat().st_size
-        self._copy_bytes = max(2 * size, min(raster.pixels.nbytes // 2, 8 * size))
+        self._raster, self._encode = raster, raster.encode
         # Blended tiles would swell a file of flat colours several times over.
         rows = raster.pixels[:: 1 + len(raster.pixels) // 200]
         self._is_graphic = (rows[:, 1:] == rows[:, :-1]).all(axis=2).mean() > _FLAT_SHARE
@@ -51,12 +50,18 @@ class _RasterDesigner:
         return Layout(self.view.stored_shape, self._tile, (), mask)
 
     def copy_bytes(self, layout: Layout) -> int:
-        return self._copy_bytes
+        """Scaled up from some bands of a trial copy."""
+        marker = marking.RasterMarker(self._raster, Pattern(layout, REHEARSAL_KEY, 1))
+        marked = marker.mark(np.ones(1, np.uint8))
+        period = 16 * (1 + len(marked) // 256)
+        bands = marked[np.arange(len(marked)) % period < 16]
+        overhead, sample = (sum(map(len, self._encode(part))) for part in (marked[:1], bands))
+        return overhead + int(1.2 * max(0, sample - overhead) * len(marked) / len(bands))
 
 
 class _JpegDesigner:
     def __init__(self, original: Path) -> None:
-        self.view = _large_enough(open_view(original))
+        self.view = _large_enough(view_of_jpeg(original))
         self._template = JpegTemplate(original)
         blocks_per_tile = math.prod(self._template.blocks) / (0.75 * _TILES)
         # With coarse steps few tiles move, so there must be more of them.
@@ -95,17 +100,7 @@ def plan(original: Path) -> MarkPlan:
     with formats.decoding(original):
         is_jpeg = formats.format_of(original) == "jpeg"
         designer = _JpegDesigner(original) if is_jpeg else _RasterDesigner(original)
-        rehearsal = None
-        for edge_share, enough in _EDGE_SHARES:
-            layout = designer.layout(Allowance(_allowed_error(designer.view), edge_share))
-            rehearsal = rehearsal or Rehearsal(designer.view, layout)
-            if outcome := rehearsal.after(rehearsal.edits[0], layout, enough):
-                break
-        else:
-            milder = (rehearsal.after(edit, layout, enough) for edit in rehearsal.edits[1:])
-            outcome = next(filter(None, milder), None)
-        if outcome is None:
-            raise UnmarkableError("it is too small, or too nearly blank, to hide a mark")
+        layout, outcome = _faintest_that_reads(designer)
     return MarkPlan(
         MARKER_VERSION,
         layout.to_parameters(),
@@ -114,6 +109,20 @@ def plan(original: Path) -> MarkPlan:
         outcome.edit,
         int(1.05 * designer.copy_bytes(layout)) + 4096,
     )
+
+
+def _faintest_that_reads(designer: _RasterDesigner | _JpegDesigner) -> tuple[Layout, Outcome]:
+    error = _allowed_error(designer.view)
+    rehearsal = Rehearsal(designer.view)
+    harshest, *milder = rehearsal.edits
+    for edge_share, enough in _EDGE_SHARES:
+        layout = designer.layout(Allowance(error, edge_share))
+        if outcome := rehearsal.after(harshest, layout, enough):
+            return layout, outcome
+    for edit in milder:
+        if outcome := rehearsal.after(edit, layout, enough):
+            return layout, outcome
+    raise UnmarkableError("it is too small, or too nearly blank, to hide a mark")
 
 
 def _for_hard_tiles(allowance: Allowance, tile: int) -> Allowance:

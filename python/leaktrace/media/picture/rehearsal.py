@@ -43,9 +43,9 @@ _EDITS = (
 class Rehearsal:
     """For layouts of one picture that differ only in their masks."""
 
-    def __init__(self, view: View, layout: Layout) -> None:
+    def __init__(self, view: View) -> None:
         self._view = view
-        self._reference = Reference(view, layout)
+        self._reference: Reference | None = None
         self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
         """Harshest first. Small pictures are seldom halved."""
 
@@ -59,6 +59,7 @@ class Rehearsal:
         signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
         leak = self._edited(self._marked(layout, pattern.moves((signs > 0).astype(np.uint8))), edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
+        self._reference = self._reference or Reference(self._view, layout)
         residual = self._reference.subtract_from(Pyramid(leak), to_leak)
         agreement = np.nan_to_num(pattern.read(residual.evidence, residual.precision)) * signs
         total = len(signs) * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12)

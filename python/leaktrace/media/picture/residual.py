@@ -154,4 +154,4 @@ def _whitened(rest: Plane, original: Plane, leak: Plane) -> Plane:
     response = (survival / survival[:4].mean()).clip(0.02, 2) / (noise + 0.1 * noise.mean())
     passed = 1 - np.exp(-2 * (np.pi * _SHADING_SIGMA * frequency) ** 2)
     filtered = rest * passed * (response / response.mean()).astype(np.float32).take(band)
-    return cv2.idct(filtered)[:rows, :columns]
+    return np.asarray(cv2.idct(filtered)[:rows, :columns])

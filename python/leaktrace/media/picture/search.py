@@ -129,7 +129,8 @@ class Search:
         thumbnail = Pyramid(work.thumbnail)
         to_view = geometry.stretching(thumbnail.shape, work.shape)
         guesses = self._from_features(work.features, work.shape)
-        starts = [m @ to_view for m in guesses + self._from_outlines(work.signature, work.shape)]
+        guesses += self._from_outlines(work.signature, work.shape)
+        starts: list[Matrix] = [guess @ to_view for guess in guesses]
         if slide:
             starts += self._slider.places_in(thumbnail, most=2)
         fits = (refine(thumbnail, self._leak, start, THUMBNAIL_PIXELS) for start in starts)

@@ -44,10 +44,13 @@ class View:
 
 
 def open_view(path: Path) -> View:
-    if formats.format_of(path) != "jpeg":
-        return view_of(formats.read_raster(path))
+    is_jpeg = formats.format_of(path) == "jpeg"
     with formats.decoding(path):
-        raster, reduction, (width, height) = jpeg.read_reduced(path, _MOST_PIXELS)
+        return view_of_jpeg(path) if is_jpeg else view_of(formats.read_raster(path))
+
+
+def view_of_jpeg(path: Path) -> View:
+    raster, reduction, (width, height) = jpeg.read_reduced(path, _MOST_PIXELS)
     return view_of(raster, reduction, (height, width))
 
 

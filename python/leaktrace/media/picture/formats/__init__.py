@@ -27,7 +27,7 @@ _SIGNATURES = {
 }
 _DECODER_ERRORS = (
     *(OSError, SyntaxError, ValueError, RuntimeError, LookupError, EOFError, TypeError),
-    *(ArithmeticError, struct.error, zlib.error, Image.DecompressionBombError),
+    *(ArithmeticError, struct.error, zlib.error),
 )
 
 
@@ -49,6 +49,8 @@ def decoding(path: Path) -> Iterator[None]:
         raise UnmarkableError(f"{path.name} cannot be marked: {error}") from None
     except UnreadableFileError as error:
         raise UnreadableFileError(f"{path.name} cannot be read: {error}") from None
+    except Image.DecompressionBombError as error:
+        raise UnreadableFileError(f"{path.name} has too many pixels: {error}") from None
     except Error:
         raise
     except _DECODER_ERRORS as error:
@@ -59,16 +61,15 @@ def decoding(path: Path) -> Iterator[None]:
 
 
 def read_raster(path: Path) -> Raster:
-    """All the pixels of a picture other than a JPEG."""
+    """All the pixels of a picture other than a JPEG. Call it within `decoding`."""
     name = format_of(path)
-    with decoding(path):
-        if name is None:
-            raise UnreadableFileError("it is not a JPEG, PNG, WebP or TIFF picture")
-        if name in ("png", "tiff", "webp"):
-            raster: Raster = importlib.import_module(f"{__name__}.{name}").read(path)
-            return raster
-        with Image.open(path, formats=[name]) as image:
-            check_size(*image.size)
-            pixels = np.asarray(image.convert("RGBA"))
-        refusal = f"it is in {name.upper()} format; save it as PNG, JPEG, WebP or TIFF"
-        return Raster(pixels, colours=3, encode=None, refusal=refusal, alpha=3)
+    if name is None:
+        raise UnreadableFileError("it is not a JPEG, PNG, WebP or TIFF picture")
+    if name in ("png", "tiff", "webp"):
+        raster: Raster = importlib.import_module(f"{__name__}.{name}").read(path)
+        return raster
+    with Image.open(path, formats=[name]) as image:
+        check_size(*image.size)
+        pixels = np.asarray(image.convert("RGBA"))
+    refusal = f"it is in {name.upper()} format; save it as PNG, JPEG, WebP or TIFF"
+    return Raster(pixels, colours=3, encode=None, refusal=refusal, alpha=3)

@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,7 @@ def read_reduced(path: Path, most_pixels: int) -> tuple[Raster, int, tuple[int, 
 
 def _split_header(data: bytes) -> tuple[list[tuple[int, bytes]], int]:
     """The segments before the first scan, and where that scan starts."""
-    segments = []
+    segments: list[tuple[int, bytes]] = []
     start = 2
     while found := _MARKER.search(data, start):
         marker = found[1][0]
@@ -100,7 +101,7 @@ def _read_coefficients(
     segments: list[tuple[int, bytes]], scans: memoryview
 ) -> list[tuple[Coefficients, Coefficients]]:
     """Each component's rows × columns × 64 coefficients and its table, in natural order."""
-    import jpeglib
+    import jpeglib  # type: ignore[import-untyped]
 
     # jpeglib takes only a path, and only a few metadata segments.
     with tempfile.TemporaryDirectory() as folder, _jpeglib_lock, jpeglib.version("turbo210"):
@@ -182,7 +183,7 @@ class JpegTemplate:
         for (name, down, across), (plane, _) in zip(sampling, planes, strict=True):
             lowest = np.moveaxis(plane[..., _ZIGZAG[:LOWEST]], -1, 0).copy()
             self._components.append(_Component(name, (down, across), lowest))
-            for first, end in zip(_BAND_EDGES, _BAND_EDGES[1:], strict=False):
+            for first, end in pairwise(_BAND_EDGES):
                 band = plane.reshape(-1, 64).take(_ZIGZAG[first:end], axis=1)
                 self._fixed_scans.append(jpeg_scans.ac_scan(name, band, first))
         self._lowest_scans = [part.lowest_ac_scan(part.lowest) for part in self._components]

@@ -1,4 +1,4 @@
-"""PNG. Palettes, colour keys and depths under 8 bits are expanded, since they cannot hold a mark."""
+"""PNG. Palettes, colour keys and depths under 8 bits are expanded, as they cannot hold a mark."""
 
 import struct
 import zlib

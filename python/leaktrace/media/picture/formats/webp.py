@@ -18,8 +18,6 @@ def read(path: Path) -> Raster:
     data = path.read_bytes()
     if int.from_bytes(data[4:8], "little") + 8 > len(data):
         raise UnreadableFileError("it is truncated")
-    if data[12:16] == b"VP8X":  # the decoder allocates its canvas on opening
-        check_size(*(int.from_bytes(data[at : at + 3], "little") + 1 for at in (24, 27)))
     image = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
     check_size(*image.size)
     pixels = np.asarray(image)
