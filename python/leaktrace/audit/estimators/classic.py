@@ -82,7 +82,7 @@ def whitened_ica(data: Observations, carriers: int, rng: np.random.Generator) ->
         raise InputError(f"whitened ICA takes up to {MAX_FACTORED_DIMENSION} dimensions")
     variances, axes = np.linalg.eigh((data.values.T @ data.values).astype(np.float64))
     # Directions that the data lacks would be whitened into pure rounding noise.
-    rank = max(carriers + 1, np.count_nonzero(variances > 1e-6 * variances[-1]))
+    rank = max(carriers + 1, int(np.sum(variances > 1e-6 * variances[-1])))
     deviations = np.sqrt(np.maximum(variances[-rank:], 1e-6 * variances[-1]))
     axes = axes[:, -rank:]
     whitened = Observations(data.values @ (axes / deviations).astype(np.float32), data.count**0.5)

@@ -88,7 +88,8 @@ class Mixture:
         # A few thousand rows tell the average well enough.
         bend = bend[:, :: 1 + count // 2048]
         least = min(dimension / count, 1) / 100
-        traces = np.geomspace(least, 30, 96, dtype=np.float32) / (np.abs(bend).mean() + 1e-9)
+        stiffness = np.abs(bend).mean() + np.abs(multiplier).mean() / count + 1e-9
+        traces = np.geomspace(least, 60, 96, dtype=np.float32) / stiffness
         softened = bend / np.maximum(1 - traces[:, None, None] * bend, 0.25)
         excess = traces[:, None] * (multiplier - count * softened.mean(axis=-1)) - dimension
         # The first root; or, where noise has lifted the curve clear of zero, its nearest approach.

@@ -57,7 +57,7 @@ def _fit_even(
     model, (carriers, dimension) = EvenHosts(data), loudest.shape
     if signs is not None:
         start = orthonormal(classic.known_message(data, signs))
-        return EvenHosts(data, ANNEALING[:1]).refine(start, Known(signs), 4)
+        return EvenHosts(data, (*ANNEALING, 0.9)).refine(start, Known(signs), 8)
     # An end of the spectrum is chosen before refining, which flatters a wrong start too.
     starts, end = [loudest], model.refine(loudest, Binary(), 1)
     # With fewer rows than this, the bottom of the spectrum is empty whatever the mark.
@@ -65,7 +65,7 @@ def _fit_even(
         starts.append(classic.least_variance(data, carriers, rng))
         bottom = model.refine(starts[-1], Binary(), 1)
         end = bottom if bottom.score > end.score + EDGE_NATS else end
-    best = _blind(model, end.carriers, rng, rounds=4)
+    best = _blind(model, end.carriers, rng, rounds=8)
     if _is_clear(best) or data.count < 2 * dimension:
         return best
     starts.extend(random_points(rng, 2, carriers, dimension))

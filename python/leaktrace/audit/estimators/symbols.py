@@ -6,13 +6,19 @@ proportional to exp(θ · b).
 
 import math
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from scipy import special
 
 from leaktrace.audit.estimators.costs import log_cosh
 from leaktrace.audit.observations import Array
+
+if TYPE_CHECKING:
+    from scipy.interpolate import CubicSpline
+
+_PULLS = (1e-4, 1e8)
 
 
 class Symbols(Protocol):
@@ -52,14 +58,13 @@ class Circular:
     """Uniform on the sphere of radius √K, so that the posterior is von Mises-Fisher."""
 
     def evidence(self, field: Array) -> Array:
-        order, pull = self._order_and_pull(field)
-        log_bessel = np.log(special.ive(order, pull)) + pull
-        total: Array = math.lgamma(order + 1) + order * np.log(2 / pull) + log_bessel
+        pull = self._pull(field)
+        total: Array = _bessel_tables(field.shape[-2])[0](np.log(pull)) + pull
         return total
 
     def mean(self, field: Array) -> Array:
-        order, pull = self._order_and_pull(field)
-        shrink = field.shape[-2] * special.ive(order + 1, pull) / special.ive(order, pull) / pull
+        pull = self._pull(field)
+        shrink = np.exp(_bessel_tables(field.shape[-2])[1](np.log(pull)))
         mean: Array = shrink.astype(field.dtype)[..., None, :] * field
         return mean
 
@@ -72,10 +77,22 @@ class Circular:
         return average
 
     @staticmethod
-    def _order_and_pull(field: Array) -> tuple[float, Array]:
-        carriers = field.shape[-2]
-        pull = np.sqrt(carriers * np.sum(field**2, axis=-2, dtype=np.float64))
-        return carriers / 2 - 1, pull.clip(1e-3 * carriers, 1e8)
+    def _pull(field: Array) -> Array:
+        """The concentration κ = √K |θ|."""
+        pull: Array = np.sqrt(field.shape[-2] * np.sum(field**2, axis=-2, dtype=np.float64))
+        return pull.clip(*_PULLS)
+
+
+@cache
+def _bessel_tables(carriers: int) -> tuple["CubicSpline", "CubicSpline"]:
+    """By log κ: the evidence less κ, and the log of the mean over the field."""
+    from scipy.interpolate import CubicSpline
+
+    order, pull = carriers / 2 - 1, np.geomspace(*_PULLS, 1000)
+    bessel = special.ive(order, pull)
+    evidence = math.lgamma(order + 1) + order * np.log(2 / pull) + np.log(bessel)
+    shrink = carriers * special.ive(order + 1, pull) / bessel / pull
+    return CubicSpline(np.log(pull), evidence), CubicSpline(np.log(pull), np.log(shrink))
 
 
 @dataclass(frozen=True)
