@@ -20,3 +20,9 @@ from .workflow.recipients import read_recipients as read_recipients
 from .workflow.report import write_report as write_report
 from .workflow.tracing import trace as trace
 from .workflow.verdicts import Trace as Trace
+from .tracing.planning import Plan as Plan
+from .tracing.planning import plan as plan
+from .tracing.simulation import Simulation as Simulation
+from .tracing.simulation import simulate as simulate
+from .workflow.external.codewords import export_codewords as export_codewords
+from .workflow.external.decoding import decode_files as decode_files

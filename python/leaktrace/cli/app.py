@@ -17,6 +17,10 @@ COMMANDS: list[str] = [
     "demo",
     "mark",
     "trace",
+    "codewords",
+    "decode",
+    "plan",
+    "simulate",
     "vault",
     "audit",
 ]

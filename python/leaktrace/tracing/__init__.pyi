@@ -17,3 +17,11 @@ from .trial import Scenario as Scenario
 from .trial import Trial as Trial
 from .verdict import AttackEstimate as AttackEstimate
 from .verdict import Verdict as Verdict
+from .figures import redraw_figures as redraw_figures
+from .planning import Plan as Plan
+from .planning import plan as plan
+from .reports import plot_simulations as plot_simulations
+from .reports import save_simulations as save_simulations
+from .simulation import Simulation as Simulation
+from .simulation import simulate as simulate
+from .reports import plot_plan as plot_plan

@@ -7,7 +7,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::run::{owned, run, to_python};
+use crate::run::{owned, run};
 
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -22,11 +22,6 @@ pub fn backends() -> Vec<&'static str> {
         .into_iter()
         .map(Backend::name)
         .collect()
-}
-
-#[pyfunction]
-pub fn force_backend(name: &str) -> PyResult<()> {
-    Backend::force(name).map_err(to_python)
 }
 
 /// The users' tags, end to end.

@@ -13,8 +13,11 @@ use pyo3::prelude::*;
 
 #[pymodule(gil_used = true)]
 mod _native {
+    use leaktrace_codebook::scan::Backend;
+    use pyo3::prelude::*;
+
     #[pymodule_export]
-    use crate::codebook::{Codebook, backend, backends, force_backend, identify};
+    use crate::codebook::{Codebook, backend, backends, identify};
     #[pymodule_export]
     use crate::decode::{JointTest, decode, harvest, ln_tails, round_weights, tests_without};
     #[pymodule_export]
@@ -30,4 +33,10 @@ mod _native {
     const MAX_LENGTH: usize = leaktrace_codebook::MAX_LENGTH;
     #[pymodule_export]
     const MAX_COLLUDERS: usize = leaktrace_decoder::MAX_COLLUDERS;
+
+    #[pymodule_init]
+    fn force_backend(_: &Bound<'_, PyModule>) -> PyResult<()> {
+        let forced = std::env::var("LEAKTRACE_BACKEND").ok();
+        forced.map_or(Ok(()), |name| Backend::force(&name).map_err(crate::run::to_python))
+    }
 }

@@ -1,0 +1,80 @@
+"""The bound, where it can be counted. benchmarks/guarantee.py runs the same at full size."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import leaktrace as lt
+from leaktrace.testing import check_innocent_rate
+from leaktrace.tracing import Distortion, Scenario, joint_tests, tail_probability
+
+
+def first_half_then_second(codewords, random):
+    """Outside every model: who is copied, and how loudly, depends on the position."""
+    half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
+    return np.where(half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
+
+
+def noise(codewords, random):
+    return random.normal(size=codewords.shape[1])
+
+
+def another_key(codewords, random):
+    code = lt.Codebook.tardos(lt.Key.from_seed(random.integers(2**62)), 1, codewords.shape[1])
+    return 2.0 * code.codewords(0) - 1
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"length": 64},
+        {"colluders": 20, "max_colluders": 3},
+        {"attack": first_half_then_second},
+        {"attack": noise},
+        {"attack": another_key},
+    ],
+    ids=["short", "oversized", "unmodelled", "noise", "another key"],
+)
+def test_innocents_are_named_no_more_often_than_the_bound(case):
+    check_innocent_rate(trials=120, threads=1, **case)
+
+
+def test_the_check_catches_a_decoder_that_frames():
+    with pytest.raises(AssertionError, match="named an innocent"):
+        check_innocent_rate(lambda trial: trial.code.top(trial.soft, 5)[0], trials=30)
+
+
+def test_random_codewords_forced_through_the_test_pass_no_more_often_than_they_should():
+    random, p_values = np.random.default_rng(1), []
+    for number in range(10):
+        trial = Scenario(2000, 256, 4, distortion=Distortion(2)).trial(1, number)
+        for test in joint_tests(trial.code, trial.soft, trial.colluders[:2]):
+            p_values.append(test.p_values(random.random((1000, 256)) < trial.code.biases))
+    p_values = np.concatenate(p_values)
+    for level in (0.1, 0.01, 0.001):
+        passed = np.count_nonzero(p_values <= level)
+        assert 0.4 * level * len(p_values) < passed <= stats.binom.isf(1e-3, len(p_values), level)
+
+
+def test_deep_tails_match_the_binomial():
+    code = lt.Codebook.tardos(lt.Key.from_seed(1), 1, 4000, biases=np.full(4000, 0.25))
+    counts = np.array([0, 900, 1000, 1150, 1400, 1900])
+    ratios = tail_probability(code, np.full(4000, 3), 3 * counts) / stats.binom.sf(
+        counts - 1, 4000, 0.25
+    )
+    assert np.all((ratios >= 1) & (ratios < 1.00001))
+
+
+def test_the_weights_that_accused_a_user_do_not_depend_on_their_codeword():
+    trial = Scenario(6000, 1024, 5, distortion=Distortion(6)).trial(2, 0)
+    bits, biases = trial.code.codewords(range(6000)), trial.code.biases
+    softs = [trial.soft, -trial.soft]
+    verdict = lt.decode_many(lt.Codebook.from_array(bits, biases), softs, 0.5)[0]
+    assert len(verdict.joint_weights) >= 4
+    for user, weights in verdict.joint_weights.items():
+        changed = bits.copy()
+        changed[user] = np.random.default_rng(user).random(1024) < biases
+        [test] = joint_tests(lt.Codebook.from_array(changed, biases), trial.soft, [user])
+        assert np.array_equal(test.weights, weights)
+        own = test.p_values(bits[[user]])[0] * 6000
+        assert verdict.bounds[verdict.accused.index(user)] <= max(own * 1.001, 1e-12)
