@@ -181,7 +181,10 @@ ISS = spread.ImprovedSS(dimension=4, dwr_db=0, rejection=0.5)
             "between 0 and 0.1 ",
         ),
         (lambda: spread.AdditiveSS(dimension=9, dwr_db=math.nan), "DWR"),
-        (lambda: spread.AdditiveSS(dimension=3, dwr_db=0, carriers=3), "room for 1 to 2"),
+        (
+            lambda: spread.AdditiveSS(dimension=3, dwr_db=0, carriers=3),
+            "carriers must be from 1 to 2",
+        ),
         (lambda: spread.CircularISS(dimension=9, dwr_db=0, rejection=0, carriers=1), "at least 2"),
         (lambda: spread.NaturalWatermarking(dimension=100, dwr_db=21), "under 20 dB"),
         (lambda: spread.SpreadTransformDM(dimension=9, dwr_db=0, compensation=0), "compensation"),

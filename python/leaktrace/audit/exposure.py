@@ -10,9 +10,9 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaktrace import spread
+from leaktrace import charts, spread
 from leaktrace.arguments import whole_number
-from leaktrace.audit import charts, theory
+from leaktrace.audit import theory
 from leaktrace.audit.estimate import ROWS_PER_CARRIER
 from leaktrace.audit.estimators.methods import METHODS, Method, name_of
 from leaktrace.audit.experiment import (

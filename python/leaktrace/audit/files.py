@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from leaktrace.audit.observations import Array
 from leaktrace.errors import InputError
+from leaktrace.npy import load_array
 from leaktrace.spread.blocks import BlockLayout
 
 PICTURE_SUFFIXES = {
@@ -55,14 +54,6 @@ def list_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     if not files:
         raise InputError("no files were given")
     return files
-
-
-def load_array(path: str | PathLike[str]) -> NDArray[Any]:
-    """A .npy file, mapped rather than read. It is never unpickled."""
-    try:
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-    except (ValueError, EOFError) as error:
-        raise InputError(f"{path} is not a .npy file of numbers ({error})") from None
 
 
 def _rows(path: Path, layout: BlockLayout) -> Array:

@@ -1,6 +1,5 @@
 """`leaktrace audit`: how soon a reused carrier is exposed."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import InputError
+from .options import JsonOption
 from .output import progress_bar, say, say_json, say_table
+from .paths import check_outputs
 
 if TYPE_CHECKING:
     from ..audit import CarrierEstimate, Curve
@@ -51,7 +52,6 @@ Positions = Annotated[
 ]
 Blocks = Annotated[int, typer.Option(help="Pictures: the blocks that make one host.")]
 BlockSize = Annotated[int, typer.Option(help="Pictures: the pixels along a block's side.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The seed of every random choice.")]
 
 
@@ -79,12 +79,14 @@ def scheme(
     plot: Annotated[Path | None, typer.Option(help="Draw the curves: .png, .svg, .pdf.")] = None,
     csv: Annotated[Path | None, typer.Option(help="Save the curves as CSV.")] = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Count the observations that expose a scheme's carriers."""
-    from ..audit import audit_scheme, charts, load_rows
+    from .. import charts
+    from ..audit import audit_scheme, load_rows
+    from ..audit.files import list_files
 
-    _check_outputs([plot, csv], hosts or [])
+    check_outputs([plot, csv], list_files(hosts) if hosts else [])
     if plot:
         charts.check_plot_path(plot)
     pool = load_rows(hosts, _layout(positions, blocks, block_size)) if hosts else None
@@ -136,15 +138,16 @@ def observations(
     block_size: BlockSize = 8,
     out: Annotated[Path | None, typer.Option(help="Save the estimated carriers as .npy.")] = None,
     seed: Seed = 0,
-    as_json: AsJson = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Estimate the carriers in marked items. Exits 0 on a confident find, and 1 otherwise."""
     import numpy as np
 
     from ..audit import estimate_carriers, load_rows
-    from ..audit.files import load_array
+    from ..audit.files import list_files
+    from ..npy import load_array
 
-    _check_outputs([out], [*files, *([messages] if messages else [])])
+    check_outputs([out], [*list_files(files), messages])
     found = estimate_carriers(
         load_rows(files, _layout(positions, blocks, block_size)),
         carriers,
@@ -198,19 +201,6 @@ def _scheme(name: SchemeName, dimension: int, dwr: float, given: dict[str, Any])
         raise InputError(f"the {name} scheme needs --{own}")
     built: Scheme = getattr(spread, kind)(dimension=dimension, dwr_db=dwr, **given)
     return built
-
-
-def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Fail before the long part, and never write over an input."""
-    from ..audit.files import list_files
-
-    taken = {path.resolve() for path in list_files(inputs)} if inputs else set()
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is also an input or another output: choose another name")
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(f"{path} must name a file in a folder that exists")
-        taken.add(path.resolve())
 
 
 def _row(curve: "Curve", hosts: str) -> list[str]:

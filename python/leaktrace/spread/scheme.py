@@ -3,12 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaktrace.arguments import numeric_array
+from leaktrace.arguments import numeric_array, real_number, whole_number
 from leaktrace.errors import InputError
 from leaktrace.spread import additive
 from leaktrace.spread.carriers import DenseCarriers, Signal
@@ -31,15 +30,9 @@ class Scheme(ABC):
     host_variance: float = 1.0
 
     def __post_init__(self) -> None:
-        if not isinstance(self.dimension, Integral) or self.dimension < 2:
-            raise InputError(f"the dimension must be a whole number from 2, not {self.dimension}")
-        if not isinstance(self.carriers, Integral) or not 1 <= self.carriers < self.dimension:
-            raise InputError(
-                f"dimension {self.dimension} has room for 1 to {self.dimension - 1} carriers, "
-                f"not {self.carriers}"
-            )
-        if not abs(self.dwr_db) <= DWR_LIMIT_DB:
-            raise InputError(f"the DWR must be within ±{DWR_LIMIT_DB:g} dB, not {self.dwr_db}")
+        whole_number("the dimension", self.dimension, 2, 2**31)
+        whole_number("the number of carriers", self.carriers, 1, self.dimension - 1)
+        real_number("the DWR in dB", self.dwr_db, -DWR_LIMIT_DB, DWR_LIMIT_DB)
         if not 0 < self.host_variance < math.inf:
             raise InputError(f"the host variance must be positive, not {self.host_variance}")
 

@@ -5,8 +5,8 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from leaktrace import charts
 from leaktrace.arguments import whole_number
-from leaktrace.audit import charts
 from leaktrace.audit.experiment import MAX_TRIALS
 from leaktrace.audit.figures import computed, simulated
 from leaktrace.errors import InputError

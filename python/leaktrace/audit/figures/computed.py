@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from leaktrace.audit import theory
-from leaktrace.audit.charts import Line, Panel
 from leaktrace.audit.theory.parameters import Values
+from leaktrace.charts import Line, Panel
 
 COUNTS = np.unique(np.geomspace(1, 10_000, 41).round())
 LEAKAGE, EQUIVOCATION = "leakage (nats a sample)", "equivocation (nats a sample)"

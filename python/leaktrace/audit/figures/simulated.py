@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from leaktrace.audit import theory
-from leaktrace.audit.charts import Line, Panel
 from leaktrace.audit.experiment import Experiment, gaussian_hosts, scaled_hosts
 from leaktrace.audit.files import load_rows
 from leaktrace.audit.observations import Array
+from leaktrace.charts import Line, Panel
 from leaktrace.errors import Error
 from leaktrace.spread import AdditiveSS, BlockLayout, CircularISS, ImprovedSS, Scheme
 

@@ -21,12 +21,13 @@ PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 @dataclass(frozen=True)
 class Line:
-    """`style` is a Matplotlib format string."""
+    """`style` is a Matplotlib format string; `interval` is the error bars' two ends."""
 
     label: str
     x: ArrayLike
     y: ArrayLike
     style: str = "-"
+    interval: tuple[ArrayLike, ArrayLike] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Panel:
     log_x: bool = True
     level: float | None = None
     dwrs: Sequence[float] = ()
+    log_y: bool = False
 
 
 def check_plot_path(path: str | PathLike[str]) -> None:
@@ -62,21 +64,29 @@ def save_plot(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
 
 def save_csv(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
     rows = (
-        (panel.title, line.label, panel.x_label, float(x), panel.y_label, float(y))
+        (panel.title, line.label, panel.x_label, x, panel.y_label, *values)
         for panel in panels
         for line in panel.lines
-        for x, y in zip(np.ravel(line.x), np.ravel(line.y), strict=True)
+        for x, *values in zip(*_columns(line), strict=True)
     )
     with Path(path).open("w", newline="", encoding="utf-8-sig") as file:
-        write_table(file, ["panel", "curve", "x_name", "x", "y_name", "y"], rows)
+        write_table(file, ["panel", "curve", "x_name", "x", "y_name", "y", "low", "high"], rows)
+
+
+def _columns(line: Line) -> list[list[float | None]]:
+    x, y, *ends = (np.ravel(part).tolist() for part in (line.x, line.y, *(line.interval or ())))
+    return [x, y, *(ends or [[None] * len(x)] * 2)]
 
 
 def _draw_lines(axes: "Axes", panel: Panel) -> None:
     for line in panel.lines:
-        axes.plot(line.x, line.y, line.style, label=line.label, markersize=3)
+        (drawn,) = axes.plot(line.x, line.y, line.style, label=line.label, markersize=3)
+        if line.interval is not None:
+            axes.vlines(line.x, *line.interval, color=drawn.get_color(), linewidth=1)
     if panel.level is not None:
         axes.axhline(panel.level, color="black", linewidth=0.7)
     axes.set(ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
+    axes.set_yscale("log" if panel.log_y else "linear")
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
 

@@ -1,0 +1,17 @@
+"""Checks on the files that a command is about to write."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import InputError
+
+
+def check_outputs(outputs: Iterable[Path | None], input_files: Iterable[Path | None]) -> None:
+    """Fail before the long part, and never write over an input. None stands for no file."""
+    taken = {path.resolve() for path in filter(None, input_files)}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is also an input or another output: choose another name")
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"{path} must name a file in a folder that exists")
+        taken.add(path.resolve())
