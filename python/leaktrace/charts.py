@@ -79,6 +79,8 @@ def _columns(line: Line) -> list[list[float | None]]:
 
 
 def _draw_lines(axes: "Axes", panel: Panel) -> None:
+    from matplotlib.ticker import LogFormatter
+
     for line in panel.lines:
         (drawn,) = axes.plot(line.x, line.y, line.style, label=line.label, markersize=3)
         if line.interval is not None:
@@ -87,6 +89,8 @@ def _draw_lines(axes: "Axes", panel: Panel) -> None:
         axes.axhline(panel.level, color="black", linewidth=0.7)
     axes.set(ylabel=panel.y_label, xscale="log" if panel.log_x else "linear")
     axes.set_yscale("log" if panel.log_y else "linear")
+    if panel.log_x:  # plain numbers, since "2 x 10¹" and its neighbours overlap
+        axes.xaxis.set_minor_formatter(LogFormatter())
     axes.grid(alpha=0.3)
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
 
