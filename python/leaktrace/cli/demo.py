@@ -19,16 +19,17 @@ def demo(
     report: ReportOption = None,
 ) -> None:
     """Mark a picture, mix some of the copies, and trace the mix. Your vault is not touched."""
+    from ..vault.files import check_new
     from ..workflow import demo as story
-    from ..workflow.report import check_report_path, write_report
+    from ..workflow.report import write_report
 
     if report:
-        check_report_path(report)
+        check_new(report)
     with progress_bar("Copies") as progress:
         result = story.demo(
             picture, recipients=recipients, colluders=colluders, progress=progress, notify=warn
         )
-    say_verdict(result.trace, brief=True)
+    say_verdict(result.trace)
     named = {each.recipient.name for each in result.trace.accused}
     truth = set(result.colluders)
     say(f"Really mixed: {', '.join(result.colluders)}")

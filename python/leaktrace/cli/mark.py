@@ -5,8 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..workflow.wording import counted
-from .options import JsonOption, ThreadsOption, VaultOption
+from ..workflow.wording import BACK_UP, counted
+from .options import (
+    JsonOption,
+    RecipientsOption,
+    RenamedOption,
+    ThreadsOption,
+    ToOption,
+    VaultOption,
+    listed_recipients,
+)
 from .output import EXIT_ERROR, progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
@@ -18,18 +26,9 @@ def mark(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where to write a folder for each recipient.")
     ],
-    to: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help='A recipient: a name, an email, or "Name <email>".'),
-    ] = None,
-    recipients: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="LIST.csv", help="Recipients, in columns headed name, email or id."),
-    ] = None,
-    renamed: Annotated[
-        bool,
-        typer.Option("--renamed", help="A known id with a new name or email is the same person."),
-    ] = False,
+    to: ToOption = None,
+    recipients: RecipientsOption = None,
+    renamed: RenamedOption = False,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -40,13 +39,12 @@ def mark(
     refused.
     """
     from ..workflow import marking
-    from ..workflow.recipients import read_recipients
 
-    listed = [recipient for path in recipients or [] for recipient in read_recipients(path)]
+    listed = listed_recipients(to, recipients)
     with progress_bar("Marking") as progress:
         result = marking.mark(
             files,
-            [*(to or []), *listed],
+            listed,
             out,
             vault=vault,
             renamed=renamed,
@@ -62,7 +60,7 @@ def mark(
         reason = refusal.reason.removeprefix(f"{refusal.path.name}: ")
         warn(f"refused {refusal.path}: {reason}")
     if any(copy.new for copy in result.copies):
-        warn("Older backups cannot trace new works or recipients: leaktrace vault backup DIR")
+        warn(BACK_UP)
     if result.refused:
         raise typer.Exit(EXIT_ERROR)
 

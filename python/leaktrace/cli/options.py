@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from ..vault import Recipient
 
 VaultOption = Annotated[
     Path | None,
@@ -21,3 +24,32 @@ ReportOption = Annotated[
 ThreadsOption = Annotated[
     int | None, typer.Option("--threads", min=1, help="Threads to use. [default: every core]")
 ]
+ToOption = Annotated[
+    list[str] | None,
+    typer.Option("--to", metavar="NAME", help='A recipient: a name, an email, or "Name <email>".'),
+]
+RecipientsOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--recipients", metavar="LIST.csv", help="Recipients, in columns headed name, email or id."
+    ),
+]
+RenamedOption = Annotated[
+    bool, typer.Option("--renamed", help="A known id with a new name or email is the same person.")
+]
+SameSourceOption = Annotated[
+    bool, typer.Option("--same-source", help="The same people leaked them all: pool the evidence.")
+]
+FalseAccusationOption = Annotated[
+    float,
+    typer.Option(
+        "--false-accusation", help="The greatest chance that a verdict names any innocent."
+    ),
+]
+
+
+def listed_recipients(to: list[str] | None, lists: list[Path] | None) -> "list[Recipient | str]":
+    """Everyone given by --to and --recipients."""
+    from ..workflow.recipients import read_recipients
+
+    return [*(to or []), *(each for path in lists or [] for each in read_recipients(path))]

@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
-from ..workflow.wording import headline
-from .options import JsonOption, ReportOption, ThreadsOption, VaultOption
+from ..workflow.wording import counted, headline, mixing
+from .options import (
+    FalseAccusationOption,
+    JsonOption,
+    ReportOption,
+    SameSourceOption,
+    ThreadsOption,
+    VaultOption,
+)
 from .output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
@@ -18,13 +25,8 @@ def trace(
     leaks: Annotated[list[Path], typer.Argument(help="The leaked files.")],
     vault: VaultOption = None,
     report: ReportOption = None,
-    same_source: Annotated[
-        bool,
-        typer.Option("--same-source", help="The same people leaked them all: pool the evidence."),
-    ] = False,
-    false_accusation: Annotated[
-        float, typer.Option(help="The greatest chance that a verdict names any innocent.")
-    ] = 1e-6,
+    same_source: SameSourceOption = False,
+    false_accusation: FalseAccusationOption = 1e-6,
     works_tried: Annotated[
         int,
         typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
@@ -37,12 +39,13 @@ def trace(
     Exits with 0 if someone is named, 1 if nobody is, and 2 if any file could not be traced.
     """
     from ..vault import Vault
+    from ..vault.files import check_new
     from ..workflow import tracing
-    from ..workflow.report import check_report_path, write_report
+    from ..workflow.report import write_report
 
     store = Vault(vault)
     if report:
-        check_report_path(report)
+        check_new(report)
     groups = [leaks] if same_source else [[leak] for leak in leaks]
     results = []
     with progress_bar("Tracing") as progress:
@@ -68,6 +71,9 @@ def trace(
             if json:
                 say_json(result.to_dict())
             else:
+                for leak in result.leaks:
+                    work = f"the original {leak.work.name}" if leak.work else "no original"
+                    say(f"{leak.path} matches {work}.")
                 say_verdict(result)
     if not all(result.recorded for result in results):
         warn("The vault cannot be written to, so later reports will not list this trace.")
@@ -80,10 +86,7 @@ def trace(
         raise typer.Exit(1)
 
 
-def say_verdict(result: "Trace", *, brief: bool = False) -> None:
-    for leak in result.leaks:
-        shows = f"the original {leak.work.name}" if leak.work else "no original in this vault"
-        say(f"{leak.path.name if brief else leak.path} matches {shows}.")
+def say_verdict(result: "Trace") -> None:
     say(f"{result.outcome}: {headline(result)}")
     for each in result.accused:
         person = each.recipient
@@ -91,3 +94,8 @@ def say_verdict(result: "Trace", *, brief: bool = False) -> None:
         say(f"  {person}{former}  (false-accusation bound {each.false_accusation_bound:.2g})")
     if result.accused and result.unnamed_remain:
         say("Other copies seem to be in the mix, too faintly to name.")
+    if result.colluders:
+        say(
+            f"Estimated: {counted(result.colluders, 'copy', 'copies')}, {mixing(result)};"
+            f" {result.snr_db} dB a symbol; agreement of searches {result.chain_agreement}."
+        )

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ..errors import InputError
+
 PARTIAL_SUFFIX = ".partial"
 OWNER_ONLY = 0o600
 
@@ -16,6 +18,14 @@ OWNER_ONLY = 0o600
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_new(path: Path) -> None:
+    """Refuse, before any work is done, a path that `new_file` would refuse afterwards."""
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists, and is not overwritten: choose another name")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
 
 
 def partial_path(folder: Path) -> Path:

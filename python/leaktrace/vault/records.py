@@ -30,11 +30,12 @@ class Marking:
 
 @dataclass(frozen=True)
 class Work:
-    """A registered original."""
+    """A registered original, or a code for someone else's embedder."""
 
     id: str
     name: str
-    sha256: str
+    sha256: str | None
+    """Of the original, if the vault has one."""
     registered: str
     marking: Marking
     max_colluders: int

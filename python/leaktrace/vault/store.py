@@ -95,18 +95,19 @@ class Vault:
         return self._works("1 = ?", 1)
 
     def work(self, reference: str) -> Work:
-        """The work with this id, or this file name, or an id that starts so."""
-        found = (
-            self._works("id = ?", reference)
-            or self._works("name = ?", reference)
-            or self._works("instr(id, ?) = 1", reference)
-        )
-        if not found:
+        """The work with this id or name, or whose id starts with these six or more characters."""
+        if (work := self.find_work(reference)) is None:
             raise InputError(f"no work in the vault is called {reference!r}")
+        return work
+
+    def find_work(self, reference: str) -> Work | None:
+        found = self._works("id = ?", reference) or self._works("name = ?", reference)
+        if not found and len(reference) >= 6:
+            found = self._works("instr(id, ?) = 1", reference)
         if len(found) > 1:
             choices = ", ".join(work.id for work in found[:5])
             raise InputError(f"{len(found)} works match {reference!r}: give an id ({choices})")
-        return found[0]
+        return found[0] if found else None
 
     def work_with_hash(self, sha256: str) -> Work | None:
         return next(iter(self._works("sha256 = ?", sha256)), None)
@@ -120,23 +121,23 @@ class Vault:
 
     def register(self, original: Path, sha256: str, marking: Marking, descriptor: bytes) -> Work:
         """Keep a copy of an original, and give it a code of its own. Hold the lock."""
-        if self._key is None:
-            raise VaultError(f"{self.path} is an export, and cannot take new works")
+        self._main_key()
         layout.store_original(self.path, original, sha256)
-        if known := self.work_with_hash(sha256):
-            return known
-        work_id = secrets.token_hex(8)
-        key = self._key.derive("work", work_id)
-        code = Codebook.tardos(key, users=1, length=marking.length, max_colluders=MAX_COLLUDERS)
-        marking = replace(marking, parameters=json.loads(json.dumps(dict(marking.parameters))))
-        work = Work(work_id, original.name, sha256, now(), marking, MAX_COLLUDERS, code.biases)
-        work = replace(work, seal=work.expected_seal(key))
-        with self._write() as db:
-            store_work(db, work, descriptor)
-        return work
+        known = self.work_with_hash(sha256)
+        return known or self._add_work(original.name, sha256, marking, MAX_COLLUDERS, descriptor)
+
+    def register_code(self, name: str, length: int, max_colluders: int = MAX_COLLUDERS) -> Work:
+        """Add a work that is marked and read by other tools. Hold the lock."""
+        if self.find_work(name):
+            raise InputError(f"the vault already has a work called {name!r}")
+        layout.make_private_folder(self.path / layout.ORIGINALS)  # Tells that records have existed.
+        marking = Marking("external", "", {}, length, 0.0, "", 0)
+        return self._add_work(name, None, marking, max_colluders, b"")
 
     def original(self, work: Work) -> Path:
         """The vault's copy of a work's original, checked against its hash."""
+        if work.sha256 is None:
+            raise InputError(f"{work.name} was registered without an original")
         path = self.path / layout.ORIGINALS / work.sha256
         if not path.exists() or file_sha256(path) != work.sha256:
             raise VaultError(
@@ -252,6 +253,24 @@ class Vault:
         """Make a vault that can trace these works, without the main key or any other work."""
         works = [works] if isinstance(works, Work) else works
         return Vault(upkeep.export(self, works, Path(destination).expanduser()))
+
+    def _main_key(self) -> Key:
+        if self._key is None:
+            raise VaultError(f"{self.path} is an export, and cannot take new works")
+        return self._key
+
+    def _add_work(
+        self, name: str, sha256: str | None, marking: Marking, colluders: int, descriptor: bytes
+    ) -> Work:
+        work_id = secrets.token_hex(8)
+        key = self._main_key().derive("work", work_id)
+        code = Codebook.tardos(key, users=1, length=marking.length, max_colluders=colluders)
+        marking = replace(marking, parameters=json.loads(json.dumps(dict(marking.parameters))))
+        work = Work(work_id, name, sha256, now(), marking, code.max_colluders, code.biases)
+        work = replace(work, seal=work.expected_seal(key))
+        with self._write() as db:
+            store_work(db, work, descriptor)
+        return work
 
     def _works(self, condition: str, value: object) -> list[Work]:
         with self._read() as db:

@@ -31,7 +31,7 @@ def verify(vault: "Vault") -> list[str]:
     if problems := _record_problems(vault.path / layout.RECORDS):
         return problems
     for work in vault.works():
-        for check in (vault.work_key, vault.original):
+        for check in (vault.work_key, vault.original) if work.sha256 else (vault.work_key,):
             try:
                 check(work)
             except VaultError as error:
@@ -94,7 +94,8 @@ def _copy_works(vault: "Vault", records: Path, folder: Path, *, with_keys: bool)
     with transaction(records) as db:
         for work in map(load_work, db.execute("SELECT * FROM works")):
             key = vault.work_key(work)
-            layout.store_original(folder, vault.original(work), work.sha256)
+            if work.sha256:
+                layout.store_original(folder, vault.original(work), work.sha256)
             if with_keys:
                 layout.make_private_folder(folder / layout.WORK_KEYS)
                 layout.write_key(folder / layout.WORK_KEYS / work.id, key)

@@ -15,6 +15,7 @@ from .originals import Original, Refusal, refusing, survey
 from .outbox import Copy, Outbox, check_space
 from .recipients import as_recipients
 from .search import Progress
+from .wording import WAITING, new_vault
 
 AnyPath = str | PathLike[str]
 
@@ -112,8 +113,8 @@ def mark(
         return MarkResult([], refused, [], None, home)
     store = existing or Vault.create(home)
     if not existing:
-        notify(f"Made a new vault in {home}. Back it up: without it, no copy can be traced.")
-    with store.lock(lambda: notify("Waiting for another `mark` in this vault to finish.")):
+        notify(new_vault(home))
+    with store.lock(lambda: notify(WAITING)):
         people = store.enrol(wanted, renamed=renamed)
         outbox = Outbox(out, store)
         jobs = []

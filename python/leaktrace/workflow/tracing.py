@@ -1,23 +1,20 @@
 """`trace`: from a leaked file to the people whose copies it came from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal, overload
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from ..arguments import whole_number
 from ..errors import InputError
-from ..tracing import Codebook, decode_pooled
+from ..tracing import decode_pooled
 from ..tracing.decoding import checked_level
-from ..vault import PastTrace, Vault, VaultError
+from ..vault import Vault
 from ..vault.database import now
 from ..vault.files import file_sha256
+from .judging import explain, identify_holder, record
 from .search import Catalogue, check_is_file
-from .verdicts import Accused, Evidence, Trace
+from .verdicts import Evidence, Trace
 
 AnyPath = str | PathLike[str]
 
@@ -102,61 +99,14 @@ def _trace(
     result = Trace("no-mark", [], list(leaks.values()), false_accusation, works_tried, now())
     if not result.works:
         return result
-    return _record(_accuse(result, catalogue.vault, threads), catalogue.vault)
-
-
-def _accuse(result: Trace, vault: Vault, threads: int | None) -> Trace:
+    vault = catalogue.vault
     # Pooling needs one list of people. Someone who never got one of the works has a codeword in it
     # all the same, which is independent of the leak, as an innocent's is.
     holders = list(dict.fromkeys(who for work in result.works for who in vault.holders(work)))
     codes = {work.id: vault.codebook(work, holders) for work in result.works}
+    readings = [(codes[e.work.id], e.reading.soft) for e in result.leaks if e.work and e.reading]
     verdict = decode_pooled(
-        [(codes[e.work.id], e.reading.soft) for e in result.leaks if e.work and e.reading],
-        false_accusation=result.false_accusation,
-        threads=threads,
-        values="soft",
-        attempts=result.works_tried,
+        readings, false_accusation, threads, values="soft", attempts=works_tried
     )
-    accused = []
-    for user, bound in zip(verdict.accused, verdict.bounds, strict=True):
-        copies = [(w, issue) for w in result.works for issue in vault.issues(w, [holders[user]])]
-        accused.append(Accused(copies[0][1].person, bound, copies))
-    result = replace(result, outcome=verdict.outcome, accused=accused, recipients=len(holders))
-    if verdict.outcome == "no-mark":
-        return result
-    scores = _standard_scores(list(codes.values()), verdict.weights)
-    for user, weights in verdict.joint_weights.items():  # Show each by the test that named them.
-        scores[user] = _standard_scores(list(codes.values()), weights)[user]
-    return replace(
-        result,
-        attack=verdict.attack,
-        colluders=verdict.colluders,
-        snr_db=round(verdict.snr_db, 1),
-        unnamed_remain=verdict.unnamed_remain,
-        accused_scores=scores[verdict.accused],
-        other_scores=np.sort(np.delete(scores, verdict.accused)),
-    )
-
-
-def _standard_scores(codes: list[Codebook], weights: ArrayLike) -> NDArray[np.float64]:
-    """`Codebook.standard_scores` for codes laid end to end."""
-    parts = np.split(np.asarray(weights, np.float64), np.cumsum([code.length for code in codes]))
-    total, variance = np.zeros(codes[0].users), 0.0
-    for code, part in zip(codes, parts[:-1], strict=True):
-        total += code.scores(part) - part @ code.biases
-        variance += float(np.sum(part**2 * code.biases * (1 - code.biases)))
-    return total / (float(np.sqrt(variance)) or 1)
-
-
-def _record(result: Trace, vault: Vault) -> Trace:
-    """Every trace is another chance of an error, so reports list the earlier ones."""
-    earlier = [(work, past) for work in result.works for past in vault.traces(work)]
-    named = tuple(each.recipient.identifier for each in result.accused)
-    try:
-        for leak in result.leaks:
-            if leak.work:
-                facts = result.traced, leak.sha256, result.false_accusation, result.outcome
-                vault.record_trace(leak.work, PastTrace(*facts, named))
-    except VaultError:  # A backup on a read-only disk must still give its verdict.
-        return replace(result, earlier=earlier, recorded=False)
-    return replace(result, earlier=earlier)
+    identify = identify_holder(vault, result.works, holders)
+    return record(explain(result, verdict, list(codes.values()), identify), vault)

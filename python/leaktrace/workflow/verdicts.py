@@ -29,6 +29,8 @@ class Accused:
     false_accusation_bound: float
     """The smallest chance of naming any innocent at which this trace still names them."""
     copies: list[tuple[Work, Issue]]
+    user: int
+    """Their row in the code."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Trace:
     colluders: int | None = None
     snr_db: float | None = None
     unnamed_remain: bool = False
+    chain_agreement: float | None = None
+    """1 if independent searches found the same people, and 0 if they found different ones."""
     earlier: list[tuple[Work, PastTrace]] = field(default_factory=list, repr=False)
     recorded: bool = True
     """False if the vault could not be written to, so that later reports will not list this."""
@@ -71,6 +75,7 @@ class Trace:
                     "false_accusation_bound": each.false_accusation_bound,
                     "email": each.recipient.email,
                     "id": each.recipient.id,
+                    "user": each.user,
                     "former_names": list(each.recipient.former_names),
                     "copies": [
                         {"work": work.id, "issued": issue.issued, "sha256": list(issue.copy_hashes)}
@@ -95,5 +100,6 @@ class Trace:
             "colluders": self.colluders,
             "snr_db": self.snr_db,
             "unnamed_remain": self.unnamed_remain,
+            "chain_agreement": self.chain_agreement,
             "earlier_traces": len(self.earlier),
         }

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .verdicts import Trace
 
+BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
+WAITING = "Waiting for another command in this vault to finish."
+
 _MIXES = {
     "average": "averaged, or cut up and pieced together",
     "average2": "midway between the lightest and the darkest copy at each point",
@@ -23,6 +26,10 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def new_vault(folder: object) -> str:
+    return f"Made a new vault in {folder}. Back it up: without it, no copy can be traced."
+
+
 def headline(trace: "Trace") -> str:
     """The verdict in one sentence, without names."""
     everyone = counted(trace.recipients, "recipient")
@@ -32,15 +39,15 @@ def headline(trace: "Trace") -> str:
         return f"The copies of {len(trace.accused)} of {everyone} were sources."
     if trace.outcome == "inconclusive":
         return "There is a mark, but the evidence is too weak to name anyone."
-    if trace.works:
-        return "No mark can be read: it is unmarked, another vault's copy, or too degraded."
+    if trace.recipients:
+        return "No mark can be read: it is unmarked, marked with another key, or too degraded."
     return "Nobody is named."
 
 
 def mixing(trace: "Trace") -> str:
     """The decoder's estimate of the attack, in plain words."""
     if trace.colluders == 1:
-        return "not mixed: a single copy"
+        return "not mixed"
     names = (trace.attack or "").split(", ")
     return "; ".join(f"{_MIXES.get(name, 'in some less usual way')} ({name})" for name in names)
 

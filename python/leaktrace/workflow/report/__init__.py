@@ -1,24 +1,16 @@
 """One self-contained HTML page on a trace, for a reader who is no specialist."""
 
-import errno
 import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..._native import VERSION
+from ...charts import check_plot_path
 from ...errors import InputError
-from ...vault.files import new_file
+from ...vault.files import check_new, new_file
 from .. import wording
 from ..verdicts import Trace
-
-
-def check_report_path(path: Path) -> None:
-    """Refuse before tracing what `write_report` would refuse afterwards."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists: choose another name for the report")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
 
 
 def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) -> None:
@@ -30,7 +22,10 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
 
     from . import figures
 
-    check_report_path(Path(path))
+    check_new(Path(path))
+    traces = [traces] if isinstance(traces, Trace) else traces
+    if any(each.recipients and not any(leak.reading for leak in each.leaks) for each in traces):
+        raise InputError("a report shows the leak itself, so it cannot be made from symbols alone")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -40,7 +35,7 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
     )
     environment.filters |= {"odds": wording.odds, "when": _when, "fact": _fact}
     page = environment.get_template("report.html").render(
-        traces=[traces] if isinstance(traces, Trace) else traces,
+        traces=traces,
         version=VERSION,
         figures=figures,
         wording=wording,
@@ -48,6 +43,15 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
     )
     with new_file(Path(path)) as file:
         file.write(page.encode(errors="replace"))
+
+
+def write_plot(trace: Trace, path: str | os.PathLike[str]) -> None:
+    """Write the report's plot of the accused against everyone else to a new file."""
+    from .figures import draw_scores
+
+    check_plot_path(path := Path(path))
+    with new_file(path) as file:
+        draw_scores(trace).savefig(file, format=path.suffix[1:].lower(), dpi=150)
 
 
 def _commands(trace: Trace) -> tuple[str, str]:

@@ -26,6 +26,12 @@ def leak_on_original(reading: Reading) -> str:
 
 
 def scores(trace: Trace) -> str:
+    file = io.BytesIO()
+    draw_scores(trace).savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return _address("svg+xml", file)
+
+
+def draw_scores(trace: Trace) -> Figure:
     """The accused, by their number in the table, above everyone else."""
     named, others = trace.accused_scores, trace.other_scores
     figure = Figure(figsize=(7, 1.6 + 0.17 * min(len(named), 20)), layout="constrained")
@@ -46,9 +52,7 @@ def scores(trace: Trace) -> str:
     axes.tick_params(labelsize=9)
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    file = io.BytesIO()
-    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return _address("svg+xml", file)
+    return figure
 
 
 def _photo(picture: Image.Image) -> str:

@@ -1,0 +1,81 @@
+"""`leaktrace decode`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ..errors import InputError
+from .options import (
+    FalseAccusationOption,
+    JsonOption,
+    SameSourceOption,
+    ThreadsOption,
+    VaultOption,
+)
+from .output import say, say_json
+from .trace import say_verdict
+
+
+def decode(
+    symbols: Annotated[
+        list[Path], typer.Argument(help="What a detector read, in .csv or .npy files.")
+    ],
+    work: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The work in the vault that leaked.")
+    ] = None,
+    code: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Or someone else's codewords, one a row.")
+    ] = None,
+    biases: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The biases that --code was drawn with.")
+    ] = None,
+    values: Annotated[
+        Literal["auto", "soft", "probabilities"],
+        typer.Option(help="What values that all lie between 0 and 1 are."),
+    ] = "auto",
+    same_source: SameSourceOption = False,
+    false_accusation: FalseAccusationOption = 1e-6,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Plot the accused against the rest.")
+    ] = None,
+    vault: VaultOption = None,
+    threads: ThreadsOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Name the sources of a leak from symbols that another detector read.
+
+    Exits with 0 if someone is named, 1 if nobody is, and 2 on an error.
+    """
+    from ..charts import check_plot_path
+    from ..vault.files import check_new
+    from ..workflow.external.decoding import decode_files
+    from ..workflow.report import write_plot
+
+    if plot:
+        check_plot_path(plot)
+        check_new(plot)
+        if len(symbols) > 1 and not same_source:
+            raise InputError("--plot shows one verdict: give one file, or --same-source")
+    results = decode_files(
+        symbols,
+        work=work,
+        vault=vault,
+        code=code,
+        biases=biases,
+        values=values,
+        same_source=same_source,
+        false_accusation=false_accusation,
+        threads=threads,
+    )
+    for result in results:
+        if json:
+            say_json(result.to_dict())
+            continue
+        if len(results) > 1:
+            say(f"{result.leaks[0].path}:")
+        say_verdict(result)
+    if plot:
+        write_plot(results[0], plot)
+    if not any(result.accused for result in results):
+        raise typer.Exit(1)

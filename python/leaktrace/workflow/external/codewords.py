@@ -1,0 +1,144 @@
+"""`export_codewords`: each recipient's codeword, for another embedder to put in their copy."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._native import MAX_LENGTH
+from ...arguments import whole_number
+from ...errors import InputError
+from ...tables import write_table
+from ...tracing import Codebook
+from ...vault import Person, Recipient, Vault, Work, vault_folder
+from ...vault.files import OWNER_ONLY, check_new, new_file
+from ...vault.store import MAX_COLLUDERS
+from ..recipients import as_recipients
+from ..wording import WAITING, new_vault
+from .numbers import is_npy
+
+AnyPath = str | PathLike[str]
+
+# A spreadsheet turns a bare row of digits into a rounded number, and cuts a cell at 32,767.
+_PREFIX = "0b"
+_MAX_CSV_LENGTH = 32_767 - len(_PREFIX)
+_BLOCK_SYMBOLS = 1 << 24
+
+
+@dataclass(frozen=True)
+class Codewords:
+    work: Work
+    recipients: list[Person]
+    """In the order of the file's rows."""
+    files: list[Path]
+
+
+def export_codewords(
+    work: str,
+    recipients: Iterable[Recipient | str],
+    out: AnyPath,
+    *,
+    length: int | None = None,
+    max_colluders: int | None = None,
+    biases_out: AnyPath | None = None,
+    vault: Vault | AnyPath | None = None,
+    renamed: bool = False,
+    notify: Callable[[str], None] = lambda message: None,
+) -> Codewords:
+    """Issue codewords in a work, and write them to a new .csv or .npy file.
+
+    A work that the vault lacks is registered, and needs a `length`. A recipient gets the same
+    codeword every time. Beside a .npy file, NAME.recipients.csv says whose each row is.
+    """
+    wanted, out = as_recipients(recipients), Path(out)
+    if not work.strip() or not work.isprintable():
+        raise InputError(f"{work!r} cannot be the name of a work")
+    if length is not None:
+        length = whole_number("length", length, 1, MAX_LENGTH)
+    if max_colluders is not None:
+        max_colluders = whole_number("max_colluders", max_colluders, 1, 1000)
+    roster = out.with_suffix(".recipients.csv") if is_npy(out) else None
+    biases_out = None if biases_out is None else Path(biases_out)
+    files = [path for path in (out, roster, biases_out) if path]
+    _check_outputs(files)
+
+    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
+    is_new = not Vault.exists(home)
+    store = Vault(home) if length is None else Vault.create(home)
+    if is_new:
+        notify(new_vault(home))
+    with store.lock(lambda: notify(WAITING)):
+        known = store.find_work(work)
+        length = _settle_length(work, known, length, max_colluders)
+        if length > _MAX_CSV_LENGTH and not is_npy(out):
+            raise InputError(f"a cell holds at most {_MAX_CSV_LENGTH:,} symbols: write a .npy file")
+        people = store.enrol(wanted, renamed=renamed)
+        known = known or store.register_code(work, length, max_colluders or MAX_COLLUDERS)
+        store.issue(known, people)
+    code = store.codebook(known, [person.identifier for person in people])
+
+    labels = [(person.name, person.email, person.id) for person in people]
+    if roster:
+        rows = ((user, *label) for user, label in enumerate(labels))
+        _write_csv(roster, ("row", "recipient", "email", "id"), rows)
+        with new_file(out, OWNER_ONLY) as file:
+            _write_npy(file, code)
+    else:
+        words = (_PREFIX + (w + ord("0")).tobytes().decode() for b in _blocks(code) for w in b)
+        lines = ((*label, word) for label, word in zip(labels, words, strict=True))
+        _write_csv(out, ("recipient", "email", "id", "codeword"), lines)
+    if biases_out and is_npy(biases_out):
+        with new_file(biases_out, OWNER_ONLY) as file:
+            np.save(file, code.biases)
+    elif biases_out:
+        _write_csv(biases_out, ("position", "bias"), enumerate(code.biases.tolist()))
+    return Codewords(known, people, files)
+
+
+def _check_outputs(files: Sequence[Path]) -> None:
+    for path in files:
+        if path.suffix.lower() not in (".csv", ".npy"):
+            raise InputError(f"{path} must end in .csv or .npy")
+        check_new(path)
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError("the codewords and the biases need a file each")
+
+
+def _settle_length(name: str, work: Work | None, length: int | None, colluders: int | None) -> int:
+    if work is None:
+        if length is None:
+            raise InputError(f"no work in the vault is called {name!r}: --length registers one")
+        return length
+    if length not in (None, work.marking.length) or colluders not in (None, work.max_colluders):
+        raise InputError(
+            f"{work.name} is already registered, with length {work.marking.length} and"
+            f" {work.max_colluders} colluders: leave those options out, or choose another name"
+        )
+    return work.marking.length
+
+
+def _blocks(code: Codebook) -> Iterator[NDArray[np.uint8]]:
+    step = max(1, _BLOCK_SYMBOLS // code.length)
+    for start in range(0, code.users, step):
+        yield code.codewords(np.arange(start, min(start + step, code.users)))
+
+
+def _write_npy(file: BinaryIO, code: Codebook) -> None:
+    header = {"descr": "|u1", "fortran_order": False, "shape": (code.users, code.length)}
+    np.lib.format.write_array_header_1_0(file, header)
+    for block in _blocks(code):
+        file.write(block.tobytes())
+
+
+def _write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float | None]]
+) -> None:
+    with new_file(path, OWNER_ONLY) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig", newline="")
+        write_table(text, header, rows)
+        text.detach()

@@ -1,0 +1,76 @@
+"""`decode_files`: verdicts on the symbols that another detector read."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+from ...errors import InputError
+from ...tracing import Codebook, decode_many, decode_pooled
+from ...tracing.soft import ValueKind
+from ...vault import Person, Vault
+from ...vault.database import now
+from ...vault.files import file_sha256
+from ..judging import Identify, explain, identify_holder, record
+from ..verdicts import Evidence, Trace
+from .imported import read_code
+from .symbols import read_symbols
+
+AnyPath = str | PathLike[str]
+
+
+def decode_files(
+    symbols: AnyPath | Iterable[AnyPath],
+    *,
+    work: str | None = None,
+    vault: Vault | AnyPath | None = None,
+    code: AnyPath | None = None,
+    biases: AnyPath | None = None,
+    values: ValueKind = "auto",
+    same_source: bool = False,
+    false_accusation: float = 1e-6,
+    threads: int | None = None,
+) -> list[Trace]:
+    """A verdict for each .csv or .npy file of symbols or, with `same_source`, one for them all.
+
+    The code is that of a `work` in the vault, or is imported from the files `code` and `biases`.
+    """
+    paths = [Path(symbols)] if isinstance(symbols, str | PathLike) else [*map(Path, symbols)]
+    store = known = None
+    if work is not None and code is None and biases is None:
+        store = vault if isinstance(vault, Vault) else Vault(vault)
+        known = store.work(work)
+        if not (holders := store.holders(known)):
+            raise InputError(f"nobody has been issued a codeword in {known.name}")
+        codebook = store.codebook(known, holders)
+        identify = identify_holder(store, [known], holders)
+    elif work is None and code is not None and biases is not None:
+        codebook, identify = _imported(Path(code), Path(biases))
+    else:
+        raise InputError("give either --work, or both --code and --biases")
+
+    readings = [read_symbols(path, codebook.biases, values) for path in paths]
+    leaks = [Evidence(path, file_sha256(path), known, None) for path in paths]
+    if same_source:
+        pool = [(codebook, reading.soft, reading.reliability) for reading in readings]
+        verdicts = [decode_pooled(pool, false_accusation, threads, values="soft")]
+    else:
+        softs, trust = [r.soft for r in readings], [r.reliability for r in readings]
+        verdicts = decode_many(
+            codebook, softs, false_accusation, threads, reliabilities=trust, values="soft"
+        )
+    results = []
+    groups = [leaks] if same_source else [[leak] for leak in leaks]
+    for group, verdict in zip(groups, verdicts, strict=True):
+        blank = Trace("no-mark", [], group, false_accusation, 1, now())
+        result = explain(blank, verdict, [codebook], identify)
+        results.append(record(result, store) if store else result)
+    return results
+
+
+def _imported(code: Path, biases: Path) -> tuple[Codebook, Identify]:
+    codebook, people = read_code(code, biases)
+
+    def nameless(user: int) -> Person:
+        return Person(b"", f"user {user} (counting from 0)", None, None, "")
+
+    return codebook, lambda user: (people.get(user) or nameless(user), [])

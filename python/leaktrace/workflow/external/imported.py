@@ -1,0 +1,76 @@
+"""Someone else's code, from a file of codewords and a file of biases."""
+
+import re
+from itertools import dropwhile
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...npy import load_array
+from ...tables import Row, Table, read_table
+from ...tracing import Codebook
+from ...vault import Person
+from ..search import check_is_file
+from .numbers import Floats, is_npy, read_columns
+from .symbols import checked_positions
+
+_BITS = re.compile(r"'?(?:0b)?([01]+)")
+_CODEWORDS = ("codeword", "codewords", "bits", "pattern")
+_NAMES = ("recipient", "name", "user")
+
+
+def read_code(bits_file: Path, biases_file: Path) -> tuple[Codebook, dict[int, Person]]:
+    """The code, and the person in each row that the file names."""
+    check_is_file(bits_file)
+    bits, people = (load_array(bits_file), {}) if is_npy(bits_file) else _from_csv(bits_file)
+    if bits.ndim != 2:
+        raise InputError(f"{bits_file} must be users × length, not shape {bits.shape}")
+    return Codebook.from_array(bits, _read_biases(biases_file, bits.shape[1])), people
+
+
+def _read_biases(path: Path, length: int) -> Floats:
+    columns = read_columns(path, ("bias", "biases", "p", "probability", "value"), length)
+    positions = checked_positions(columns, length)
+    for index in np.flatnonzero(~((columns.values >= 0) & (columns.values <= 1))).tolist():
+        raise columns.error(index, "a bias must be a number from 0 to 1")
+    for position in np.flatnonzero(np.bincount(positions, minlength=length) != 1):
+        raise InputError(f"{path} must give exactly one bias for position {position}")
+    return columns.values[np.argsort(positions)]
+
+
+def _from_csv(path: Path) -> tuple[NDArray[np.uint8], dict[int, Person]]:
+    table = read_table(path, (*_CODEWORDS, *_NAMES, "email", "id"))
+    column = table.column(*_CODEWORDS)
+    labels = table.column(*_NAMES), table.column("email"), table.column("id")
+
+    def text(row: Row) -> str:
+        if column is not None:
+            return row.cell(column)
+        return "".join(cell or " " for n, cell in enumerate(row.cells) if n not in labels)
+
+    rows = [row for row in table.rows if not table.header or row.cells != table.header.cells]
+    if not table.header:
+        rows = list(dropwhile(lambda row: not _BITS.fullmatch(text(row)), rows))
+    if not rows:
+        raise InputError(f"{path} holds no codewords: rows of 0s and 1s")
+    length = len(_symbols(table, rows[0], text(rows[0])))
+    bits, people = np.empty((len(rows), length), np.uint8), {}
+    for user, row in enumerate(rows):
+        symbols = _symbols(table, row, text(row))
+        if len(symbols) != length:
+            raise table.error(row, f"it has {len(symbols):,} symbols, and the first has {length:,}")
+        bits[user] = symbols
+        name, email, id_ = map(row.cell, labels)
+        if label := name or email or id_:
+            people[user] = Person(b"", label, email or None, id_ or None, "")
+    return bits, people
+
+
+def _symbols(table: Table, row: Row, text: str) -> NDArray[np.uint8]:
+    if not (match := _BITS.fullmatch(text)):
+        raise table.error(
+            row, "a codeword must be 0s and 1s; start it with 0b if a spreadsheet makes it a number"
+        )
+    return np.frombuffer(match[1].encode(), np.uint8) - np.uint8(ord("0"))
