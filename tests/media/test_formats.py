@@ -25,6 +25,7 @@ KINDS = [
     ("tif", "RGBA", {"compression": "packbits"}, "RGBA"),
     ("tif", "CMYK", {}, "CMYK"),
     ("tif", "P", {}, "RGB"),
+    ("tif", "LA", {}, "LA"),
     ("tif", "L", {"big_tiff": True}, "L"),
 ]
 

@@ -28,7 +28,7 @@ def digest(values: np.ndarray) -> str:
 
 @pytest.mark.parametrize(
     ("tile", "steps", "expected"),
-    [(4, (5, 3, 4), "c98f0f411bffa535"), (8, (1,), "9e9cda594991a05a'")],
+    [(4, (5, 3, 4), "c98f0f411bffa535"), (8, (1,), "9e9cda594991a05a")],
 )
 def test_jpeg_moves(tile, steps, expected):
     assert digest(pattern(tile, steps).moves(CODEWORD)) == expected
@@ -38,8 +38,8 @@ def test_jpeg_moves(tile, steps, expected):
     ("kind", "steps", "expected"),
     [
         ("u1", (), "3a2c452034de9973"),
-        ("<u2", (), "3ecf720175bc839f'"),
-        ("u1", (8,), "c83cba9aa2e82a16'"),
+        ("<u2", (), "3ecf720175bc839f"),
+        ("u1", (8,), "c83cba9aa2e82a16"),
     ],
 )
 def test_pixels(kind, steps, expected):

@@ -89,6 +89,20 @@ def test_several_frames_are_not_cut_to_one(tmp_path, small, suffix, reason):
         PICTURES.plan(path)
 
 
+def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path, small):
+    tifffile.imwrite(tmp_path / "a.nef", np.asarray(small), subfiletype=1)
+    with pytest.raises(media.UnreadableFileError, match="camera raw"):
+        PICTURES.plan(tmp_path / "a.nef")
+
+
+def test_endless_scans(tmp_path, small):
+    small.save(path := tmp_path / "a.jpg", progressive=True)
+    data = path.read_bytes()[:-2]
+    path.write_bytes(data + data[data.rindex(b"\xff\xda") :][:12] * 5000 + b"\xff\xd9")
+    with pytest.raises(media.UnreadableFileError, match="scans"):
+        PICTURES.open_leak(path)
+
+
 def test_floating_point_tiff(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((64, 64), np.float32))
     with pytest.raises(media.UnreadableFileError, match="8 or 16 bits"):

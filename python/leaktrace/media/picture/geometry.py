@@ -41,8 +41,8 @@ def apply(matrix: Matrix, points: Matrix) -> Matrix:
 
 def corners(shape: Shape) -> Matrix:
     """Clockwise from the top left."""
-    rows, columns = shape
-    return np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]]) - 0.5
+    right, bottom = shape[1] - 0.5, shape[0] - 0.5
+    return np.array([[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]])
 
 
 def between(source: Matrix, target: Matrix) -> Matrix:

@@ -63,7 +63,8 @@ class Texture:
         def mask_at(gain: float) -> NDArray[np.uint8]:
             levels = (gain * masking).clip(allowance.smooth, allowance.most) * usable
             wanted = levels * (MASK_UNITS / power**0.5)
-            return _MASK_VALUES.take(np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1)
+            nearest = np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1
+            return np.asarray(_MASK_VALUES[nearest], np.uint8)
 
         def is_allowed(gain: float) -> bool:
             mask = mask_at(gain)

@@ -22,6 +22,7 @@ _TABLES, _PROGRESSIVE_FRAME, _START_OF_SCAN = 0xDB, 0xC2, 0xDA
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")
 _XMP_PREFIX, _PHOTOSHOP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
 _LONGEST_SEGMENT = 65_533
+_MOST_SCANS = 200
 
 # Diagonal by diagonal, in alternating directions.
 _ZIGZAG = sorted(range(64), key=lambda i: (i // 8 + i % 8, (i % 8, i // 8)[(i // 8 + i % 8) % 2]))
@@ -39,8 +40,12 @@ def _open(path: Path) -> tuple[bytes, JpegImagePlugin.JpegImageFile]:
     data = path.read_bytes()
     image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
     check_size(*image.size)
-    if data.find(b"\xff\xd9", _split_header(data)[1]) < 0:
+    first_scan = _split_header(data)[1]
+    if (end := data.find(b"\xff\xd9", first_scan)) < 0:
         raise UnreadableFileError("it is truncated")
+    # Each scan, however short, costs a pass over the whole picture.
+    if data.count(b"\xff\xda", first_scan, end) > _MOST_SCANS:
+        raise UnreadableFileError(f"it has more than {_MOST_SCANS} scans")
     return data, image
 
 

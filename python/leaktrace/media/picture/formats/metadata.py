@@ -29,7 +29,7 @@ _LONGEST_OPAQUE_VALUE = 256
 # Resolution, caption, IPTC, copyright flag, URL, IPTC digest, saved paths and clipping path.
 _PHOTOSHOP_RESOURCES = {1005, 1008, 1028, 1034, 1035, 1061, *range(2000, 2998), 2999}
 
-_XMP_THUMBNAILS = re.compile(rb"<(\w{1,20}:(?:Thumbnails|PageInfo))[\s>].*?(?:</\1>|\Z)", re.DOTALL)
+_XMP_THUMBNAILS = re.compile(rb"<(\w{1,20}:Thumbnails)>.*?(?:</\1>|\Z)", re.DOTALL)
 # Base64, hex or URL-encoded data: one long word, or many long lines without a space.
 _ENCODED_DATA = re.compile(
     rb"(?<![\w+/=%])(?:[\w+/=%]{400,}+|(?:[\w+/=]{60,}+(?:&#xA;|&#xD;|&#10;|\s)*+){6,}[\w+/=]*)"

@@ -22,6 +22,10 @@ def read(path: Path) -> Raster:
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
         check_size(page.imagewidth, page.imagelength)
+        if page.is_tiled:
+            check_size(page.tilewidth, page.tilelength)
+        if page.is_reduced or page.is_dng:
+            raise UnreadableFileError("it seems to be a camera raw file; export it as TIFF or JPEG")
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > file.filehandle.size:
             raise UnreadableFileError("it is truncated")
@@ -86,7 +90,8 @@ def _decode(page: tifffile.TiffPage) -> tuple[Pixels, PHOTOMETRIC]:
     pixels = with_channel_axis(np.moveaxis(pixels, 0, -1) if page.axes[0] == "S" else pixels)
     if photometric == PHOTOMETRIC.PALETTE:
         palette = (np.asarray(page.colormap).T >> 8).astype(np.uint8)
-        return palette.take(pixels[..., 0], axis=0), PHOTOMETRIC.RGB
+        colours = palette.take(pixels[..., 0], axis=0)
+        return np.dstack([colours, pixels[..., 1:].astype(np.uint8)]), PHOTOMETRIC.RGB
     if page.bitspersample not in (8, 16):
         wide = np.uint8 if page.bitspersample < 8 else np.uint16
         levels = np.arange(1 << page.bitspersample)
