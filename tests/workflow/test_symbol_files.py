@@ -64,7 +64,7 @@ def test_probabilities_must_be_declared():
         ("position,value\n0.5,1\n", "line 2: a position"),
         ("position,value\n,1\n", "line 2: .* not nothing"),
         ("position,value\n1,1\n5,-1\n", "line 3: .* count from 1"),
-        ("position,value\n0,1\n1,high\n", "line 3: 'high' is not a number"),
+        ("position,value\n0,1\n1,high\n", "line 3: 'high' is not a plain number"),
         ("position,value\n0,1e999\n", "line 2"),
         ("position,value\n0,1,5\n", "line 2: .* decimal comma"),
         ("position;value\n0;987\n1;-1,234\n", "line 3: .* thousands"),

@@ -1,8 +1,10 @@
 """`mark`: from originals and recipients to a folder of copies for each."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -32,7 +34,7 @@ class Protection:
     recipients: int
     """Everyone who has received it, in this run or before."""
     colluders: int
-    """How many may mix their copies and still be named, after the medium's typical edit."""
+    """The most who may mix their copies, with 90% of them still named after the typical edit."""
 
 
 @dataclass(frozen=True)
@@ -190,7 +192,13 @@ def _protections(vault: Vault, works: Iterable[Work]) -> list[Protection]:
     protections = []
     for work in works:
         users, marking = len(vault.holders(work)), work.marking
-        # A short list would cap the figure, and lists grow.
-        sized = plan(users=max(users, 100), length=marking.length, snr_db=marking.snr_db)
-        protections.append(Protection(work, users, sized.colluders))
+        # A short list would cap the figure, and lists grow. Rounding lets stills share a plan.
+        snr_db = math.floor(2 * marking.snr_db) / 2
+        colluders = _withstood(max(users, 100), marking.length, snr_db, work.max_colluders)
+        protections.append(Protection(work, users, colluders))
     return protections
+
+
+@lru_cache
+def _withstood(users: int, length: int, snr_db: float, built_for: int) -> int:
+    return plan(users=users, length=length, snr_db=snr_db, max_colluders=built_for).colluders

@@ -149,7 +149,7 @@ def _numbers(table: Table, rows: list[Row], column: int) -> Floats:
         if text in _GAPS:
             continue
         if not _NUMBER.fullmatch(text) or math.isinf(number := float(text.replace(",", "."))):
-            raise table.error(row, f"{row.cell(column)[:40]!r} is not a number")
+            raise table.error(row, f"{row.cell(column)[:40]!r} is not a plain number, like -1234.5")
         numbers[index] = number
         if mark := "," if "," in text else "." if "." in text else "":
             marks.setdefault(mark, row)
