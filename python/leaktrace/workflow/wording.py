@@ -17,6 +17,7 @@ _MIXES = {
     "majority": "what most of the copies held at each point",
     "minority": "what fewest of the copies held at each point",
     "coin-flip": "a choice at random wherever the copies differed",
+    "other-blend": "blended together",
     "groups": "each part of the mark averaged from a few of the copies",
 }
 
