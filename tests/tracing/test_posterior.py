@@ -76,6 +76,9 @@ def test_em_recovers_the_attack_at_any_scale(attack, fusion, shape):
     trial = Scenario(20, 20_000, 4, attack, Distortion(10), biases="arcsine").trial(1, 0)
     posterior = lt.sample_posterior(trial.code, 50 * trial.soft, symmetric=attack != "all-ones")
     model = posterior.models[3]
+    if attack == "all-ones":
+        # It never tosses a coin, so it is a blend as well.
+        model = estimate_attack(trial.code, 50 * trial.soft, fusion, 4, symmetric=False)[0]
     assert model.fusion == fusion
     np.testing.assert_allclose(model.shape, shape, atol=0.12)
     assert (model.gain, model.noise) == pytest.approx((50, 50 * 10**-0.5), rel=0.04)

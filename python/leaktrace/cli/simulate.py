@@ -68,7 +68,12 @@ def simulate(
     with ExitStack() as stack:
         client = stack.enter_context(connect(cluster)) if cluster else None
         progress = stack.enter_context(progress_bar("Simulating"))
-        run: dict[str, Any] = {"trials": trials, "seed": seed, "threads": threads, "cluster": client}
+        run: dict[str, Any] = {
+            "trials": trials,
+            "seed": seed,
+            "threads": threads,
+            "cluster": client,
+        }
         if paper_figures:
             for path in tracing.redraw_figures(paper_figures, progress=progress, **run):
                 say(str(path))

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import comb, entr
 
 from ..errors import InputError
+from .binomial import counts_of_ones
 
 Floats = NDArray[np.float64]
 Bits = NDArray[np.uint8]
@@ -61,22 +63,18 @@ def blending(rule: Callable[[Floats], Any]) -> CountingAttack:
 
 
 def _groups(group: int, colluders: int) -> Outputs:
-    from scipy.stats import hypergeom
-
-    drawn, group = np.arange(min(group, colluders) + 1), min(group, colluders)
-    chances = hypergeom.pmf(drawn, colluders, np.arange(colluders + 1)[:, None], group)
-    return Outputs(2 * drawn / group - 1, np.asarray(chances, np.float64))
+    group = min(group, colluders)
+    drawn, ones = np.arange(group + 1), np.arange(colluders + 1)[:, None]
+    ways = comb(ones, drawn) * comb(colluders - ones, group - drawn)
+    return Outputs(2 * drawn / group - 1, np.asarray(ways / comb(colluders, group)))
 
 
 @cache
 def _worst_case(colluders: int) -> Outputs:
     """The copying rule that leaves least information on one colluder, under Tardos's biases."""
-    from scipy.optimize import minimize
-    from scipy.special import entr
-    from scipy.stats import binom
 
     p = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2
-    others = binom.pmf(np.arange(colluders), colluders - 1, p[:, None])
+    others = counts_of_ones(colluders - 1, p)
     free = (colluders - 1) // 2
 
     def rule(half: Floats) -> Floats:
@@ -90,6 +88,8 @@ def _worst_case(colluders: int) -> Outputs:
 
     half: Floats = np.arange(1, free + 1) / colluders
     if free:
+        from scipy.optimize import minimize
+
         half = minimize(information, half, bounds=[(0, 1)] * free).x
     return _copied(2 * rule(half) - 1)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from .attacks import CountingAttack, Floats, Outputs, attack_named
+from .binomial import counts_of_ones
 from .decoding import decode
 from .evidence import tail_probability, whole_weights
 from .posterior import AttackModel, sample_posterior
@@ -49,8 +50,6 @@ def _outputs(trial: Trial, colluders: int) -> Outputs:
 
 def _true_weights(trial: Trial) -> Callable[[list[int]], Floats]:
     """The likelihood ratio for one colluder under the true attack, given some of the others."""
-    from scipy.stats import binom
-
     size, code = len(trial.colluders), trial.code
     outputs = _outputs(trial, size)
     by_count = trial.scenario.distortion.densities(trial.reading, outputs.levels)
@@ -58,7 +57,7 @@ def _true_weights(trial: Trial) -> Callable[[list[int]], Floats]:
 
     def weights(known: list[int]) -> Floats:
         extra = np.arange(size - len(known))
-        chances = binom.pmf(extra, extra[-1], code.biases[:, None])
+        chances = counts_of_ones(len(extra) - 1, code.biases)
         counts = code.codewords(known).sum(axis=0, dtype=np.int64)[:, None] + extra
         zero, one = (
             (chances * np.take_along_axis(by_count, counts + own, axis=1)).sum(axis=1)

@@ -12,13 +12,13 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.special import expit, log_ndtr, ndtr
-from scipy.stats import binom
 
 from .. import _native
 from ..arguments import real_number, whole_number
 from ..errors import InputError
 from .attacks import CountingAttack, Floats, attack_named
 from .biases import SCALE, BiasLaw, cutoff
+from .binomial import counts_of_ones
 from .decoding import checked_level
 
 # No other attack that the tests know needs a longer code than the hardest of these.
@@ -66,9 +66,9 @@ class _Setting:
         prior = math.log(max(self.users - colluders, 1e-9) / colluders)
         if_known = expit((means - prior)[:, None] + spreads[:, None] * _NODES) @ _NODE_WEIGHTS
         if_known /= _NODE_WEIGHTS.sum()
-        found, others = 0.0, np.arange(colluders)
+        found = 0.0
         for _ in range(25):
-            chances = binom.pmf(others, colluders - 1, min(found, 1 - 1e-9))
+            chances = counts_of_ones(colluders - 1, min(found, 1.0))
             found = chances @ if_known
         level = math.log(self.false_accusation / self.users) - _LEARNING_LOSS
         return float(chances @ _power(means, spreads, level))
@@ -107,13 +107,13 @@ def plan(
     attacks = _HARD_ATTACKS if attack is None else (str(attack).lower(),)
     most = min(users, _native.MAX_COLLUDERS)
 
-    def hardest(colluders: int, length: int) -> tuple[float, str]:
-        return min((setting.share_named(name, colluders, length), name) for name in attacks)
+    def suffices(colluders: int, length: int) -> bool:
+        return all(setting.share_named(name, colluders, length) >= share for name in attacks)
 
     if colluders is not None:
         size = whole_number("colluders", colluders, 1, most)
         lengths = range(8, _native.MAX_LENGTH + 1, 8)
-        place = bisect_left(lengths, True, key=lambda each: hardest(size, each)[0] >= share)
+        place = bisect_left(lengths, True, key=lambda each: suffices(size, each))
         if place == len(lengths):
             raise InputError(f"that would take over {_native.MAX_LENGTH:,} positions, the limit")
         length = lengths[place]
@@ -121,11 +121,11 @@ def plan(
         length = given = whole_number("length", length, 1, _native.MAX_LENGTH)
         # Large coalitions are slow to work out, so double up to the answer before bisecting.
         ceiling = 1
-        while ceiling < most and hardest(ceiling, given)[0] >= share:
+        while ceiling < most and suffices(ceiling, given):
             ceiling *= 2
         sizes = range(1, min(ceiling, most) + 1)
-        size = bisect_left(sizes, True, ceiling // 2, key=lambda c: hardest(c, given)[0] < share)
-    reached, name = hardest(max(size, 1), length)
+        size = bisect_left(sizes, True, ceiling // 2, key=lambda c: not suffices(c, given))
+    reached, name = min((setting.share_named(each, max(size, 1), length), each) for each in attacks)
     return Plan(users, length, size, snr_db, false_accusation, name, reached, biases, max_colluders)
 
 
@@ -139,25 +139,28 @@ def _information(attack: str, colluders: int, snr_db: float, lowest_bias: float)
     outputs = forge.outputs(colluders)
     # The decoder's model of noise has a floor too, and above it a fixed grid of values will do.
     sigma = max(10 ** (-snr_db / 20), 0.04)
-    values = np.linspace(-1 - 5 * sigma, 1 + 5 * sigma, int(4 / sigma) + 21)
+    values = np.linspace(-1 - 5 * sigma, 1 + 5 * sigma, int(2 / sigma) + 21)
     by_level = np.exp(-0.5 * ((values - outputs.levels[:, None]) / sigma) ** 2)
     by_count = outputs.chances @ (by_level / by_level.sum(axis=1, keepdims=True))
     edge = math.asin(math.sqrt(lowest_bias))
-    p = np.sin(edge + (math.pi / 2 - 2 * edge) * (np.arange(32) + 0.5) / 32)[:, None, None] ** 2
+    p = np.sin(edge + (math.pi / 2 - 2 * edge) * (np.arange(16) + 0.5) / 16)[:, None, None] ** 2
     # By bias, count of ones among those known and the colluder, and value.
     table = np.broadcast_to(by_count + 1e-12, (len(p), *by_count.shape))
-    moments = np.empty((2, colluders))
+    # The moments change smoothly, so a large coalition needs them only here and there.
+    knots = np.unique(np.rint(np.linspace(0, colluders - 1, 8)))
+    moments = []
     for known in reversed(range(colluders)):
         zero, one = table[:, :-1], table[:, 1:]
-        table = (1 - p) * zero + p * one
-        chances = binom.pmf(np.arange(known + 1)[:, None], known, p) / len(p)
-        first = second = 0.0
-        for prior, density in ((1 - p, zero), (p, one)):
-            ratio = np.log(density / table)
-            term = chances * prior * density * ratio
-            first, second = first + term.sum(), second + (term * ratio).sum()
-        moments[:, known] = first, max(second - first**2, 0)
-    return moments
+        table = zero + p * (one - zero)
+        if known in knots:
+            chances = counts_of_ones(known, p.ravel())[..., None] / len(p)
+            first = second = 0.0
+            for prior, density in ((1 - p, zero), (p, one)):
+                ratio = np.log(density / table)
+                term = chances * prior * density * ratio
+                first, second = first + term.sum(), second + (term * ratio).sum()
+            moments.append((first, max(second - first**2, 0)))
+    return np.array([np.interp(range(colluders), knots, m) for m in np.transpose(moments[::-1])])
 
 
 def _power(means: Floats, spreads: Floats, ln_level: float) -> Floats:

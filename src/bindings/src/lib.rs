@@ -35,8 +35,10 @@ mod _native {
     const MAX_COLLUDERS: usize = leaktrace_decoder::MAX_COLLUDERS;
 
     #[pymodule_init]
-    fn force_backend(_: &Bound<'_, PyModule>) -> PyResult<()> {
+    fn force_backend(_module: &Bound<'_, PyModule>) -> PyResult<()> {
         let forced = std::env::var("LEAKTRACE_BACKEND").ok();
-        forced.map_or(Ok(()), |name| Backend::force(&name).map_err(crate::run::to_python))
+        forced.map_or(Ok(()), |name| {
+            Backend::force(&name).map_err(crate::run::to_python)
+        })
     }
 }

@@ -9,14 +9,22 @@ const KEY: Key = Key([7; 32]);
 
 fn code(thresholds: &[u16], users: usize, memory: usize) -> Codebook {
     let recipe = Recipe::new(&KEY, thresholds.to_vec()).unwrap();
-    Codebook::derive(recipe, Roster::Numbered(0..users), memory, &Interrupt::default()).unwrap()
+    Codebook::derive(
+        recipe,
+        Roster::Numbered(0..users),
+        memory,
+        &Interrupt::default(),
+    )
+    .unwrap()
 }
 
 fn reference_symbol(user: u128, position: usize, threshold: u16) -> u8 {
     let cipher = Aes128::new(&KEY.digest::<16>(&[b"aes", b"codewords"]).into());
     let index = position / 256 * 256 + position % 8 * 32 + position % 256 / 8;
     let byte = |plane: u128| {
-        let mut block = (user << 32 | plane << 31 | (index / 16) as u128).to_le_bytes().into();
+        let mut block = (user << 32 | plane << 31 | (index / 16) as u128)
+            .to_le_bytes()
+            .into();
         cipher.encrypt_block(&mut block);
         block[index % 16]
     };
@@ -34,7 +42,10 @@ fn codewords_match_the_reference_at_block_edges() {
                     let codeword = code.codeword(user);
                     let mut scratch = Vec::new();
                     let lines = code.block(user / 64, &mut scratch).iter();
-                    assert_eq!(lines.map(|line| line.0[user % 64]).collect::<Vec<_>>(), codeword);
+                    assert_eq!(
+                        lines.map(|line| line.0[user % 64]).collect::<Vec<_>>(),
+                        codeword
+                    );
                     for position in 0..8 * codeword.len() {
                         let threshold = thresholds.get(position).copied().unwrap_or(0);
                         let expected = reference_symbol(user as u128, position, threshold);
@@ -53,5 +64,8 @@ fn frozen_vectors() {
     assert_eq!(thresholds[..4], [56632, 52678, 64237, 5809]);
     let code = code(&thresholds, 65, usize::MAX);
     let codewords: Vec<u8> = (0..65).flat_map(|user| code.codeword(user)).collect();
-    assert_eq!(&blake3::hash(&codewords).to_hex()[..32], "1f8b64535712cf2a3c9cc187fc2ff0f4");
+    assert_eq!(
+        &blake3::hash(&codewords).to_hex()[..32],
+        "1f8b64535712cf2a3c9cc187fc2ff0f4"
+    );
 }

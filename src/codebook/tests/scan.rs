@@ -109,10 +109,17 @@ fn harvest_returns_those_above_the_threshold_with_their_codewords() {
     let expected: Vec<u32> = (0..1000)
         .filter(|&user| reference(&codewords[user as usize], &weights) >= 8.0)
         .collect();
-    let query = Query { weights, threshold: 7.5 };
-    let hits = harvest(&code, &[query], &Interrupt::default()).unwrap().remove(0);
+    let query = Query {
+        weights,
+        threshold: 7.5,
+    };
+    let hits = harvest(&code, &[query], &Interrupt::default())
+        .unwrap()
+        .remove(0);
     assert!(expected.len() > 100);
     assert_eq!(hits.users, expected);
-    let rows = expected.iter().flat_map(|&user| codewords[user as usize].clone());
+    let rows = expected
+        .iter()
+        .flat_map(|&user| codewords[user as usize].clone());
     assert_eq!(hits.codewords, rows.collect::<Vec<_>>());
 }

@@ -122,15 +122,22 @@ impl Court<'_> {
             })?;
             let searches = cases.iter_mut().filter_map(|case| case.search.as_mut());
             run_all(searches.collect(), self.population, self.interrupt)?;
-            for case in &cases {
-                proposed.extend(
-                    case.search
-                        .iter()
-                        .flat_map(|search| proposals(case.leak, search, crate::tune("P2", 0.9))),
-                );
-            }
-            let close = |case: Case| Ok((case.leak, self.close(leaks[case.leak], case)?));
-            for (leak, suspect) in work::map(cases, close)? {
+            let close = |case: Case| {
+                let found = case
+                    .search
+                    .iter()
+                    .flat_map(|search| proposals(case.leak, search, crate::tune("P2", 0.9)));
+                Ok((
+                    case.leak,
+                    Vec::from_iter(found),
+                    self.close(leaks[case.leak], case)?,
+                ))
+            };
+            for (leak, found, suspect) in work::map(cases, close)? {
+                // Around a suspect with no evidence, the search was chasing noise.
+                if suspect.bound < 1.0 {
+                    proposed.extend(found);
+                }
                 suspects[leak].push(suspect);
             }
         }
@@ -200,7 +207,7 @@ fn proposals(
 ) -> impl Iterator<Item = ((usize, u32), Member)> {
     let members = search
         .samples
-        .seated(share)
+        .likely(share)
         .chain(search.recruited.values());
     members.map(move |member| ((leak, member.user), member.clone()))
 }

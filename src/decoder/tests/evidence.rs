@@ -11,8 +11,17 @@ use rand_xoshiro::Xoshiro256PlusPlus as Random;
 /// Every codeword of up to 16 symbols, and its probability.
 fn codewords(biases: &[f64]) -> impl Iterator<Item = ([u8; 2], f64)> {
     (0..1_u32 << biases.len()).map(|word| {
-        let chance = |(at, &bias): (usize, &f64)| if word >> at & 1 == 1 { bias } else { 1.0 - bias };
-        ((word as u16).to_le_bytes(), biases.iter().enumerate().map(chance).product())
+        let chance = |(at, &bias): (usize, &f64)| {
+            if word >> at & 1 == 1 {
+                bias
+            } else {
+                1.0 - bias
+            }
+        };
+        (
+            (word as u16).to_le_bytes(),
+            biases.iter().enumerate().map(chance).product(),
+        )
     })
 }
 
@@ -58,6 +67,9 @@ fn the_mixture_p_value_is_valid_and_not_wasteful() {
     }
     // The decoys make one key's rate vary by a tenth, and so the mean of all by a hundredth.
     for (rate, level) in rates.into_iter().zip(levels) {
-        assert!(0.8 * level < rate && rate < 1.02 * level, "{rate} at {level}");
+        assert!(
+            0.8 * level < rate && rate < 1.02 * level,
+            "{rate} at {level}"
+        );
     }
 }

@@ -56,19 +56,29 @@ fn replacing_a_codeword_leaves_that_users_tests_identical() {
     let (random, stop) = (&mut Random::seed_from_u64(1), &Interrupt::default());
     let (mut compared, mut mixtures, mut rescans) = (0, 0, 0);
     for round in 0..4 {
-        let biases: Vec<f64> = (0..LENGTH).map(|_| random.random_range(0.2..1.37_f64).sin().powi(2)).collect();
+        let biases: Vec<f64> = (0..LENGTH)
+            .map(|_| random.random_range(0.2..1.37_f64).sin().powi(2))
+            .collect();
         let mut draw = |_| packed(|position| random.random_bool(biases[position]));
         let codewords: Vec<_> = (0..USERS).map(&mut draw).collect();
         let softs = [0, 1, 2].map(|style| forge(&codewords, style, random));
         let leaks = softs.each_ref().map(|soft| {
-            let symbols = Symbols { biases: &biases, soft, reliability: None };
+            let symbols = Symbols {
+                biases: &biases,
+                soft,
+                reliability: None,
+            };
             Leak::new(&[symbols], Key([round; 32])).unwrap()
         });
         // The path that users get: all three leaks, and all their suspects, in shared passes.
         let original = CountedPasses::new(&codewords);
         let verdicts = decode(&leaks, &original, 1.0, stop).unwrap();
         for ((leak, soft), verdict) in leaks.iter().zip(&softs).zip(verdicts) {
-            for suspect in verdict.suspects.iter().filter(|each| each.weights.is_some()) {
+            for suspect in verdict
+                .suspects
+                .iter()
+                .filter(|each| each.weights.is_some())
+            {
                 let user = suspect.user;
                 let before = tests_without(leak, &[user], &original, stop).unwrap();
                 assert_eq!(suspect.weights.as_ref(), Some(&before[0].weights));
@@ -86,5 +96,8 @@ fn replacing_a_codeword_leaves_that_users_tests_identical() {
             }
         }
     }
-    assert!(compared >= 20 && mixtures >= 3 && rescans >= 3, "{compared} {mixtures} {rescans}");
+    assert!(
+        compared >= 20 && mixtures >= 3 && rescans >= 3,
+        "{compared} {mixtures} {rescans}"
+    );
 }

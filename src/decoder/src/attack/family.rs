@@ -101,7 +101,7 @@ impl Family {
         if self.is_linear() {
             0.0
         } else {
-            -crate::tune("FP", 2.0)
+            -crate::tune("FP", 3.5)
         }
     }
 

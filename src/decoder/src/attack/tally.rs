@@ -132,42 +132,55 @@ impl Tally {
         unknown: &Binomials,
         slopes: Option<&mut ByReading>,
     ) -> f64 {
-        let width = unknown.width;
-        let start = |entry: &Entry| densities.index(entry.reading.into(), entry.ones.into());
-        let chances = |entry: &Entry| unknown.of(entry.class.into()).as_chunks::<LANES>().0;
         vectorised(
             #[inline(always)]
-            || {
-                let mut mixed = vec![0.0; self.entries.len()];
-                for (mixed, entry) in mixed.iter_mut().zip(&self.entries) {
-                    let row = densities.values[start(entry)..][..width]
-                        .as_chunks::<LANES>()
-                        .0;
-                    let mut lanes = [0.0; LANES];
-                    for (row, chances) in row.iter().zip(chances(entry)) {
-                        for lane in 0..LANES {
-                            lanes[lane] += row[lane] * chances[lane];
-                        }
-                    }
-                    *mixed = add_lanes(lanes) + LEAST_DENSITY;
-                }
-                let total = sum_pairs(&self.counts, &mixed, |count, mixed| count * ln(mixed));
-                let Some(slopes) = slopes else { return total };
-                for (mixed, count) in mixed.iter_mut().zip(&self.counts) {
-                    *mixed = count / *mixed;
-                }
-                for (scale, entry) in mixed.iter().zip(&self.entries) {
-                    let row = slopes.values[start(entry)..][..width]
-                        .as_chunks_mut::<LANES>()
-                        .0;
-                    for (row, &chances) in row.iter_mut().zip(chances(entry)) {
-                        for lane in 0..LANES {
-                            row[lane] += scale * chances[lane];
-                        }
-                    }
-                }
-                total
+            // With a literal width the inner loops disappear, and the narrow cases are the usual ones.
+            || match unknown.width {
+                8 => self.mix(densities, &unknown.chances, slopes, 8),
+                16 => self.mix(densities, &unknown.chances, slopes, 16),
+                width => self.mix(densities, &unknown.chances, slopes, width),
             },
         )
+    }
+
+    #[inline(always)]
+    fn mix(
+        &self,
+        densities: &ByReading,
+        chances: &[f32],
+        slopes: Option<&mut ByReading>,
+        width: usize,
+    ) -> f64 {
+        let row_of = |entry: &Entry| {
+            let start = densities.index(entry.reading.into(), entry.ones.into());
+            start..start + width
+        };
+        let chances_of = |entry: &Entry| {
+            let start = usize::from(entry.class) * width;
+            chances[start..start + width].as_chunks::<LANES>().0
+        };
+        let mut mixed = vec![0.0; self.entries.len()];
+        for (mixed, entry) in mixed.iter_mut().zip(&self.entries) {
+            let row = densities.values[row_of(entry)].as_chunks::<LANES>().0;
+            let mut lanes = [-0.0; LANES];
+            for (row, chances) in row.iter().zip(chances_of(entry)) {
+                for lane in 0..LANES {
+                    lanes[lane] += row[lane] * chances[lane];
+                }
+            }
+            *mixed = add_lanes(lanes) + LEAST_DENSITY;
+        }
+        let total = sum_pairs(&self.counts, &mixed, |count, mixed| count * ln(mixed));
+        let Some(slopes) = slopes else { return total };
+        for (mixed, count) in mixed.iter_mut().zip(&self.counts) {
+            *mixed = count / *mixed;
+        }
+        for (&scale, entry) in mixed.iter().zip(&self.entries) {
+            let row = slopes.values[row_of(entry)].as_chunks_mut::<LANES>().0;
+            for (row, &chances) in row.iter_mut().zip(chances_of(entry)) {
+                *row = std::array::from_fn(|lane| row[lane] + scale * chances[lane]);
+            }
+        }
+        total
     }
 }

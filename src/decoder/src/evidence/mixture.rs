@@ -26,7 +26,7 @@ const LARGEST_TILT: i16 = 1024;
 /// A position is not tilted if its bias is this near 0 or 1, where a chance could round badly.
 const EXTREME_BIAS: f64 = 1e-5;
 /// Covers the rounding of the decoys' chances and of the sums, over the longest code.
-const ROUNDING_ALLOWANCE: f64 = 1.01;
+const ROUNDING_ALLOWANCE: f64 = 1.001;
 
 #[derive(Clone, PartialEq, Debug)]
 struct Mode {

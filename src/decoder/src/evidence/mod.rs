@@ -15,10 +15,10 @@ use crate::leak::Leak;
 use crate::search::Search;
 
 /// A user faces up to three tests, which split the allowed error. First, the single-user weights.
-pub const SINGLE_SHARE: f64 = 0.01;
+pub const SINGLE_SHARE: f64 = 0.003;
 /// Then the weights averaged over a search without them and, if that search stayed undecided, the
 /// mixture of its samples, which gets this much. The averaged weights get what is left.
-const MIXTURE_SHARE: f64 = 0.95;
+const MIXTURE_SHARE: f64 = 0.98;
 /// A search is undecided if no state has this share of its samples.
 const DECIDED: f64 = 0.98;
 

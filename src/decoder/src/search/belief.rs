@@ -22,6 +22,8 @@ pub struct Sizes {
     /// About the largest coalition that the code can trace. Smaller ones are caught with any
     /// weights and larger ones with none, so this is where a right guess pays.
     critical: f64,
+    /// A short code cannot tell larger coalitions apart, and modelling them would only be slow.
+    pub largest: usize,
     /// Seats kept unknown, for the suspect.
     pub reserved: usize,
 }
@@ -32,6 +34,7 @@ impl Sizes {
         let critical = (read as f64 / (2.0 * libm::log(users as f64) + 14.0)).sqrt();
         Self {
             critical: critical.clamp(1.0, MAX_COLLUDERS as f64 / 2.0),
+            largest: (read / 16).clamp(6, MAX_COLLUDERS),
             reserved: 0,
         }
     }
@@ -42,13 +45,13 @@ impl Sizes {
 
     /// The log prior of `size`, times the ways of seating `known` members.
     pub fn ln_prior(&self, size: usize, known: usize) -> f64 {
-        if !(self.smallest(known)..=MAX_COLLUDERS).contains(&size) {
+        if !(self.smallest(known)..=self.largest).contains(&size) {
             return f64::NEG_INFINITY;
         }
         let distance = libm::log(size as f64 / self.critical) / 0.7;
         let free = size - self.reserved;
         let cheat = crate::tune("CHEAT", 0.0)
-            * (size as f64 - if self.critical > 7.0 { 8.0 } else { 6.0 }).abs();
+            * (size as f64 - if self.largest > 80 { 8.0 } else { 6.0 }).abs();
         -cheat - 2.5 * libm::log1p(distance * distance / 4.0) - libm::log(size as f64)
             + ln_factorial(free)
             - ln_factorial(free - known)
@@ -147,8 +150,12 @@ impl<'a> Belief<'a> {
             .iter()
             .map(|(_, weights)| ln_sum_exp(weights))
             .sum();
+        let ln_prior = match self.fixed_size {
+            Some(_) => 0.0,
+            None => self.sizes.ln_prior(size, tallies[0].seats),
+        };
         Weighed {
-            ln_weight: evidence + self.sizes.ln_prior(size, tallies[0].seats),
+            ln_weight: evidence + ln_prior,
             families,
         }
     }

@@ -30,8 +30,14 @@ struct State {
     rows: Vec<u16>,
 }
 
-/// Who may take a seat: a row of the shortlist, or none for an unknown member, with its weight.
-struct Choices(Vec<(Option<u16>, f32)>);
+/// One way to fill a seat.
+struct Choice {
+    /// A row of the shortlist, or none for an unknown member.
+    row: Option<u16>,
+    weight: f32,
+    /// The log-likelihood ratio against an unknown member.
+    evidence: f32,
+}
 
 pub struct Chain<'a, 'b> {
     belief: &'b mut Belief<'a>,
@@ -42,11 +48,15 @@ pub struct Chain<'a, 'b> {
     ln_user_prior: f32,
     state: State,
     firm: Vec<bool>,
+    /// Evidence under this could not bring a user near an accusation.
+    telling: f32,
+    /// For each row, the evidence above `telling`, summed over the times that it took a seat.
+    surplus: Vec<f32>,
     seat: SeatViewer,
     tables: Tables,
     scores: Vec<f32>,
     // The chain keeps returning to the same few states, so what it works out is remembered.
-    choices: HashMap<State, Rc<Choices>>,
+    choices: HashMap<State, Rc<Vec<Choice>>>,
     weighed: HashMap<(Vec<u16>, usize), Rc<Weighed>>,
 }
 
@@ -70,6 +80,8 @@ impl<'a, 'b> Chain<'a, 'b> {
             belief,
             random,
             firm: vec![false; shortlist.len()],
+            telling: libm::logf(users as f32).max(4.0) - crate::tune("TE", 2.0) as f32,
+            surplus: vec![0.0; shortlist.len()],
             shortlist,
             codewords,
             ln_user_prior: -libm::logf(users as f32 * crate::tune("U", 0.1) as f32),
@@ -109,6 +121,9 @@ impl<'a, 'b> Chain<'a, 'b> {
             }
             samples.add(state);
         }
+        let rows = self.shortlist.iter().zip(&self.surplus);
+        let fillers = rows.filter(|(_, surplus)| **surplus < 0.0);
+        samples.fillers = fillers.map(|(member, _)| member.user).collect();
         Ok((samples, ratios))
     }
 
@@ -148,20 +163,26 @@ impl<'a, 'b> Chain<'a, 'b> {
             self.choices.insert(self.state.clone(), choices.clone());
             choices
         });
-        let total: f32 = choices.0.iter().map(|choice| choice.1).sum();
+        let total: f32 = choices.iter().map(|choice| choice.weight).sum();
         let mut left = self.random.random::<f32>() * total;
-        let chosen = choices.0.iter().find(|choice| {
-            left -= choice.1;
+        let chosen = choices.iter().find(|choice| {
+            left -= choice.weight;
             left < 0.0
         });
-        if let Some(&(Some(row), weight)) = chosen {
+        if let Some(&Choice {
+            row: Some(row),
+            weight,
+            evidence,
+        }) = chosen
+        {
+            self.surplus[usize::from(row)] += evidence - self.telling;
             self.firm[usize::from(row)] = total - weight < weight * exp(-FIRM);
             let rows = &mut self.state.rows;
             rows.insert(rows.partition_point(|&other| other < row), row);
         }
     }
 
-    fn weigh_candidates(&mut self) -> Choices {
+    fn weigh_candidates(&mut self) -> Vec<Choice> {
         let others = self.members(&self.state.rows);
         self.seat.view(self.belief, &self.state.attack, &others);
         self.tables.rebuild(&self.seat.weights);
@@ -186,7 +207,12 @@ impl<'a, 'b> Chain<'a, 'b> {
         let likely = rows
             .chain([(None, unknown)])
             .filter(|each| each.1 >= top - 12.0);
-        Choices(likely.map(|(row, score)| (row, exp(score - top))).collect())
+        let choice = |(row, score): (_, f32)| Choice {
+            row,
+            weight: exp(score - top),
+            evidence: score + if_zero as f32,
+        };
+        likely.map(choice).collect()
     }
 
     /// Chooses between this size and another, then draws each part's family.

@@ -149,7 +149,7 @@ impl<'a> Search<'a> {
     }
 
     fn room(&self) -> usize {
-        MAX_COLLUDERS - self.even.sizes.reserved
+        self.even.sizes.largest - self.even.sizes.reserved
     }
 
     fn is_member(&self, candidate: &Member) -> bool {
@@ -187,7 +187,7 @@ impl<'a> Search<'a> {
         let short = crate::tune("S1", 16.0) as usize;
         for _ in 0..crate::tune("R", 4.0) as usize {
             self.run_chain(short, interrupt)?;
-            let likely: Vec<_> = self.samples.seated(0.5).cloned().collect();
+            let likely: Vec<_> = self.samples.likely(0.5).cloned().collect();
             if likely.len() == self.members.len() && likely.iter().all(|each| self.is_member(each))
             {
                 break;

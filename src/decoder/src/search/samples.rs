@@ -1,6 +1,6 @@
 //! What a run of the chain saw.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::belief::Attack;
 use super::coalition::{Member, seats};
@@ -23,6 +23,8 @@ pub struct Samples {
     pub states: Vec<Sampled>,
     /// The users who were seated, and in how many samples.
     pub members: BTreeMap<u32, (Member, usize)>,
+    /// Those who took seats with little evidence, because someone had to.
+    pub fillers: BTreeSet<u32>,
     pub count: usize,
 }
 
@@ -46,14 +48,20 @@ impl Samples {
         often.map(|each| &each.0)
     }
 
+    /// As [`Samples::seated`], without the fillers.
+    pub fn likely(&self, share: f64) -> impl Iterator<Item = &Member> {
+        self.seated(share)
+            .filter(|member| !self.fillers.contains(&member.user))
+    }
+
     /// The mean number of seats that are unknown, or held by someone who is probably innocent.
     pub fn unsettled(&self) -> f64 {
         let all = self
             .states
             .iter()
             .map(|state| state.attack.size * state.count);
-        let likely = self.members.values().filter(|each| 2 * each.1 > self.count);
-        let settled: usize = likely.map(|(member, count)| member.seats * count).sum();
+        let settled = |member: &Member| member.seats * self.members[&member.user].1;
+        let settled: usize = self.likely(0.5).map(settled).sum();
         (all.sum::<usize>() - settled) as f64 / self.count.max(1) as f64
     }
 

@@ -1,0 +1,66 @@
+"""Counts how often innocents are named, at a level lax enough to count.
+
+python benchmarks/guarantee.py [--trials N]
+"""
+
+import argparse
+
+import numpy as np
+
+import leaktrace as lt
+from leaktrace.tracing import Distortion, Scenario, joint_tests
+
+LEVEL = 0.1
+SEED = 9000
+
+
+def by_position(codewords, random):
+    """Outside every model: who is copied, and how loudly, depends on the position."""
+    half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
+    return np.where(half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
+
+
+def noise(codewords, random):
+    return random.normal(size=codewords.shape[1])
+
+
+def another_key(codewords, random):
+    code = lt.Codebook.tardos(lt.Key.from_seed(random.integers(2**62)), 1, codewords.shape[1])
+    return 2.0 * code.codewords(0) - 1
+
+
+CASES = {
+    "4 colluders, 256 positions": {"length": 256, "colluders": 4},
+    "20 colluders, 1,024 positions built for 4": {"colluders": 20, "max_colluders": 4},
+    "An attack that changes along the code": {"colluders": 4, "attack": by_position},
+    "Pure noise": {"attack": noise},
+    "A leak from another key": {"attack": another_key},
+}
+
+
+def whole_traces(trials):
+    print(f"| Leak | Trials that named an innocent, at ε = {LEVEL} |\n|---|---|")
+    for name, case in CASES.items():
+        settings = {"length": 1024, "trials": trials, "false_accusation": LEVEL, **case}
+        result = lt.simulate(decoders="leaktrace", seed=SEED, **settings)
+        print(f"| {name} | {result['leaktrace'].innocent_rate} |", flush=True)
+
+
+def forced_tests():
+    """100 searches, each of which tests 1,000 random codewords that nothing selected."""
+    random, p_values = np.random.default_rng(SEED), []
+    for number in range(100):
+        trial = Scenario(10_000, 512, 4, distortion=Distortion(number % 10)).trial(SEED, number)
+        [test] = joint_tests(trial.code, trial.soft, trial.colluders[:1])
+        p_values.append(test.p_values(random.random((1000, 512)) < trial.code.biases))
+    for level in (0.1, 0.01, 0.001):
+        print(
+            f"Innocent codewords with a p-value under {level}: {np.mean(np.array(p_values) <= level):.5f}"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    whole_traces(parser.parse_args().trials)
+    forced_tests()
