@@ -1,6 +1,6 @@
 """Observations needed for a mean |ρ| of 0.9: `estimate_carriers` against the paper's estimators.
 
-    python benchmarks/carrier_estimators.py [--trials 8] [--row 3] [--unmarked]
+    python benchmarks/carrier_estimators.py [--trials 8] [--row 3] [--trust]
 
 `estimate_carriers` is told only the number of carriers. The paper's estimators run in turn, each
 stopped once it needs more than the best before it. "-" is not reached within 12,800.
@@ -113,15 +113,28 @@ def count_false_finds():
     print(f"smallest bound: {min(trust.false_find_bound for trust in trusts):.2g}")
 
 
+def count_true_finds(trials):
+    scheme, hosts = ImprovedSS(dimension=200, dwr_db=21, rejection=0.5), host_sources()["photos"]
+    rng = np.random.default_rng(0)
+    for count in 50, 100, 200, 400:
+        outcomes = Counter()
+        for _ in range(trials):
+            bits, carriers = rng.integers(0, 2, count), scheme.random_carriers(rng)
+            marked = scheme.embed(hosts(rng, count), bits, carriers)
+            outcomes[audit.estimate_carriers(marked).trust.outcome] += 1
+        print(f"{count} marked photo hosts at 21 dB: {dict(outcomes)}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=8)
     parser.add_argument("--row", type=int, action="append", help="only this row, from 0")
-    parser.add_argument("--unmarked", action="store_true", help="count false finds instead")
+    parser.add_argument("--trust", action="store_true", help="count false and true finds instead")
     options = parser.parse_args()
     with threadpool_limits(1):
-        if options.unmarked:
+        if options.trust:
             count_false_finds()
+            count_true_finds(options.trials)
         else:
             sources = host_sources()
             for index in options.row or range(len(ROWS)):

@@ -3,7 +3,7 @@ from functools import partial
 import numpy as np
 import pymanopt
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import leaktrace as lt
@@ -15,7 +15,6 @@ from leaktrace.audit.estimators.uneven_hosts import Mark, Weighted
 from leaktrace.audit.optimize import Grassmann, PointProblem, ProjectionProblem, Stiefel, minimize
 from leaktrace.audit.optimize.manifolds import Sphere, inner, orthonormal
 
-seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
 geometries = st.sampled_from([(Sphere, 1), (Grassmann, 1), (Grassmann, 3), (Stiefel, 3)])
 
@@ -28,7 +27,6 @@ def curves_of(manifold, carriers, rng):
     return manifold(points, direction), points, direction, others
 
 
-@seeded
 @given(geometries, seeds, st.floats(0, 3))
 def test_curves_stay_on_the_manifold_at_their_stated_velocity(geometry, seed, step):
     curves, points, direction, (vector, _) = curves_of(*geometry, np.random.default_rng(seed))
@@ -45,7 +43,6 @@ def test_curves_stay_on_the_manifold_at_their_stated_velocity(geometry, seed, st
     assert np.allclose(curves.tangent(there, carried), carried)
 
 
-@seeded
 @given(st.sampled_from([(Sphere, 1), (Grassmann, 3)]), seeds)
 def test_geodesics_are_pymanopts_and_transport_is_an_isometry(geometry, seed):
     curves, points, direction, (first, second) = curves_of(*geometry, np.random.default_rng(seed))
@@ -84,7 +81,6 @@ def test_gradients_match_differences(cost):
     assert inner(cost(at)[1], along) == pytest.approx(difference, rel=1e-5)
 
 
-@seeded
 @given(seeds)
 def test_the_exact_line_search_finds_the_lowest_point_of_the_circle(seed):
     start, direction = np.random.default_rng(seed).standard_normal((2, 1, 1, 50))
@@ -126,7 +122,6 @@ def test_the_final_cost_is_pymanopts(carriers):
     assert audit.chordal_distance(ours.best, peer.point.T) < 0.01
 
 
-@seeded
 @given(st.sampled_from([Grassmann, Stiefel]), st.integers(1, 4), seeds)
 def test_iterates_stay_on_the_manifold_and_reach_the_eigenvalues(manifold, carriers, seed):
     rng = np.random.default_rng(seed)

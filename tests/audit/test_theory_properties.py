@@ -11,12 +11,10 @@ from leaktrace import audit, spread
 from leaktrace.audit import theory
 from leaktrace.audit.experiment import Experiment, gaussian_hosts
 
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 spread_out = st.floats(0, 6).map(lambda power: round(10**power))
 sizes, dwrs = spread_out.map(lambda size: max(size, 2)), st.floats(0, 50)
 
 
-@seeded
 @given(spread_out, dwrs, sizes)
 def test_leakage_bounds_are_in_order(count, dwr_db, dimension):
     scheme = {"dwr_db": dwr_db, "dimension": dimension}
@@ -28,7 +26,6 @@ def test_leakage_bounds_are_in_order(count, dwr_db, dimension):
     assert theory.iss_leakage_bound(count, **scheme, rejection=0) == pytest.approx(known)
 
 
-@seeded
 @given(spread_out, dwrs, sizes)
 def test_no_correlation_passes_its_bound(count, dwr_db, dimension):
     scheme = {"dwr_db": dwr_db, "dimension": dimension}
@@ -37,7 +34,7 @@ def test_no_correlation_passes_its_bound(count, dwr_db, dimension):
     assert exact - 1e-9 <= theory.correlation_bound(count, **scheme) <= 1
 
 
-@settings(seeded, max_examples=8)
+@settings(max_examples=8)
 @given(st.integers(8, 200), st.floats(5, 20), st.integers(8, 60))
 def test_simulation_meets_the_exact_mean_and_stays_under_the_bound(count, dwr_db, dimension):
     scheme = spread.AdditiveSS(dimension=dimension, dwr_db=dwr_db)

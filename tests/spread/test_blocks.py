@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.fft import dctn
 
@@ -15,7 +15,6 @@ def test_positions_follow_the_jpeg_zigzag():
     assert np.allclose(BlockLayout(first=0, last=11, blocks=2).hosts(picture), [np.ravel(expected)])
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.integers(16, 45), st.integers(16, 45), st.integers(1, 4), st.sampled_from([4, 8]))
 def test_hosts_go_there_and_back_and_nothing_else_changes(height, width, blocks, size):
     rng = np.random.default_rng(height)

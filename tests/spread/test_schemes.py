@@ -9,7 +9,6 @@ from scipy.stats import ks_2samp, ortho_group
 import leaktrace as lt
 from leaktrace import spread
 
-seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
 
 
@@ -46,7 +45,6 @@ def material(scheme, count, seed):
     return hosts, rng.integers(0, 2, (count, scheme.carriers)), scheme.random_carriers(rng)
 
 
-@seeded
 @given(schemes(), seeds)
 def test_what_is_embedded_is_read(scheme, seed):
     hosts, bits, carriers = material(scheme, 50, seed)
@@ -57,7 +55,6 @@ def test_what_is_embedded_is_read(scheme, seed):
         assert np.array_equal(scheme.read(marked, carriers) > 0, bits)
 
 
-@seeded
 @given(schemes(), seeds)
 def test_embedding_commutes_with_rotation_and_ignores_carrier_length(scheme, seed):
     hosts, bits, carriers = material(scheme, 5, seed)
@@ -66,7 +63,6 @@ def test_embedding_commutes_with_rotation_and_ignores_carrier_length(scheme, see
     assert np.allclose(turned, scheme.embed(hosts, bits, carriers, seed) @ turn)
 
 
-@seeded
 @given(schemes(), seeds)
 def test_flipping_carriers_and_bits_together_changes_nothing(scheme, seed):
     hosts, bits, carriers = material(scheme, 5, seed)
@@ -88,7 +84,7 @@ def test_flipping_carriers_and_bits_together_changes_nothing(scheme, seed):
         lambda share, **common: spread.ComesanaCone(**common, false_alarm=share / 2),
     ],
 )
-@settings(seeded, max_examples=8)
+@settings(max_examples=8)
 @given(st.floats(0.1, 1), st.floats(-3, 10), seeds)
 def test_distortion_is_what_the_dwr_says(build, share, dwr_db, seed):
     scheme = build(share, dimension=12, dwr_db=dwr_db, host_variance=4)
