@@ -21,9 +21,9 @@ def cutoff(law: str, max_colluders: int) -> tuple[int, int]:
     if law == "arcsine":
         return -(-SCALE // (300 * max_colluders)), 1
     if law == "tuned":
-        # Near 0.4/c the worst attack by c or by 2c colluders does least. With steps of 1/256 a
-        # symbol costs one byte of cipher stream instead of two.
-        return max(256, SCALE * 2 // (5 * max(max_colluders, 4))), 256
+        # A higher cut-off wastes fewer positions, and a lower one leaves the colluders less choice.
+        # With steps of 1/256 a symbol costs one byte of cipher stream instead of two.
+        return max(256, SCALE // (5 * max(max_colluders, 3))), 256
     raise InputError(f'biases must be "tuned", "arcsine" or an array, not {law!r}')
 
 

@@ -124,9 +124,9 @@ def check_repeated_columns(symbols: NDArray[np.uint8], biases: Floats) -> None:
     inverted = xlogy(ones, 1 - p) + xlogy(len(symbols) - ones, p)
     patterns = np.ascontiguousarray(np.packbits(columns ^ columns[:, :1], axis=1))
     pattern = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_inverse=True)[1]
-    kind = np.unique(np.round(np.minimum(p, 1 - p), 6), return_inverse=True)[1]
-    earlier, matches = _earlier_equals(kind), _earlier_equals(kind * len(p) + pattern)
-    # The likelihood ratio of "some share of the columns copy an earlier one of the same bias".
+    # The likelihood ratio of "some share of the columns copy an earlier one". Their biases are
+    # not compared, since a repeat may come with a rounded one.
+    earlier, matches = np.arange(len(p)), _earlier_equals(pattern)
     copied = xlogy(1, matches / np.maximum(earlier, 1)) - np.logaddexp(as_given, inverted)
     ratios = [
         np.logaddexp(math.log1p(-share), math.log(share) + copied[earlier > 0]).sum()

@@ -71,7 +71,13 @@ class _Setting:
             chances = counts_of_ones(colluders - 1, min(found, 1.0))
             found = chances @ if_known
         level = math.log(self.false_accusation / self.users) - _LEARNING_LOSS
-        return float(chances @ _power(means, spreads, level))
+        power = _power(means, spreads, level)
+        # The chain reaches that fixed point only if a few stand out alone: more of them, and
+        # more plainly, if it must learn the attack's shape from them. Fitted to simulation.
+        margin, part = (0.7, 4) if attack == "worst-case" else (-0.5, 10)
+        stands_out = ndtr((means[0] - math.log(self.users) - margin) / spreads[0])
+        started = counts_of_ones(colluders - 1, stands_out)[math.ceil(colluders / part) :].sum()
+        return float(started * (chances @ power) + (1 - started) * power[0])
 
 
 def plan(

@@ -83,7 +83,8 @@ def _check_same_users(codes: Sequence[Codebook]) -> None:
 def _same_code(first: Codebook, second: Codebook) -> bool:
     if first.keyed and second.keyed:
         return first.keyed.secret == second.keyed.secret
+    # Biases are not compared: an import may have rounded them.
     sample = np.arange(min(first.users, 64))
-    return np.array_equal(first.biases, second.biases) and np.array_equal(
+    return first.length == second.length and np.array_equal(
         first.packed(sample), second.packed(sample)
     )

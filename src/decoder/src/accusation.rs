@@ -67,11 +67,14 @@ pub fn tests_without(
         let search = |&user| Search::new(&starts[0], Purpose::Test(user));
         let mut searches: Vec<_> = users.iter().map(search).collect();
         run_all(searches.iter_mut().collect(), population, interrupt)?;
-        tests.extend(work::map(searches.iter().zip(users), |(search, &user)| {
-            let mut test = JointTest::new(leak, search);
-            test.add_mixture(leak, search, user, interrupt)?;
-            Ok(test)
-        })?);
+        tests.extend(work::map(
+            searches.into_iter().zip(users),
+            |(search, &user)| {
+                let mut test = JointTest::new(leak, &search);
+                test.add_mixture(leak, search, user, interrupt)?;
+                Ok(test)
+            },
+        )?);
     }
     Ok(tests)
 }
@@ -108,11 +111,7 @@ impl Court<'_> {
 
         let mut proposed = BTreeMap::new();
         for (leak, chains) in proposers.iter().enumerate() {
-            proposed.extend(
-                chains
-                    .iter()
-                    .flat_map(|chain| proposals(leak, chain, crate::tune("P1", 0.5))),
-            );
+            proposed.extend(chains.iter().flat_map(|chain| proposals(leak, chain, 0.3)));
         }
         let mut suspects: Vec<Vec<Suspect>> = vec![Vec::new(); leaks.len()];
         for _ in 0..WAVES {
@@ -126,7 +125,7 @@ impl Court<'_> {
                 let found = case
                     .search
                     .iter()
-                    .flat_map(|search| proposals(case.leak, search, crate::tune("P2", 0.9)));
+                    .flat_map(|search| proposals(case.leak, search, 0.9));
                 Ok((
                     case.leak,
                     Vec::from_iter(found),
@@ -178,7 +177,7 @@ impl Court<'_> {
             let averaged = self.bound(&test.weights, test.share, &leak.biases, &member)?;
             suspect.bound = suspect.bound.min(averaged);
             if (CONCLUSIVE..HOPELESS).contains(&suspect.bound) {
-                test.add_mixture(leak, &search, member.user, self.interrupt)?;
+                test.add_mixture(leak, search, member.user, self.interrupt)?;
                 let mixed = self.chances * test.mixture_bound(&member.codeword);
                 suspect.bound = suspect.bound.min(mixed);
             }

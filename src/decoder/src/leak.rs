@@ -112,11 +112,7 @@ impl Part {
         let grades = (read.len() / POSITIONS_A_GRADE).clamp(1, MOST_GRADES);
         let ranks = sorted(read.iter().map(|&position| reliability(position)));
         let grades = group(&read, reliability, &quantiles(&ranks, grades));
-        let cuts = if grades.len() == 1 {
-            crate::tune("Z", 32.0) as usize
-        } else {
-            16
-        };
+        let cuts = if grades.len() == 1 { 40 } else { 16 };
         for positions in grades {
             part.add_grade(&positions, soft, cuts, &mut reading_of);
         }

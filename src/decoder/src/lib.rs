@@ -23,15 +23,3 @@ pub use verdict::{AttackEstimate, Suspect, Verdict};
 
 /// The largest coalition that is modelled. Larger ones are decoded as if they had this size.
 pub const MAX_COLLUDERS: usize = 100;
-
-// TUNING
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    use std::collections::HashMap;
-    static ENV: std::sync::OnceLock<HashMap<String, f64>> = std::sync::OnceLock::new();
-    let env = ENV.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("LT_")?.to_string(), v.parse().ok()?)))
-            .collect()
-    });
-    env.get(name).copied().unwrap_or(default)
-}

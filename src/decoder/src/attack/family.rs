@@ -98,11 +98,7 @@ impl Family {
 
     /// The linear attacks are the commonest and the hardest to decode, so doubt favours them.
     pub fn ln_prior(self) -> f64 {
-        if self.is_linear() {
-            0.0
-        } else {
-            -crate::tune("FP", 3.5)
-        }
+        if self.is_linear() { 0.0 } else { -3.5 }
     }
 
     /// The mean output when `ones` of `size` colluders hold a 1. Learned shapes start here.

@@ -153,11 +153,8 @@ impl Noise {
         let sigma = (core_squares / (core + 1e-6))
             .sqrt()
             .max(SIGMA_FLOOR * gain);
-        // Each oddity forfeits one position, so those that the leak does not call for die out.
-        let share = |count: f32| {
-            ((count - crate::tune("SP", 4.0) as f32) / (core + heavy + 1.0))
-                .clamp(SHARE_FLOOR, 0.45)
-        };
+        // Each oddity forfeits a few positions, so those that the leak does not call for die out.
+        let share = |count: f32| ((count - 4.0) / (core + heavy + 1.0)).clamp(SHARE_FLOOR, 0.45);
         Self {
             gain,
             sigma,

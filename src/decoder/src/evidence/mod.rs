@@ -19,8 +19,6 @@ pub const SINGLE_SHARE: f64 = 0.003;
 /// Then the weights averaged over a search without them and, if that search stayed undecided, the
 /// mixture of its samples, which gets this much. The averaged weights get what is left.
 const MIXTURE_SHARE: f64 = 0.98;
-/// A search is undecided if no state has this share of its samples.
-const DECIDED: f64 = 0.98;
 
 /// The tests that come of one search.
 #[derive(Clone, PartialEq, Debug)]
@@ -50,11 +48,12 @@ impl JointTest {
     pub(crate) fn add_mixture(
         &mut self,
         leak: &Leak,
-        search: &Search,
+        mut search: Search,
         user: u32,
         interrupt: &Interrupt,
     ) -> Result<()> {
-        if is_undecided(search) {
+        if is_undecided(&search) {
+            search.sample_thoroughly(interrupt)?;
             let randomness = leak.seed.derive(&[b"decoys", &user.to_le_bytes()]);
             self.mixture = Some(Mixture::new(
                 search.modes(),
@@ -73,11 +72,9 @@ impl JointTest {
     }
 }
 
-/// With unequal shares a seat's likelihood has the wrong scale, which only an exact tail forgives.
+/// Whether the search is in any doubt about the other colluders. With unequal shares a seat's
+/// likelihood has the wrong scale, which only an exact tail forgives, so those never count.
 fn is_undecided(search: &Search) -> bool {
-    let (states, samples) = (&search.samples.states, search.samples.count as f64);
-    !search.has_unequal_shares()
-        && states
-            .iter()
-            .all(|state| (state.count as f64) < DECIDED * samples)
+    let decided = matches!(&search.samples.states[..], [only] if only.unknown() == 1);
+    !decided && !search.has_unequal_shares()
 }

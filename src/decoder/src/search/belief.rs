@@ -50,10 +50,7 @@ impl Sizes {
         }
         let distance = libm::log(size as f64 / self.critical) / 0.7;
         let free = size - self.reserved;
-        let cheat = crate::tune("CHEAT", 0.0)
-            * (size as f64 - if self.largest > 80 { 8.0 } else { 6.0 }).abs();
-        -cheat - 2.5 * libm::log1p(distance * distance / 4.0) - libm::log(size as f64)
-            + ln_factorial(free)
+        -2.5 * libm::log1p(distance * distance / 4.0) - libm::log(size as f64) + ln_factorial(free)
             - ln_factorial(free - known)
     }
 }

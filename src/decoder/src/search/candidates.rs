@@ -7,7 +7,7 @@ use leaktrace_codebook::{Blocks, Hits, Packed, Query, Result};
 
 use super::coalition::Member;
 use crate::leak::Leak;
-use crate::numeric::{exp, ln, sum_pairs};
+use crate::numeric::{at_least, exp, ln, sum_pairs};
 
 /// The users who answered one query.
 pub struct Pool {
@@ -54,16 +54,32 @@ pub fn rare_score(weights: &[f32], biases: &[f32], share: f64) -> f32 {
         #[inline(always)]
         || {
             let variance = sum_pairs(weights, biases, |w, p| w * w * p * (1.0 - p));
-            if variance < 1e-12 {
+            let highest = |w: f32, p: f32| {
+                if w > 0.0 {
+                    p
+                } else if w < 0.0 {
+                    1.0 - p
+                } else {
+                    1.0
+                }
+            };
+            let ln_highest = sum_pairs(weights, biases, |w, p| ln(highest(w, p) + 1e-30));
+            if variance < 1e-12 || ln_highest > -nats {
                 return f32::INFINITY;
             }
             let mut tilt = (2.0 * nats / variance).sqrt() as f32;
             let mut best = f64::INFINITY;
             // Each tilt gives a valid threshold, so a few rough steps towards the best will do.
             for _ in 0..3 {
-                let moment = |w: f32, p: f32| 1.0 - p + p * exp(tilt * w);
-                let cumulant = sum_pairs(weights, biases, |w, p| ln(moment(w, p)));
-                let mean = sum_pairs(weights, biases, |w, p| w - w * (1.0 - p) / moment(w, p));
+                // Divided by the larger of its terms' exponentials, so that no tilt overflows it.
+                let moment =
+                    |w: f32, p: f32| highest(w, p) + (1.0 - highest(w, p)) * exp(-tilt * w.abs());
+                let cumulant = sum_pairs(weights, biases, |w, p| {
+                    tilt * at_least(w, 0.0) + ln(moment(w, p))
+                });
+                let mean = sum_pairs(weights, biases, |w, p| {
+                    w.abs() * highest(w, p) / moment(w, p) - at_least(-w, 0.0)
+                });
                 best = best.min((cumulant + nats) / f64::from(tilt));
                 let correction = nats / (f64::from(tilt) * mean - cumulant).max(1e-9);
                 if (0.8..1.25).contains(&correction) {

@@ -22,6 +22,10 @@ use crate::numeric::{exp, pick, sum};
 const FIRM: f32 = 9.0;
 /// A chain starts from members who are likely already.
 const BURN_IN: usize = 2;
+const SWEEPS_AN_ATTACK_MOVE: usize = 3;
+/// The prior of an unknown member, where all users together have 1. It stands for colluders whom
+/// the shortlist missed, who are rare, but any less and the chain mixes poorly.
+const UNKNOWN_WEIGHT: f32 = 0.1;
 
 /// The attack, and the seated users' rows in the shortlist, in order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -80,11 +84,11 @@ impl<'a, 'b> Chain<'a, 'b> {
             belief,
             random,
             firm: vec![false; shortlist.len()],
-            telling: libm::logf(users as f32).max(4.0) - crate::tune("TE", 2.0) as f32,
+            telling: libm::logf(users as f32).max(4.0) - 2.0,
             surplus: vec![0.0; shortlist.len()],
             shortlist,
             codewords,
-            ln_user_prior: -libm::logf(users as f32 * crate::tune("U", 0.1) as f32),
+            ln_user_prior: -libm::logf(users as f32 * UNKNOWN_WEIGHT),
             state: State { attack, rows },
             tables: Tables::default(),
             scores: Vec::new(),
@@ -99,7 +103,7 @@ impl<'a, 'b> Chain<'a, 'b> {
         for sweep in 0..BURN_IN + sweeps {
             interrupt.check()?;
             self.sweep_seats();
-            if sweep % crate::tune("AM", 2.0) as usize == 0 {
+            if sweep.is_multiple_of(SWEEPS_AN_ATTACK_MOVE) {
                 self.move_attack();
             }
             if sweep >= BURN_IN {
@@ -218,7 +222,8 @@ impl<'a, 'b> Chain<'a, 'b> {
     /// Chooses between this size and another, then draws each part's family.
     fn move_attack(&mut self) {
         let size = self.state.attack.size;
-        let other = if self.random.random_range(0..4) == 0 {
+        let leap = self.random.random_range(0..4) == 0;
+        let other = if leap {
             let likely = self.belief.likely_sizes();
             likely[self.random.random_range(0..likely.len() as u32) as usize]
         } else {
@@ -244,14 +249,16 @@ impl<'a, 'b> Chain<'a, 'b> {
             }))
         };
         let options: Vec<_> = sizes.iter().map(&mut weigh).collect();
-        let weights: Vec<_> = options
-            .iter()
-            .zip(&sizes)
-            .map(|(option, &size)| {
-                option.ln_weight
-                    + size as f64 * libm::log(crate::tune("U", 0.1) * crate::tune("V", 1.0))
-            })
-            .collect();
+        // The seats that a leap adds have had no chance to find their holders, so they are free.
+        // Others are a little cheap, because too small a size costs more power than too large.
+        let ln_seat = if leap {
+            0.0
+        } else {
+            libm::log(1.5 * f64::from(UNKNOWN_WEIGHT))
+        };
+        let weigh =
+            |(option, &size): (&Rc<Weighed>, &usize)| option.ln_weight + size as f64 * ln_seat;
+        let weights: Vec<_> = options.iter().zip(&sizes).map(weigh).collect();
         let chosen = pick(&weights, self.random.random());
         let families = options[chosen].families.iter();
         self.state.attack = Attack {

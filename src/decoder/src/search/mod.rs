@@ -33,6 +33,11 @@ use crate::MAX_COLLUDERS;
 use crate::attack::Fit;
 use crate::leak::Leak;
 
+const SHORTLIST: usize = 128;
+const MOST_ROUNDS: usize = 4;
+const ROUND_SWEEPS: usize = 16;
+const FINAL_SWEEPS: usize = 40;
+const THOROUGH_SWEEPS: usize = 280;
 /// Scans of everyone that one search may ask for.
 const MOST_RESCANS: usize = 4;
 /// The expected number of innocents that one recruiting scan lets in. The chain removes them.
@@ -98,7 +103,7 @@ impl<'a> Search<'a> {
         if rescanned && !recruited && self.open_seats() < 0.3 {
             return Ok(None);
         }
-        for _ in 0..4 {
+        for _ in 0..MOST_ROUNDS {
             self.sample(interrupt)?;
             recruited = self.climb(interrupt)?;
             if !recruited {
@@ -184,26 +189,38 @@ impl<'a> Search<'a> {
 
     /// Runs the chain in rounds, with a new shortlist for each, until its findings hold.
     fn sample(&mut self, interrupt: &Interrupt) -> Result<()> {
-        let short = crate::tune("S1", 16.0) as usize;
-        for _ in 0..crate::tune("R", 4.0) as usize {
-            self.run_chain(short, interrupt)?;
-            let likely: Vec<_> = self.samples.likely(0.5).cloned().collect();
-            if likely.len() == self.members.len() && likely.iter().all(|each| self.is_member(each))
-            {
+        for _ in 0..MOST_ROUNDS {
+            self.run_chain(ROUND_SWEEPS, interrupt)?;
+            if !self.adopt_findings() {
                 break;
             }
+        }
+        self.run_chain(FINAL_SWEEPS, interrupt)
+    }
+
+    /// Samples at length, to reach coalitions that are unlikely without the suspect.
+    pub fn sample_thoroughly(&mut self, interrupt: &Interrupt) -> Result<()> {
+        self.run_chain(THOROUGH_SWEEPS / 4, interrupt)?;
+        if self.adopt_findings() {
+            self.climb(interrupt)?;
+            self.sample(interrupt)?;
+        }
+        self.run_chain(THOROUGH_SWEEPS, interrupt)
+    }
+
+    /// Refits to the members whom the last chain found likely, unless they are the present ones.
+    fn adopt_findings(&mut self) -> bool {
+        let likely: Vec<_> = self.samples.likely(0.5).cloned().collect();
+        let same =
+            likely.len() == self.members.len() && likely.iter().all(|each| self.is_member(each));
+        if !same {
             self.refit(likely);
         }
-        let long = if self.even.sizes.reserved == 0 {
-            crate::tune("S3", 40.0)
-        } else {
-            crate::tune("S2", 80.0)
-        };
-        self.run_chain(long as usize, interrupt)
+        !same
     }
 
     fn run_chain(&mut self, sweeps: usize, interrupt: &Interrupt) -> Result<()> {
-        let length = crate::tune("K", 128.0) as usize;
+        let length = SHORTLIST.max(4 * self.members.len());
         let mut shortlist = self.members.clone();
         let best = self
             .candidates
@@ -218,7 +235,7 @@ impl<'a> Search<'a> {
                 });
             }
         }
-        shortlist.truncate(length.max(2 * self.members.len()));
+        shortlist.truncate(length);
         let belief = self.uneven.as_mut().unwrap_or(&mut self.even);
         let (attack, seated) = (self.attack.clone(), self.members.len());
         let mut chain = Chain::new(
