@@ -25,7 +25,10 @@ def same_person(vault, first, second, **options):
         (Recipient("Ana"), Recipient("Ana", "a@x.org"), False),
         (Recipient("Ana", "a@x.org"), Recipient("Ana"), False),
         (Recipient("Ana", "a@x.org"), Recipient("Ana", "b@x.org"), False),
-        (Recipient("Ana", "a@x.org"), Recipient("Ana Silva", "A@X.org"), True),
+        (Recipient("Ana", "a@x.org"), Recipient("ANA", "A@X.org"), True),
+        (Recipient(email="a@x.org"), Recipient("Ana", "a@x.org"), True),
+        (Recipient("Ana", "a@x.org"), Recipient(email="a@x.org"), True),
+        (Recipient("Ana", id="7"), Recipient("Ana", "a@x.org", "7"), True),
         (Recipient("Ana", "a@x.org"), Recipient("Ana", "a@x.org", "7"), True),
         (Recipient("Ana", "desk@x.org"), Recipient("Ben", "desk@x.org", "7"), False),
         (Recipient("Ana", "desk@x.org", "7"), Recipient("Ben", "desk@x.org", "8"), False),
@@ -43,17 +46,22 @@ def test_who_counts_as_one_person(vault, first, second, same):
         (Recipient("Ana", id="1"), Recipient("Ben", id="1")),
         (Recipient("Ana", "a@x.org", "1"), Recipient("Ana", "b@x.org", "1")),
         (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org", "1")),
+        (Recipient("Ana", id="1"), Recipient(email="ben@x.org", id="1")),
+        (Recipient(email="ana@x.org", id="1"), Recipient("Ben", id="1")),
+        (Recipient(id="1"), Recipient("Ben", id="1")),
+        (Recipient("Ana", "desk@x.org"), Recipient("Ben", "desk@x.org")),
+        (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org")),
     ],
 )
-def test_a_reused_id_is_refused_unless_declared_a_renaming(vault, first, second):
-    with pytest.raises(lt.InputError, match="id 1 belongs to Ana"):
+def test_a_reused_id_or_email_is_refused_unless_declared_a_renaming(vault, first, second):
+    with pytest.raises(lt.InputError, match=r"(id 1|desk@x.org) belongs to .* --renamed"):
         same_person(vault, first, second)
     assert same_person(vault, first, second, renamed=True)
 
 
 def test_every_name_that_held_a_codeword_is_kept(vault):
     vault.enrol([Recipient("Ana", "desk@x.org")])
-    (person,) = vault.enrol([Recipient("Ben", "desk@x.org")])
+    (person,) = vault.enrol([Recipient("Ben", "desk@x.org")], renamed=True)
     assert (person.name, person.former_names) == ("Ben", ("Ana",))
 
 

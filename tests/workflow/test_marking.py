@@ -38,6 +38,16 @@ def test_marking_again_adds_recipients_and_repeats_earlier_copies(toy):
     assert [row["path"] for row in deliveries()] == ["Ana/a.npy", "Ben/a.npy", "Cy/b.npy"]
 
 
+def test_a_bare_name_from_an_earlier_run_is_pointed_out(toy):
+    messages = []
+    lt.mark(toy("a.npy"), ["Ana", "Ben <ben@x.org>"], "out")
+    lt.mark(toy("b.npy", scene=1), ["Ana", "Ben <ben@x.org>", "Cy"], "out", notify=messages.append)
+    vault = lt.Vault()
+    day = vault.issues(vault.work("a.npy"))[0].issued[:10]
+    (message,) = messages
+    assert f"the same person as before, by name or id alone: Ana (first marked {day})." in message
+
+
 def test_an_edited_list_of_deliveries_is_left_alone(toy):
     lt.mark(toy("a.npy"), ["Ana"], "out")
     Path("out/deliveries.csv").write_text("my notes")

@@ -35,7 +35,7 @@ RecipientsOption = Annotated[
     ),
 ]
 RenamedOption = Annotated[
-    bool, typer.Option("--renamed", help="A known id with a new name or email is the same person.")
+    bool, typer.Option("--renamed", help="A known id or email with new details is the same person.")
 ]
 SameSourceOption = Annotated[
     bool, typer.Option("--same-source", help="The same people leaked them all: pool the evidence.")

@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import count
 
 from ..errors import InputError
@@ -79,7 +79,9 @@ def enrol(db: sqlite3.Connection, recipients: Sequence[Recipient], renamed: bool
                 " give each an email or an id of their own"
             )
         else:
-            _update(db, known, recipient, renamed)
+            if not renamed:
+                _check_same(known, recipient)
+            _update(db, known, recipient)
         seen[number] = recipient
     return [load_person(db, number) for number in seen]
 
@@ -116,19 +118,39 @@ def _find(db: sqlite3.Connection, recipient: Recipient) -> sqlite3.Row | None:
     return rows[0] if rows else None
 
 
-def _update(db: sqlite3.Connection, known: sqlite3.Row, new: Recipient, renamed: bool) -> None:
-    named = new.name not in (new.email, new.id)
-    was_named = known["name"] not in (known["email"], known["id"])
-    other_name = named and was_named and known["name"].casefold() != new.name.casefold()
-    other_email = known["email"] and new.email and known["email"] != new.email
-    # Ids are often just the row numbers of a list, and the next list starts at 1 again.
-    if new.id and (other_name or other_email) and not renamed:
-        raise InputError(
-            f"id {new.id} belongs to {_label(known['name'], known['email'], None)} in this vault,"
-            f" not to {_label(new.name, new.email, None)}: give a new person a new id, or pass"
-            " --renamed if this is the same person"
-        )
-    name, email = new.name if named else known["name"], new.email or known["email"]
+def _check_same(known: sqlite3.Row, new: Recipient) -> None:
+    """Ids are often just a list's row numbers, and mailboxes are shared or handed on.
+
+    So an entry that says who it is must agree with what is known, and in at least one detail.
+    """
+    names = _own_name(known["name"], known["email"], known["id"]), _own_name(*astuple(new))
+    details = [[name.casefold() for name in names], [known["email"], new.email]]
+    agreements = [before == now for before, now in details if before and now]
+    if not (names[1] or new.email) or (agreements and all(agreements)):
+        return
+    if new.id:
+        shared, advice = f"id {new.id}", "give a new person a new id"
+        before = _label(known["name"], known["email"], None)
+        now = _label(new.name, new.email, None)
+    else:
+        shared, advice = str(new.email), "give a new person an email or an id of their own"
+        before, now = known["name"], new.name
+    problem = "not to" if agreements else "and nothing shows that this is"
+    raise InputError(
+        f"{shared} belongs to {before} in this vault, {problem} {now}: {advice}, or pass --renamed"
+        " if this is the same person"
+    )
+
+
+def _own_name(name: str, email: str | None, id_: str | None) -> str:
+    """Empty if an email or id only stands in for a name."""
+    return "" if name in (email, id_) else name
+
+
+def _update(db: sqlite3.Connection, known: sqlite3.Row, new: Recipient) -> None:
+    email = new.email or known["email"]
+    name = _own_name(*astuple(new)) or _own_name(known["name"], known["email"], known["id"])
+    name = name or email or known["name"]
     db.executemany(
         "INSERT OR IGNORE INTO former_names VALUES (?, ?)",
         [

@@ -169,7 +169,7 @@ class Vault:
     # People and their copies
 
     def enrol(self, recipients: Sequence[Recipient], *, renamed: bool = False) -> list[Person]:
-        """The person behind each recipient. `renamed` accepts a known id with new details."""
+        """The person behind each recipient. `renamed` accepts new details for a known one."""
         with self._write() as db:
             return enrol(db, recipients, renamed)
 
@@ -181,6 +181,13 @@ class Vault:
                 f"INSERT INTO issues VALUES (NULL, {_WORK}, {_PERSON}, ?) ON CONFLICT DO NOTHING",
                 ((work.id, person.identifier, time) for person in people),
             )
+
+    def first_issued(self) -> dict[bytes, str]:
+        """By identifier, when each person was first issued a codeword in any work."""
+        query = """SELECT identifier, first FROM people JOIN
+            (SELECT person, min(issued) AS first FROM issues GROUP BY person) ON person = number"""
+        with self._read() as db:
+            return dict(db.execute(query).fetchall())
 
     def holders(self, work: Work) -> list[bytes]:
         """The identifier of everyone who was issued a codeword in a work, earliest first."""

@@ -15,7 +15,7 @@ from ..tracing.threads import thread_count
 from ..vault import Person, Recipient, Vault, VaultError, Work, vault_folder
 from .originals import Original, Refusal, refusing, survey
 from .outbox import Copy, Outbox, check_space
-from .recipients import as_recipients
+from .recipients import as_recipients, enrol
 from .search import Progress
 from .wording import WAITING, new_vault
 
@@ -99,7 +99,7 @@ def mark(
 
     A file that cannot be marked is listed in the result's `refused`, and the rest go ahead.
     Repeating a call finishes what is missing. The vault is made if there is none. `renamed`
-    accepts a known id under another name or email. `progress` counts the files checked, and then
+    accepts a known id or email with other details. `progress` counts the files checked, and then
     the copies; `notify` gets messages for the user.
     """
     paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
@@ -117,7 +117,7 @@ def mark(
     if not existing:
         notify(new_vault(home))
     with store.lock(lambda: notify(WAITING)):
-        people = store.enrol(wanted, renamed=renamed)
+        people = enrol(store, wanted, renamed, notify)
         outbox = Outbox(out, store)
         jobs = []
         for original in originals:

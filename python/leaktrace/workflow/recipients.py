@@ -1,13 +1,15 @@
 """Lists of recipients, as spreadsheets save them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 
 from ..errors import InputError
 from ..tables import Row, Table, read_table
+from ..vault import Person, Vault
 from ..vault.people import EMAIL, Recipient
 
 MAX_LIST_BYTES = 64 << 20
+_MOST_NAMES_SHOWN = 10
 
 _NAMES = (
     *("name", "full name", "recipient name", "display name", "contact name", "names"),
@@ -71,6 +73,31 @@ def as_recipients(recipients: Iterable[Recipient | str]) -> list[Recipient]:
     if not found:
         raise InputError("there are no recipients: give --to NAME or --recipients LIST.csv")
     return list(found.values())
+
+
+def enrol(
+    vault: Vault, recipients: list[Recipient], renamed: bool, notify: Callable[[str], None]
+) -> list[Person]:
+    """Find or add each person, and say who was recognised by nothing but a name or an id."""
+    people = vault.enrol(recipients, renamed=renamed)
+    bare = [
+        person
+        for person, each in zip(people, recipients, strict=True)
+        if not each.email and each.id in (None, each.name)
+    ]
+    since = vault.first_issued() if bare else {}
+    known = [
+        f"{p} (first marked {since[p.identifier][:10]})" for p in bare if p.identifier in since
+    ]
+    if known:
+        more = len(known) - _MOST_NAMES_SHOWN
+        notify(
+            "Taken to be the same person as before, by name or id alone: "
+            + ", ".join(known[:_MOST_NAMES_SHOWN])
+            + (f" and {more:,} more" if more > 0 else "")
+            + ". If one is someone else, do not send that copy: mark again with their email."
+        )
+    return people
 
 
 def _columns(table: Table, rows: list[Row]) -> tuple[list[int], int | None, int | None]:

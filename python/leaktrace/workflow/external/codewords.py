@@ -18,7 +18,7 @@ from ...tracing import Codebook
 from ...vault import Person, Recipient, Vault, Work, vault_folder
 from ...vault.files import OWNER_ONLY, check_new, new_file
 from ...vault.store import MAX_COLLUDERS
-from ..recipients import as_recipients
+from ..recipients import as_recipients, enrol
 from ..wording import WAITING, new_vault
 from .numbers import is_npy
 
@@ -77,7 +77,7 @@ def export_codewords(
         length = _settle_length(work, known, length, max_colluders)
         if length > _MAX_CSV_LENGTH and not is_npy(out):
             raise InputError(f"a cell holds at most {_MAX_CSV_LENGTH:,} symbols: write a .npy file")
-        people = store.enrol(wanted, renamed=renamed)
+        people = enrol(store, wanted, renamed, notify)
         known = known or store.register_code(work, length, max_colluders or MAX_COLLUDERS)
         store.issue(known, people)
     code = store.codebook(known, [person.identifier for person in people])
