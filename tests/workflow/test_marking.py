@@ -88,11 +88,13 @@ def test_a_copy_is_refused_as_an_original_but_a_similar_take_is_not(toy):
     assert [copy.path.name for copy in result.copies] == ["b.npy"]
 
 
-def test_a_copy_is_refused_among_forty_look_alikes(toy):
-    lt.mark([toy(f"{take}.npy", take=take) for take in range(40)], ["Ana"], "out")
-    np.save("edited.npy", np.load("out/Ana/39.npy") + 0.01)
+def test_a_copy_is_refused_and_traced_among_sixty_look_alikes(toy):
+    lt.mark([toy(f"{take}.npy", take=take) for take in range(60)], ["Ana"], "out")
+    np.save("edited.npy", np.load("out/Ana/59.npy") + 0.01)
     (refusal,) = lt.mark("edited.npy", ["Ben"], "out").refused
-    assert "a copy of 39.npy" in refusal.reason
+    assert "a copy of 59.npy" in refusal.reason
+    found = lt.trace("edited.npy")
+    assert (found.accused[0].recipient.name, found.works_tried) == ("Ana", 60)
 
 
 def test_disk_space_is_checked_before_any_copy(toy, monkeypatch):

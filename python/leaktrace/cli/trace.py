@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
-from ..workflow.wording import counted, headline, mixing
+from ..workflow.wording import cautions, counted, headline, mixing
 from .options import (
     FalseAccusationOption,
     JsonOption,
@@ -31,6 +31,10 @@ def trace(
         int,
         typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
     ] = 1,
+    thorough: Annotated[
+        bool,
+        typer.Option("--thorough", help="Examine every later original for a pasted copy. Slow."),
+    ] = False,
     threads: ThreadsOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -58,6 +62,7 @@ def trace(
                     same_source=True,
                     false_accusation=false_accusation,
                     works_tried=works_tried,
+                    thorough=thorough,
                     threads=threads,
                 )
             except (InputError, OSError) as error:
@@ -92,6 +97,8 @@ def say_verdict(result: "Trace") -> None:
         person = each.recipient
         former = f", also listed as {', '.join(person.former_names)}" if person.former_names else ""
         say(f"  {person}{former}  (false-accusation bound {each.false_accusation_bound:.2g})")
+    for caution in cautions(result):
+        say(caution)
     if result.accused and result.unnamed_remain:
         say("Other copies seem to be in the mix, too faintly to name.")
     if result.colluders:

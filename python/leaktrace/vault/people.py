@@ -124,8 +124,8 @@ def _check_same(known: sqlite3.Row, new: Recipient) -> None:
     So an entry that says who it is must agree with what is known, and in at least one detail.
     """
     names = _own_name(known["name"], known["email"], known["id"]), _own_name(*astuple(new))
-    details = [[name.casefold() for name in names], [known["email"], new.email]]
-    agreements = [before == now for before, now in details if before and now]
+    details = (names[0].casefold(), names[1].casefold()), (known["email"], new.email)
+    agreements = [one == other for one, other in details if one and other]
     if not (names[1] or new.email) or (agreements and all(agreements)):
         return
     if new.id:

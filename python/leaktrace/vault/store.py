@@ -119,6 +119,14 @@ class Vault:
         with self._read() as db:
             return dict(db.execute(query, (medium,)).fetchall())
 
+    def works_made_after(self, work: Work) -> list[str]:
+        """The ids of the works whose originals could hold a copy of this one, the largest first."""
+        query = f"""SELECT id FROM works WHERE medium = ? AND number > {_WORK}
+            AND registered >= (SELECT min(issued) FROM issues WHERE work = {_WORK})
+            ORDER BY copy_bytes DESC, number"""
+        with self._read() as db:
+            return [id_ for (id_,) in db.execute(query, (work.marking.medium, work.id, work.id))]
+
     def register(self, original: Path, sha256: str, marking: Marking, descriptor: bytes) -> Work:
         """Keep a copy of an original, and give it a code of its own. Hold the lock."""
         self._main_key()

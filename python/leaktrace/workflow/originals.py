@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..media import medium_for
-from ..tracing import decode
-from ..vault import Marking, Vault, Work
+from ..vault import Marking, Vault
 from ..vault.files import file_sha256
 from ..vault.folder_names import folder_key
-from .search import CLEARLY_MARKED, Catalogue, Progress, check_is_file
+from .nesting import work_marked_in
+from .search import Catalogue, Progress, check_is_file
 
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
 
@@ -80,7 +80,7 @@ def _examine(path: Path, catalogue: Catalogue | None) -> Original:
             return Original(path, sha256, known.marking, None)
         if owner := catalogue.vault.owners([sha256]).get(sha256):
             raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
-        if catalogue.descriptors(medium) and (work := _work_marked_in(path, catalogue)):
+        if work := work_marked_in(path, catalogue):
             raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
     plan = medium.plan(path)
     marking = Marking(
@@ -93,14 +93,3 @@ def _examine(path: Path, catalogue: Catalogue | None) -> Original:
         plan.copy_bytes,
     )
     return Original(path, sha256, marking, medium.describe(path))
-
-
-def _work_marked_in(path: Path, catalogue: Catalogue) -> Work | None:
-    match = catalogue.search(path).match
-    if match is None:
-        return None
-    if match.presence <= CLEARLY_MARKED:
-        return match.work
-    # One person's codeword can be read where the mark as a whole is too faint to show.
-    code = catalogue.vault.codebook(match.work, catalogue.vault.holders(match.work))
-    return match.work if decode(code, match.reading.soft, values="soft").accused else None

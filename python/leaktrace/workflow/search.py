@@ -1,11 +1,11 @@
 """Finding which work a file shows. No codeword is used, so the choice favours nobody."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..media import MarkedWork, Medium, Reading, medium_for
+from ..media import Leak, MarkedWork, Medium, Reading, medium_for
 from ..tracing import mark_presence
 from ..vault import Vault, Work
 
@@ -13,7 +13,7 @@ Progress = Callable[[int, int], None]
 """Called with how much is done, and the total."""
 
 MAX_WORKS_TRIED = 48
-"""Of the works that look most like a file. Stills may differ in nothing but their marks."""
+"""In the first round. Stills may differ in nothing but their marks, so more rounds may follow."""
 
 CLEARLY_MARKED = 1e-6
 """A `mark_presence` at or below this ends the search."""
@@ -30,9 +30,14 @@ class Match:
 
 @dataclass(frozen=True)
 class Search:
+    leak: Leak
     match: Match | None
+    alike: list[str]
+    """The ids of the works that the file resembles, the likeliest first."""
     tried: frozenset[str]
     """The id of every work that the file was read against."""
+    shown: frozenset[str]
+    """Those of them that it shows."""
 
 
 class Catalogue:
@@ -54,19 +59,38 @@ class Catalogue:
         ids = list(descriptors)
         leak = medium.open_leak(path)
         best: Match | None = None
-        tried = set()
-        for candidate in leak.rank(list(descriptors.values()), MAX_WORKS_TRIED):
-            work = self.vault.work(ids[candidate.index])
-            tried.add(work.id)
-            reading = leak.read(marked_work(self.vault, work))
-            if reading is None:
-                continue
-            presence = mark_presence(work.biases, reading.soft)
-            if best is None or presence < best.presence:
-                best = Match(work, reading, presence)
-            if presence <= CLEARLY_MARKED:
+        alike: dict[str, None] = {}
+        tried, shown = set(), set()
+        for ranking in _rankings(leak, list(descriptors.values())):
+            alike |= dict.fromkeys(ids[index] for index in ranking)
+            for work_id in [work_id for work_id in alike if work_id not in tried]:
+                tried.add(work_id)
+                if match := read_against(leak, self.vault.work(work_id), self.vault):
+                    shown.add(work_id)
+                    best = match if best is None or match.presence < best.presence else best
+                    if match.presence <= CLEARLY_MARKED:
+                        break
+            if best and best.presence <= CLEARLY_MARKED:
                 break
-        return Search(best, frozenset(tried))
+        return Search(leak, best, list(alike), frozenset(tried), frozenset(shown))
+
+
+def _rankings(leak: Leak, descriptors: Sequence[bytes]) -> Iterator[list[int]]:
+    """Ever longer lists of look-alikes, until one has them all."""
+    limit = MAX_WORKS_TRIED
+    while True:
+        ranking = [candidate.index for candidate in leak.rank(descriptors, limit)]
+        yield ranking
+        if len(ranking) < limit:
+            return
+        limit *= 4
+
+
+def read_against(leak: Leak, work: Work, vault: Vault) -> Match | None:
+    reading = leak.read(marked_work(vault, work))
+    if reading is None:
+        return None
+    return Match(work, reading, mark_presence(work.biases, reading.soft))
 
 
 def marked_work(vault: Vault, work: Work) -> MarkedWork:

@@ -1,9 +1,12 @@
 """`trace`: from a leaked file to the people whose copies it came from."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Literal, overload
+
+import numpy as np
 
 from ..arguments import whole_number
 from ..errors import InputError
@@ -13,7 +16,8 @@ from ..vault import Vault
 from ..vault.database import now
 from ..vault.files import file_sha256
 from .judging import explain, identify_holder, record
-from .search import Catalogue, check_is_file
+from .nesting import find_host
+from .search import Catalogue, Search, check_is_file
 from .verdicts import Evidence, Trace
 
 AnyPath = str | PathLike[str]
@@ -27,6 +31,7 @@ def trace(
     same_source: bool = ...,
     false_accusation: float = ...,
     works_tried: int = ...,
+    thorough: bool = ...,
     threads: int | None = ...,
 ) -> Trace: ...
 @overload
@@ -37,6 +42,7 @@ def trace(
     same_source: Literal[True],
     false_accusation: float = ...,
     works_tried: int = ...,
+    thorough: bool = ...,
     threads: int | None = ...,
 ) -> Trace: ...
 @overload
@@ -47,6 +53,7 @@ def trace(
     same_source: Literal[False] = ...,
     false_accusation: float = ...,
     works_tried: int = ...,
+    thorough: bool = ...,
     threads: int | None = ...,
 ) -> list[Trace]: ...
 def trace(
@@ -56,6 +63,7 @@ def trace(
     same_source: bool = False,
     false_accusation: float = 1e-6,
     works_tried: int = 1,
+    thorough: bool = False,
     threads: int | None = None,
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
@@ -63,13 +71,15 @@ def trace(
     A list of leaks gives a list of verdicts or, with `same_source`, one pooled verdict. Each names
     an innocent with a chance of at most `false_accusation`. `works_tried` is the least number of
     works to count in the bounds: it lets an export repeat a verdict from a larger vault.
+    `thorough` examines every later original for a pasted copy, however many there are.
     """
     false_accusation = checked_level(false_accusation)
     works_tried = whole_number("works_tried", works_tried, 1, 10**9)
     catalogue = Catalogue(vault if isinstance(vault, Vault) else Vault(vault))
 
     def judge(paths: Iterable[AnyPath]) -> Trace:
-        return _trace([*map(Path, paths)], catalogue, false_accusation, works_tried, threads)
+        blank = Trace("no-mark", [], [], false_accusation, works_tried, now())
+        return _trace([*map(Path, paths)], blank, catalogue, thorough, threads)
 
     if isinstance(leaks, str | PathLike):
         return judge([leaks])
@@ -77,36 +87,70 @@ def trace(
 
 
 def _trace(
-    paths: Sequence[Path],
-    catalogue: Catalogue,
-    false_accusation: float,
-    works_tried: int,
-    threads: int | None,
+    paths: Sequence[Path], blank: Trace, catalogue: Catalogue, thorough: bool, threads: int | None
 ) -> Trace:
     if not paths:
         raise InputError("there is no leak to trace")
+    vault = catalogue.vault
     leaks: dict[str, Evidence] = {}
-    tried: set[str] = set()
+    searches: dict[str, Search] = {}
     for path in paths:
         check_is_file(path)
         if (sha256 := file_sha256(path)) not in leaks:
-            search = catalogue.search(path)
-            tried |= search.tried
-            match = search.match
+            searches[sha256] = catalogue.search(path)
+            match = searches[sha256].match
             found = (match.work, match.reading) if match else (None, None)
             leaks[sha256] = Evidence(path, sha256, *found)
-    works_tried = max(works_tried, len(tried))
-    result = Trace("no-mark", [], list(leaks.values()), false_accusation, works_tried, now())
+    tried = {work_id for search in searches.values() for work_id in search.tried}
+
+    def judge() -> Trace:
+        works_tried = max(blank.works_tried, len(tried))
+        return _judge(
+            replace(blank, leaks=[*leaks.values()], works_tried=works_tried), vault, threads
+        )
+
+    result = judge()
+    unchecked = list(leaks) if result.accused else []
+    changed = False
+    while unchecked:
+        leak = leaks[sha256 := unchecked.pop()]
+        if leak.work is None:
+            continue
+        nesting, left = find_host(searches[sha256], leak.work, vault, thorough=thorough)
+        if nesting is None:
+            leaks[sha256] = replace(leak, unexamined=left)
+            continue
+        host, changed = nesting.host, True
+        leaks[sha256] = Evidence(leak.path, sha256, host.work, host.reading, nesting.inner)
+        tried.add(host.work.id)
+        unchecked.append(sha256)
+        if not nesting.clear:
+            # Codewords chose this reading, so no bound would hold for a verdict on it.
+            return record(_withheld(judge()), vault)
+    result = judge() if changed else replace(result, leaks=[*leaks.values()])
+    if changed and not result.accused:
+        result = _withheld(result)
+    return record(result, vault) if result.works else result
+
+
+def _withheld(result: Trace) -> Trace:
+    """There is a mark, but it may be inherited, and nobody is named."""
+    scores = np.sort(np.concatenate([result.accused_scores, result.other_scores]))
+    return replace(
+        result, outcome="inconclusive", accused=[], accused_scores=scores[:0], other_scores=scores
+    )
+
+
+def _judge(result: Trace, vault: Vault, threads: int | None) -> Trace:
     if not result.works:
         return result
-    vault = catalogue.vault
     # Pooling needs one list of people. Someone who never got one of the works has a codeword in it
     # all the same, which is independent of the leak, as an innocent's is.
     holders = list(dict.fromkeys(who for work in result.works for who in vault.holders(work)))
     codes = {work.id: vault.codebook(work, holders) for work in result.works}
     readings = [(codes[e.work.id], e.reading.soft) for e in result.leaks if e.work and e.reading]
     verdict = decode_pooled(
-        readings, false_accusation, threads, values="soft", attempts=works_tried
+        readings, result.false_accusation, threads, values="soft", attempts=result.works_tried
     )
     identify = identify_holder(vault, result.works, holders)
-    return record(explain(result, verdict, list(codes.values()), identify), vault)
+    return explain(result, verdict, list(codes.values()), identify)

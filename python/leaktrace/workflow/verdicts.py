@@ -19,6 +19,10 @@ class Evidence:
     sha256: str
     work: Work | None
     reading: Reading | None = field(repr=False)
+    inherited: Work | None = None
+    """A work whose mark is in `work`'s own original, and so says nothing of who leaked this."""
+    unexamined: int = 0
+    """Later originals that were not examined for a pasted copy of `work`."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Trace:
                     "sha256": leak.sha256,
                     "work": leak.work and {"id": leak.work.id, "name": leak.work.name},
                     "alignment": leak.reading and dict(leak.reading.facts),
+                    "inherited_mark": leak.inherited and leak.inherited.id,
+                    "later_works_unexamined": leak.unexamined,
                 }
                 for leak in self.leaks
             ],

@@ -45,6 +45,23 @@ def headline(trace: "Trace") -> str:
     return "Nobody is named."
 
 
+def cautions(trace: "Trace") -> list[str]:
+    """What the check for a copy pasted into a later original found, or left undone."""
+    said = []
+    for leak in trace.leaks:
+        if leak.work and leak.inherited:
+            said.append(
+                f"The original of {leak.work.name} was made from a marked copy of"
+                f" {leak.inherited.name}. All its copies carry that mark, so it names nobody here."
+            )
+        if leak.work and leak.unexamined and trace.accused:
+            said.append(
+                f"Tracing did not examine {counted(leak.unexamined, 'later original')} for a pasted"
+                f" copy of {leak.work.name}, which marking had searched for: --thorough does."
+            )
+    return list(dict.fromkeys(said))
+
+
 def mixing(trace: "Trace") -> str:
     """The decoder's estimate of the attack, in plain words."""
     if trace.colluders == 1:

@@ -1,0 +1,138 @@
+"""Works pasted into a larger picture, too small for a search of the whole to see."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from ..media import Leak, Reading
+from ..media.picture import features, formats, geometry, matches
+from ..media.picture.alignment import refine
+from ..media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
+from ..media.picture.formats import jpeg
+from ..media.picture.geometry import Matrix, Pyramid
+from ..media.picture.leak import PictureLeak
+from ..media.picture.view import View, view_of
+
+_MOST_DECODED_PIXELS = 52_000_000
+# A picture is scanned at half size, or at this many pixels if that is less.
+_MOST_SCANNED_PIXELS = 6_500_000
+_TILE_SIDE, _TILE_OVERLAP, _TILE_FEATURES = 700, 60, 2500
+_WORKS_AT_ONCE = 256
+_MOST_MISSES = 8
+_LEAST_AGREEMENT = 0.3
+_MARGIN = 0.1
+
+Box = Matrix
+"""The top left and bottom right corners, as (x, y) in the pixels as decoded."""
+
+
+class Canvas:
+    """A picture whose parts are opened as leaks of their own."""
+
+    def __init__(self, path: Path) -> None:
+        with formats.decoding(path):
+            if formats.format_of(path) == "jpeg":
+                self._raster = jpeg.read_reduced(path, _MOST_DECODED_PIXELS)[0]
+            else:
+                self._raster = formats.read_raster(path)
+        self._size = np.array(self._raster.pixels.shape[1::-1])
+
+    def insets(self, works: Sequence[bytes], read: Collection[int]) -> Iterator[tuple[int, Leak]]:
+        """Each place where a work appears. Those already `read` count only where they are small."""
+        descriptors = [Descriptor.from_bytes(data) for data in works]
+        seen: dict[int, list[Box]] = {}
+        for tile, pixels in self._tiles():
+            view = self._view(tile)
+            to_canvas = geometry.shifting(*tile[0]) @ geometry.inverse(view.from_stored)
+            index = features.FeatureIndex(features.detect(view, pixels, _TILE_FEATURES))
+            misses = 0
+            for number in _by_votes(descriptors, index):
+                work, shown = descriptors[number], False
+                matched, found = index.match(work.features["code"])
+                for guess in matches.from_matches(work.features[matched], index, found, work.shape):
+                    box = self._around(
+                        geometry.apply(to_canvas @ guess, geometry.corners(work.shape))
+                    )
+                    large = number in read and 4 * _area(box) > self._size.prod()
+                    if large or any(_same(box, other) for other in seen.get(number, [])):
+                        shown = True
+                    elif _agrees(work, view, guess):
+                        shown = True
+                        seen.setdefault(number, []).append(box)
+                        yield number, PictureLeak(self._view(box))
+                if (misses := 0 if shown else misses + 1) == _MOST_MISSES:
+                    break
+
+    def part_shown(self, reading: Reading) -> Leak:
+        """The part that a leak shows, given its reading against this picture."""
+        rows, columns = np.nonzero(reading.aligned[..., 3])
+        whole = view_of(self._raster)
+        to_view = geometry.stretching(geometry.shape_of(reading.aligned), whole.shape)
+        to_canvas = geometry.inverse(whole.from_stored) @ to_view
+        if not len(rows):
+            return PictureLeak(whole)
+        points = geometry.apply(to_canvas, np.stack([columns, rows], axis=1).astype(np.float64))
+        return PictureLeak(self._view(self._around(points)))
+
+    def _tiles(self) -> Iterator[tuple[Box, int]]:
+        """Overlapping tiles, each with the number of pixels at which to scan it."""
+        pixels = int(self._size.prod())
+        reduction = max(min(2, math.sqrt(pixels) / _TILE_SIDE), 1)
+        reduction = max(reduction, math.sqrt(pixels / _MOST_SCANNED_PIXELS))
+        overlap = _TILE_OVERLAP * reduction
+        counts = np.ceil((self._size - overlap) / (_TILE_SIDE * reduction)).clip(1).astype(int)
+        step = (self._size - overlap) / counts
+        for place in product(*map(range, counts)):
+            box = self._clipped(np.array([step * place, step * place + step + overlap]))
+            if np.ptp(box, axis=0).min() >= 16 * reduction:
+                yield box, round(_area(box) / reduction**2)
+
+    def _around(self, points: Matrix) -> Box:
+        margin = _MARGIN * np.ptp(points, axis=0) + 8
+        return self._clipped(np.array([points.min(axis=0) - margin, points.max(axis=0) + margin]))
+
+    def _clipped(self, box: Box) -> Box:
+        return np.asarray(np.rint(box).clip([[0], [1]], [self._size - 1, self._size]))
+
+    def _view(self, box: Box) -> View:
+        left, top, right, bottom = box.astype(int).ravel()
+        return view_of(replace(self._raster, pixels=self._raster.pixels[top:bottom, left:right]))
+
+
+def _by_votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> list[int]:
+    """The works with enough matches that agree on turn and scale, those with most first."""
+    if not index.count:
+        return []
+    votes = np.concatenate(
+        [_votes(works[i : i + _WORKS_AT_ONCE], index) for i in range(0, len(works), _WORKS_AT_ONCE)]
+    )
+    order = np.argsort(-votes, kind="stable")
+    return list(order[votes[order] >= matches.LEAST_MATCHES].tolist())
+
+
+def _votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> Matrix:
+    stored = np.frombuffer(b"".join(work.features.data for work in works), features.FEATURE)
+    matched, found = index.match(stored["code"])
+    owners = np.searchsorted(np.cumsum([len(w.features) for w in works]), matched, side="right")
+    bins = owners[:, None] * matches.POSES + matches.poses(stored[matched], index, found)
+    votes = np.bincount(bins.ravel(), minlength=len(works) * matches.POSES)
+    return np.asarray(votes.reshape(len(works), -1).max(axis=1))
+
+
+def _agrees(work: Descriptor, view: View, guess: Matrix) -> bool:
+    start = guess @ geometry.stretching(geometry.shape_of(work.thumbnail), work.shape)
+    fit = refine(Pyramid(work.thumbnail), view.luma, start, THUMBNAIL_PIXELS)
+    return fit is not None and fit.agreement >= _LEAST_AGREEMENT
+
+
+def _area(box: Box) -> float:
+    return float((box[1] - box[0]).clip(0).prod())
+
+
+def _same(one: Box, other: Box) -> bool:
+    shared = np.array([np.maximum(one[0], other[0]), np.minimum(one[1], other[1])])
+    return _area(shared) > 0.6 * max(_area(one), _area(other))

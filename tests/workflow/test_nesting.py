@@ -1,0 +1,82 @@
+"""A marked copy inside a later original must not get its recipient named for others' leaks."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+from skimage import data
+
+import leaktrace as lt
+from leaktrace.workflow import nesting, originals
+
+
+def named(trace):
+    return sorted(each.recipient.name for each in trace.accused)
+
+
+def miss_when_marking(monkeypatch):
+    monkeypatch.setattr(originals, "work_marked_in", lambda path, catalogue: None)
+
+
+def poster(name, *pasted):
+    """Saved on its side, with an Exif orientation that stands it up."""
+    picture = Image.fromarray(data.coffee()).resize((2800, 2000))
+    for number, path in enumerate(pasted):
+        picture.paste(Image.open(path), (1250 + 900 * number, 850))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture.transpose(Image.Transpose.ROTATE_90).save(name, quality=92, exif=exif)
+    return name
+
+
+@pytest.fixture
+def photo():
+    Image.fromarray(data.astronaut()).resize((320, 320)).save("photo.png")
+    lt.mark("photo.png", ["Ana", "Cy"], "out")
+
+
+def test_a_pasted_copy_is_refused_even_beside_the_pasted_original(photo):
+    posters = poster("bad.jpg", "photo.png", "out/Ana/photo.png"), poster("good.jpg", "photo.png")
+    result = lt.mark(posters, ["Ben"], "out")
+    (refusal,) = result.refused
+    assert refusal.path.name == "bad.jpg"
+    assert "a copy of photo.png" in refusal.reason
+    assert named(lt.trace("out/Ana/photo.png")) == ["Ana"]
+
+
+def test_a_pasted_copy_that_marking_missed_never_names_its_recipient(photo, monkeypatch):
+    miss_when_marking(monkeypatch)
+    lt.mark(poster("poster.jpg", "out/Ana/photo.png"), ["Ben"], "out")
+    upright = ImageOps.exif_transpose(Image.open("out/Ben/poster.jpg"))
+    upright.crop((1230, 830, 1590, 1190)).save("leak.png")
+    found = lt.trace("leak.png")
+    assert named(found) in ([], ["Ben"])
+    assert (found.works[0].name, found.leaks[0].inherited.name) == ("poster.jpg", "photo.png")
+
+
+def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatch):
+    lt.mark(toy("a.npy"), ["Ana", "Cy"], "out")
+    miss_when_marking(monkeypatch)
+    for name, source, recipient in (("b.npy", "Ana/a.npy", "Ben"), ("c.npy", "Ben/b.npy", "Di")):
+        np.save(name, np.load(f"out/{source}") + 0.01)
+        lt.mark(name, [recipient], "out")
+    assert named(lt.trace("out/Di/c.npy")) == ["Di"]
+    assert named(lt.trace(["out/Di/c.npy", "c.npy"], same_source=True)) in ([], ["Di"])
+
+    result = run("trace", "c.npy", "--report", "report.html")
+    assert (result.code, "inconclusive" in result.out) == (1, True)
+    for text in result.out, Path("report.html").read_text("utf-8"):
+        assert "c.npy was made from a marked copy of b.npy" in text
+    vault = lt.Vault()
+    assert vault.traces(vault.work("a.npy")) == []
+
+
+def test_later_works_left_unexamined_are_counted(toy, run, monkeypatch):
+    lt.mark(toy("a.npy"), ["Ana"], "out")
+    lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ben"], "out")
+    monkeypatch.setattr(nesting, "MOST_UNLIKE_HOSTS", 1)
+    assert "did not examine 2 later originals" in run("trace", "out/Ana/a.npy").out
+    (verdict,) = run("trace", "out/Ana/a.npy", "--thorough", "--json").json
+    assert verdict["leaks"][0]["later_works_unexamined"] == 0
+    assert [each["recipient"] for each in verdict["accused"]] == ["Ana"]
