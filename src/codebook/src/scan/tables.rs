@@ -66,14 +66,13 @@ impl Tables {
             }
             let widest = widest_ordinary(spans);
             self.steps.push(step_for(widest));
-            for (index, (quad, span)) in (segment * SEGMENT_QUADS..).zip(weights.iter().zip(spans))
-            {
-                if span <= widest {
-                    quantise(quad, step_for(widest), &mut self.quads[index]);
-                } else {
-                    let (step, mut tables) = (step_for(span), Quad::default());
-                    quantise(quad, step, &mut tables);
-                    self.quads[index] = Quad::default();
+            let first = segment * SEGMENT_QUADS;
+            quantise(weights, step_for(widest), &mut self.quads[first..]);
+            for (index, (quad, span)) in (first..).zip(weights.chunks(1).zip(spans)) {
+                if span > widest {
+                    let step = step_for(span);
+                    quantise(quad, step, &mut self.quads[index..]);
+                    let tables = std::mem::take(&mut self.quads[index]);
                     self.heavy.push(HeavyQuad {
                         index,
                         step,
@@ -135,33 +134,36 @@ fn step_for(span: f32) -> f32 {
 /// What each pattern of four symbols scores above the lowest of them.
 #[inline(always)]
 fn partial_sums(group: &[f32; 4]) -> [f32; 16] {
-    const SYMBOLS: [[f32; 8]; 3] = [
-        [0., 1., 0., 1., 0., 1., 0., 1.],
-        [0., 0., 1., 1., 0., 0., 1., 1.],
-        [0., 0., 0., 0., 1., 1., 1., 1.],
-    ];
     let [a, b, c, d] = *group;
     let lowest = (negative_part(a) + negative_part(b)) + (negative_part(c) + negative_part(d));
+    let (first_two, third) = ([0.0, a, b, a + b], [-lowest, c - lowest]);
     let mut sums = [0.0; 16];
     for pattern in 0..8 {
-        let [first, second, third] = SYMBOLS.map(|symbols| symbols[pattern]);
-        sums[pattern] = (a * first + b * second) + (c * third - lowest);
+        sums[pattern] = first_two[pattern % 4] + third[pattern / 4];
         sums[pattern + 8] = sums[pattern] + d;
     }
     sums
 }
 
+/// Entries are gathered into words, so that the loop vectorises across groups.
 #[inline(always)]
-fn quantise(weights: &QuadWeights, step: f32, tables: &mut Quad) {
+fn quantise(weights: &[QuadWeights], step: f32, tables: &mut [Quad]) {
     // Adding this leaves the nearest integer in the low bits, far faster than a saturating cast.
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     let per_step = 1.0 / step;
-    let mut sums = [[0.0; 16]; 8];
-    for (sums, group) in sums.iter_mut().zip(weights) {
-        *sums = partial_sums(group);
-    }
-    let entries = tables.as_flattened_mut().iter_mut();
-    for (entry, sum) in entries.zip(sums.as_flattened()) {
-        *entry = (sum * per_step + ROUNDER).to_bits() as u8;
+    for (table, group) in tables
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(weights.as_flattened())
+    {
+        let sums = partial_sums(group);
+        for (index, entries) in table.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let mut word = 0;
+            for byte in 0..4 {
+                let rounded = sums[4 * index + byte] * per_step + ROUNDER;
+                word |= (rounded.to_bits() & 0xFF) << (8 * byte);
+            }
+            *entries = word.to_le_bytes();
+        }
     }
 }

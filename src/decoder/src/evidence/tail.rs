@@ -182,11 +182,12 @@ impl Window {
         vectorised(
             #[inline(always)]
             || {
-                next.extend(old.iter().map(|mass| mass * (1.0 - chance)));
-                next.resize(old.len() + weight, 0.0);
-                for (next, mass) in next[weight..].iter_mut().zip(old) {
-                    *next += mass * chance;
-                }
+                let (shifted, lost) = (weight.min(old.len()), 1.0 - chance);
+                next.extend(old[..shifted].iter().map(|mass| mass * lost));
+                next.resize(weight, 0.0);
+                let both = old[shifted..].iter().zip(old);
+                next.extend(both.map(|(kept, raised)| kept * lost + raised * chance));
+                next.extend(old[old.len() - shifted..].iter().map(|mass| mass * chance));
             },
         );
         while let Some(mass) = next.pop_if(|mass| *mass < NEGLIGIBLE) {
