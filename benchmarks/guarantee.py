@@ -54,9 +54,8 @@ def forced_tests():
         [test] = joint_tests(trial.code, trial.soft, trial.colluders[:1])
         p_values.append(test.p_values(random.random((1000, 512)) < trial.code.biases))
     for level in (0.1, 0.01, 0.001):
-        print(
-            f"Innocent codewords with a p-value under {level}: {np.mean(np.array(p_values) <= level):.5f}"
-        )
+        share = np.mean(np.array(p_values) <= level)
+        print(f"Innocent codewords with a p-value under {level}: {share:.5f}")
 
 
 if __name__ == "__main__":

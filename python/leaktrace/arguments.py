@@ -47,6 +47,6 @@ def per_position(name: str, values: ArrayLike, length: int) -> NDArray[np.float6
             f"{name} must have one value for each of the code's {length:,} positions, "
             f"not shape {array.shape}"
         )
-    if hasattr(values, "mask"):
+    if isinstance(values, np.ma.MaskedArray):
         array[np.ma.getmaskarray(values)] = np.nan
     return array

@@ -101,6 +101,6 @@ def check_innocent_rate(
     failures = int(np.count_nonzero(performance.framed))
     if binom.sf(failures - 1, trials, false_accusation) < significance:
         raise AssertionError(
-            f"{failures} of {trials} trials named an innocent, against a bound of {false_accusation:g}"
+            f"{failures} of {trials} trials named an innocent; the bound is {false_accusation:g}"
         )
     return performance

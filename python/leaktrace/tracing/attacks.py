@@ -42,7 +42,8 @@ class CountingAttack:
 
 def _means(rule: Callable[[Floats], Any], colluders: int) -> Floats:
     """The mean output for each count, from a rule on the balance of ones, -1 to 1."""
-    means = np.zeros(colluders + 1) + rule((2 * np.arange(colluders + 1) - colluders) / colluders)
+    means = np.zeros(colluders + 1)
+    means[:] = rule((2 * np.arange(colluders + 1) - colluders) / colluders)
     # Where all copies agree, the colluders have no choice.
     means[0], means[-1] = -1, 1
     return means
@@ -95,8 +96,8 @@ def _worst_case(colluders: int) -> Outputs:
 
 
 def _falling_shares(colluders: int) -> Floats:
-    shares: Floats = 1 / np.arange(1, colluders + 1)
-    return shares / shares.sum()
+    shares = 1 / np.arange(1, colluders + 1)
+    return np.asarray(shares / shares.sum())
 
 
 def _unequal_average(codewords: Bits, random: np.random.Generator) -> Floats:
@@ -106,7 +107,7 @@ def _unequal_average(codewords: Bits, random: np.random.Generator) -> Floats:
 def _unequal_uniform(codewords: Bits, random: np.random.Generator) -> Floats:
     colluders, length = codewords.shape
     source = random.choice(colluders, length, p=_falling_shares(colluders))
-    return 2 * codewords[source, np.arange(length)].astype(np.float64) - 1
+    return np.where(codewords[source, np.arange(length)], 1.0, -1.0)
 
 
 ATTACKS: dict[str, Forge] = {

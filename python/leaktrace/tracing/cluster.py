@@ -103,7 +103,7 @@ def _collect(cluster: Any, futures: list[Any]) -> "list[Hits] | None":
     from distributed import wait
 
     with suppress(TimeoutError):
-        wait(futures, timeout=0.1)
+        wait(futures, timeout=0.1)  # type: ignore[no-untyped-call]
     if not all(future.done() for future in futures):
         return None
     return [

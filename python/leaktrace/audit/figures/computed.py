@@ -1,5 +1,6 @@
 """The figures that follow from formulas."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -18,7 +19,7 @@ def equivocation() -> list[Panel]:
         Line(f"{dwr} dB", COUNTS, theory.equivocation(COUNTS, dwr_db=dwr))
         for dwr in (15, 20, 25, 30)
     ]
-    lines.append(Line("large-N limit", COUNTS, np.log(2 * np.pi * np.e / COUNTS) / 2, "k:"))
+    lines.append(Line("large-N limit", COUNTS, np.log(2 * math.pi * math.e / COUNTS) / 2, "k:"))
     return [Panel("1: add-SS, messages known", "observations", EQUIVOCATION, lines)]
 
 

@@ -72,9 +72,11 @@ impl JointTest {
     }
 }
 
-/// Whether the search is in any doubt about the other colluders. With unequal shares a seat's
-/// likelihood has the wrong scale, which only an exact tail forgives, so those never count.
+/// Whether the search found some other colluders, and is in doubt about the rest. With none found,
+/// or with unequal shares, a seat's likelihood may have the wrong scale, which costs an exact tail
+/// nothing and the mixture much.
 fn is_undecided(search: &Search) -> bool {
     let decided = matches!(&search.samples.states[..], [only] if only.unknown() == 1);
-    !decided && !search.has_unequal_shares()
+    let found_any = search.samples.likely(0.5).next().is_some();
+    found_any && !decided && !search.has_unequal_shares()
 }
