@@ -12,16 +12,17 @@ pub struct Weights(pub Vec<i32>);
 const LARGEST_WEIGHT: i32 = 1 << 12;
 
 impl Weights {
-    /// Rounds so finely that the error adds under a thousandth to a score's variance.
+    /// Rounds to a tenth of the mean size. The root mean square would let a few decisive weights
+    /// coarsen all the others.
     pub fn round(weights: &[f32], biases: &[f64]) -> Self {
-        let (mut variance, mut unit_variance, mut largest) = (0.0, 0.0, 0.0_f64);
+        let (mut sizes, mut variances, mut largest) = (0.0, 0.0, 0.0_f64);
         for (&weight, bias) in weights.iter().zip(biases).filter(|(w, _)| **w != 0.0) {
-            let weight = f64::from(weight);
-            variance += weight * weight * bias * (1.0 - bias);
-            unit_variance += bias * (1.0 - bias);
-            largest = largest.max(weight.abs());
+            let (size, variance) = (f64::from(weight.abs()), bias * (1.0 - bias));
+            sizes += size * variance;
+            variances += variance;
+            largest = largest.max(size);
         }
-        let typical = (variance / f64::max(unit_variance, 1e-300)).sqrt();
+        let typical = sizes / f64::max(variances, 1e-300);
         let step = (0.1 * typical).max(largest / f64::from(LARGEST_WEIGHT));
         let round = |&weight| (f64::from(weight) / step.max(1e-300)).round() as i32;
         Self(weights.iter().map(round).collect())
