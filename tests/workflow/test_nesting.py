@@ -52,7 +52,7 @@ def test_a_pasted_copy_that_marking_missed_never_names_its_recipient(photo, monk
     upright.crop((1230, 830, 1590, 1190)).save("leak.png")
     found = lt.trace("leak.png")
     assert named(found) in ([], ["Ben"])
-    assert (found.works[0].name, found.leaks[0].inherited.name) == ("poster.jpg", "photo.png")
+    assert (found.leaks[0].host.name, found.leaks[0].inherited.name) == ("poster.jpg", "photo.png")
 
 
 def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatch):

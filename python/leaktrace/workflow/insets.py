@@ -3,9 +3,11 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from ..media import Leak, Reading
@@ -13,9 +15,11 @@ from ..media.picture import features, formats, geometry, matches
 from ..media.picture.alignment import refine
 from ..media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
 from ..media.picture.formats import jpeg
+from ..media.picture.formats.raster import Raster
 from ..media.picture.geometry import Matrix, Pyramid
 from ..media.picture.leak import PictureLeak
-from ..media.picture.view import View, view_of
+from ..media.picture.view import View, open_view, view_of
+from .sliding import places
 
 _MOST_DECODED_PIXELS = 52_000_000
 # A picture is scanned at half size, or at this many pixels if that is less.
@@ -34,12 +38,22 @@ class Canvas:
     """A picture whose parts are opened as leaks of their own."""
 
     def __init__(self, path: Path) -> None:
-        with formats.decoding(path):
-            if formats.format_of(path) == "jpeg":
-                self._raster = jpeg.read_reduced(path, _MOST_DECODED_PIXELS)[0]
-            else:
-                self._raster = formats.read_raster(path)
-        self._size = np.array(self._raster.pixels.shape[1::-1])
+        self._path = path
+
+    @cached_property
+    def _raster(self) -> Raster:
+        with formats.decoding(self._path):
+            if formats.format_of(self._path) == "jpeg":
+                return jpeg.read_reduced(self._path, _MOST_DECODED_PIXELS)[0]
+            return formats.read_raster(self._path)
+
+    @cached_property
+    def _size(self) -> Matrix:
+        return np.array(self._raster.pixels.shape[1::-1])
+
+    @cached_property
+    def _whole(self) -> View:
+        return open_view(self._path)
 
     def insets(self, works: Sequence[bytes], read: Collection[int]) -> Iterator[tuple[int, Leak]]:
         """Each place where a work appears. Those already `read` count only where they are small."""
@@ -69,14 +83,27 @@ class Canvas:
 
     def part_shown(self, reading: Reading) -> Leak:
         """The part that a leak shows, given its reading against this picture."""
-        rows, columns = np.nonzero(reading.aligned[..., 3])
-        whole = view_of(self._raster)
-        to_view = geometry.stretching(geometry.shape_of(reading.aligned), whole.shape)
-        to_canvas = geometry.inverse(whole.from_stored) @ to_view
-        if not len(rows):
-            return PictureLeak(whole)
-        points = geometry.apply(to_canvas, np.stack([columns, rows], axis=1).astype(np.float64))
-        return PictureLeak(self._view(self._around(points)))
+        left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+        corners = geometry.corners((height, width)) + np.array([left, top])
+        to_whole = geometry.stretching(geometry.shape_of(reading.aligned), self._whole.shape)
+        return PictureLeak(self._view(self._box_of(geometry.apply(to_whole, corners))))
+
+    def parts_like(self, leak: Sequence[Pyramid]) -> Iterator[Leak]:
+        """The parts that look like a leak, given its `guises`."""
+        seen: list[Box] = []
+        for guise in leak:
+            for box in map(self._box_of, places(guise, self._whole.luma)):
+                if not any(_same(box, other) for other in seen):
+                    seen.append(box)
+                    yield PictureLeak(self._view(box))
+
+    def _box_of(self, points: Matrix) -> Box:
+        """Around points of the whole, upright view."""
+        decoded = geometry.stretching(
+            self._whole.stored_shape, geometry.shape_of(self._raster.pixels)
+        )
+        points = geometry.apply(decoded @ geometry.inverse(self._whole.from_stored), points) + 0.5
+        return self._clipped(np.array([points.min(axis=0), points.max(axis=0)]))
 
     def _tiles(self) -> Iterator[tuple[Box, int]]:
         """Overlapping tiles, each with the number of pixels at which to scan it."""
@@ -100,7 +127,18 @@ class Canvas:
 
     def _view(self, box: Box) -> View:
         left, top, right, bottom = box.astype(int).ravel()
+        right, bottom = max(right, left + 1), max(bottom, top + 1)
         return view_of(replace(self._raster, pixels=self._raster.pixels[top:bottom, left:right]))
+
+
+def guises(leak: Path, reading: Reading) -> list[Pyramid]:
+    """A leak as it is, and straightened and trimmed to the work that it was read against."""
+    left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    if not width:
+        return [open_view(leak).luma]
+    shown = reading.original_preview[top : top + height, left : left + width]
+    straight = Pyramid(cv2.cvtColor(shown.astype(np.float32), cv2.COLOR_RGB2GRAY))
+    return [straight, open_view(leak).luma]
 
 
 def _by_votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> list[int]:

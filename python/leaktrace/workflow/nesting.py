@@ -4,18 +4,17 @@ The first copy's recipient would then be named for everyone's leaks. So `mark` l
 new original and, since any search can miss, `trace` looks again where it knows the leak to lie.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ..media import Medium, medium_for, medium_named
+from ..media import Leak, Medium, Reading, medium_for, medium_named
 from ..tracing import decode
 from ..vault import Vault, Work
 from .search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
+from .verdicts import Evidence
 
-if TYPE_CHECKING:
-    from .insets import Canvas
+_PICTURES = "picture"
 
 MOST_UNLIKE_HOSTS = 16
 """Later works that a trace examines although the leak does not look like them."""
@@ -26,9 +25,9 @@ class Nesting:
     """A leak shows a part of `host`, whose original carries the mark of a copy of `inner`."""
 
     inner: Work
-    host: Match
-    clear: bool
-    """Whether the mark showed without the help of any codeword."""
+    host: Work
+    reading: Reading | None
+    """The leak against `host`, if it can be read and was chosen without any codeword."""
 
 
 def work_marked_in(path: Path, catalogue: Catalogue) -> Work | None:
@@ -38,26 +37,46 @@ def work_marked_in(path: Path, catalogue: Catalogue) -> Work | None:
 
 
 def find_host(
-    search: Search, inner: Work, vault: Vault, *, thorough: bool
+    leak: Evidence, search: Search, vault: Vault, *, thorough: bool
 ) -> tuple[Nesting | None, int]:
-    """Look for a later original from which the leak may have had `inner`'s mark.
+    """Look for a later original from which a leak may have had its work's mark.
 
     Also counts the later works that were left unexamined.
     """
-    later = vault.works_made_after(inner)
+    inner = leak.work
+    if not (inner and leak.reading and (later := vault.works_made_after(inner))):
+        return None, 0
     alike = [work_id for work_id in search.alike if work_id in later]
     unlike = [work_id for work_id in later if work_id not in alike]
     examined = unlike if thorough else unlike[:MOST_UNLIKE_HOSTS]
-    for work_id in alike + examined:
-        host = read_against(search.leak, vault.work(work_id), vault)
-        if host is None:
-            continue
-        medium, original = medium_named(inner.marking.medium), vault.original(host.work)
-        canvas = _canvas(medium, original)
-        part = canvas.part_shown(host.reading) if canvas else medium.open_leak(original)
-        if (found := read_against(part, inner, vault)) and _is_marked(found, vault):
-            return Nesting(inner, host, found.presence <= CLEARLY_MARKED), 0
+    parts_of = _part_finder(medium_named(inner.marking.medium), leak.path, leak.reading)
+    for host in map(vault.work, alike + examined):
+        match = read_against(search.leak, host, vault) if host.id in alike else None
+        for part in parts_of(vault.original(host), match):
+            if (found := read_against(part, inner, vault)) and _is_marked(found, vault):
+                match = match or read_against(search.leak, host, vault)
+                reading = match.reading if match and found.presence <= CLEARLY_MARKED else None
+                return Nesting(inner, host, reading), 0
     return None, len(unlike) - len(examined)
+
+
+def _part_finder(
+    medium: Medium, leak: Path, reading: Reading
+) -> Callable[[Path, Match | None], Iterable[Leak]]:
+    """Gives the parts of an original that the leak may show, given any match with it."""
+    if medium.name != _PICTURES:
+        return lambda original, match: [medium.open_leak(original)] if match else []
+    from .insets import Canvas, guises
+
+    looks = guises(leak, reading)
+
+    def parts(original: Path, match: Match | None) -> Iterator[Leak]:
+        canvas = Canvas(original)
+        if match:
+            yield canvas.part_shown(match.reading)
+        yield from canvas.parts_like(looks)
+
+    return parts
 
 
 def _matches_in(path: Path, catalogue: Catalogue) -> Iterator[Match]:
@@ -68,20 +87,14 @@ def _matches_in(path: Path, catalogue: Catalogue) -> Iterator[Match]:
     search = catalogue.search(path)
     if search.match:
         yield search.match
-    if canvas := _canvas(medium, path):
+    if medium.name == _PICTURES:
+        from .insets import Canvas
+
         ids = list(descriptors)
         read = {number for number, work_id in enumerate(ids) if work_id in search.shown}
-        for number, part in canvas.insets(list(descriptors.values()), read):
+        for number, part in Canvas(path).insets(list(descriptors.values()), read):
             if match := read_against(part, catalogue.vault.work(ids[number]), catalogue.vault):
                 yield match
-
-
-def _canvas(medium: Medium, path: Path) -> "Canvas | None":
-    if medium.name != "picture":
-        return None
-    from .insets import Canvas
-
-    return Canvas(path)
 
 
 def _is_marked(match: Match, vault: Vault) -> bool:

@@ -114,19 +114,17 @@ def _trace(
     changed = False
     while unchecked:
         leak = leaks[sha256 := unchecked.pop()]
-        if leak.work is None:
-            continue
-        nesting, left = find_host(searches[sha256], leak.work, vault, thorough=thorough)
+        nesting, left = find_host(leak, searches[sha256], vault, thorough=thorough)
         if nesting is None:
             leaks[sha256] = replace(leak, unexamined=left)
-            continue
-        host, changed = nesting.host, True
-        leaks[sha256] = Evidence(leak.path, sha256, host.work, host.reading, nesting.inner)
-        tried.add(host.work.id)
-        unchecked.append(sha256)
-        if not nesting.clear:
-            # Codewords chose this reading, so no bound would hold for a verdict on it.
+        elif nesting.reading is None:
+            leaks[sha256] = replace(leak, inherited=nesting.inner, host=nesting.host)
             return record(_withheld(judge()), vault)
+        else:
+            host, changed = nesting.host, True
+            leaks[sha256] = Evidence(leak.path, sha256, host, nesting.reading, nesting.inner, host)
+            tried.add(host.id)
+            unchecked.append(sha256)
     result = judge() if changed else replace(result, leaks=[*leaks.values()])
     if changed and not result.accused:
         result = _withheld(result)

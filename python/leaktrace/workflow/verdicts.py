@@ -20,7 +20,8 @@ class Evidence:
     work: Work | None
     reading: Reading | None = field(repr=False)
     inherited: Work | None = None
-    """A work whose mark is in `work`'s own original, and so says nothing of who leaked this."""
+    """A work whose mark is in `host`'s original, and so says nothing of who leaked this."""
+    host: Work | None = None
     unexamined: int = 0
     """Later originals that were not examined for a pasted copy of `work`."""
 
@@ -94,7 +95,9 @@ class Trace:
                     "sha256": leak.sha256,
                     "work": leak.work and {"id": leak.work.id, "name": leak.work.name},
                     "alignment": leak.reading and dict(leak.reading.facts),
-                    "inherited_mark": leak.inherited and leak.inherited.id,
+                    "inherited_mark": leak.inherited
+                    and leak.host
+                    and {"of": leak.inherited.id, "in": leak.host.id},
                     "later_works_unexamined": leak.unexamined,
                 }
                 for leak in self.leaks

@@ -49,9 +49,9 @@ def cautions(trace: "Trace") -> list[str]:
     """What the check for a copy pasted into a later original found, or left undone."""
     said = []
     for leak in trace.leaks:
-        if leak.work and leak.inherited:
+        if leak.host and leak.inherited:
             said.append(
-                f"The original of {leak.work.name} was made from a marked copy of"
+                f"The original of {leak.host.name} was made from a marked copy of"
                 f" {leak.inherited.name}. All its copies carry that mark, so it names nobody here."
             )
         if leak.work and leak.unexamined and trace.accused:

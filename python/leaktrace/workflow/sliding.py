@@ -1,0 +1,49 @@
+"""Finding one small picture in a large one by trying every place and size. It needs no features."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from ..media.picture import geometry
+from ..media.picture.alignment import refine
+from ..media.picture.geometry import Matrix, Plane, Pyramid
+
+_TEMPLATE_PIXELS = 600
+_MOST_FIELD_PIXELS = 400_000
+_SIZE_STEP = 0.92
+_PEAKS_A_SIZE, _PLACES_CHECKED = 2, 12
+_LEAST_AGREEMENT = 0.5
+
+
+def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
+    """The corners in `large` of each place that shows `small` upright, mirrored or not."""
+    shape = geometry.fitted(small.shape, _TEMPLATE_PIXELS)
+    if min(shape) < 6:
+        return
+    to_small = geometry.stretching(shape, small.shape)
+    mirror = np.array([[-1, 0, small.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
+    templates = [(_slopes(small.sample(m, shape)), m) for m in (to_small, mirror @ to_small)]
+    peaks = []
+    pixels = float(min(_MOST_FIELD_PIXELS, np.prod(large.shape) / 4))
+    while min(np.subtract(frame := geometry.fitted(large.shape, pixels), shape)) >= 0:
+        to_large = geometry.stretching(frame, large.shape)
+        field = _slopes(large.sample(to_large, frame))
+        for template, matrix in templates:
+            scores = cv2.matchTemplate(field, template, cv2.TM_CCOEFF_NORMED)
+            for _ in range(_PEAKS_A_SIZE):
+                _, score, _, (x, y) = cv2.minMaxLoc(scores)
+                peaks.append((score, to_large @ geometry.shifting(x, y) @ geometry.inverse(matrix)))
+                cv2.circle(scores, (x, y), min(shape) // 2, (-1,), cv2.FILLED)
+        pixels *= _SIZE_STEP**2
+    for _, guess in sorted(peaks, key=lambda peak: -peak[0])[:_PLACES_CHECKED]:
+        rough = refine(small, large, guess, 2500)
+        fit = rough and refine(small, large, rough.matrix, 10_000)
+        if fit and fit.agreement >= _LEAST_AGREEMENT:
+            yield geometry.apply(fit.matrix, geometry.corners(small.shape))
+
+
+def _slopes(grey: Plane) -> Plane:
+    """The gradient's direction at the inner pixels, which no tone curve changes."""
+    across, down = (cv2.Sobel(grey, -1, x, 1 - x)[1:-1, 1:-1] for x in (1, 0))
+    return np.asarray(np.dstack([across, down]) / np.sqrt(across**2 + down**2 + 16)[..., None])
