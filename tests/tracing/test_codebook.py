@@ -65,7 +65,7 @@ def test_a_codeword_follows_from_the_identifier_not_the_row():
     assert np.array_equal(later.codewords(1), first.codewords(0))
     assert not np.array_equal(later.codewords(0), first.codewords(0))
     with pytest.raises(lt.InputError, match="users 0 and 2 have the same identifier"):
-        lt.Codebook.tardos(KEY, ["ana", "ben", b"ana"], 512)
+        lt.Codebook.tardos(KEY, ["17", "ben", 17], 512)
 
 
 @pytest.mark.parametrize("change", [{"work": "other"}, {"length": 4097}, {"max_colluders": 11}])

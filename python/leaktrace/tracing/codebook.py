@@ -48,7 +48,7 @@ class Codebook:
     def tardos(
         cls,
         key: Key,
-        users: int | Iterable[str | bytes],
+        users: int | Iterable[str | bytes | int],
         length: int,
         max_colluders: int = 10,
         *,
@@ -190,9 +190,10 @@ def _unpickle(
     return Codebook(origin, biases, has_biases=has_biases, max_colluders=max_colluders)
 
 
-def _roster(users: int | Iterable[str | bytes]) -> range | bytes:
+def _roster(users: int | Iterable[str | bytes | int]) -> range | bytes:
     if isinstance(users, str | bytes):
         raise InputError("users must be a number or a list of identifiers, not one identifier")
     if isinstance(users, Iterable):
-        return _native.identify([as_label(identifier) for identifier in users])
+        named = (str(each) if isinstance(each, int | np.integer) else each for each in users)
+        return _native.identify([as_label(identifier) for identifier in named])
     return range(whole_number("users", users, 1, _native.MAX_USERS))

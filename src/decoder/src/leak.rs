@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use leaktrace_codebook::{Key, Result, padded_length, require};
+use leaktrace_codebook::{Key, MAX_LENGTH, Result, padded_length, require};
 
 use crate::numeric::LANES;
 
@@ -37,6 +37,11 @@ impl Leak {
             biases.extend(work.biases);
             biases.resize(part.positions.end, 0.0);
             parts.push(part);
+            require!(
+                biases.len() < 2 * MAX_LENGTH,
+                "pooled works must have under {} positions in all",
+                2 * MAX_LENGTH
+            );
         }
         parts.retain(|part| part.read > 0);
         Ok(Self {

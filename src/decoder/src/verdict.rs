@@ -98,7 +98,7 @@ impl AttackEstimate {
             flips += f64::from(noise.flips) / grades.len() as f64;
         }
         Self {
-            name: fit.channel.family.name(),
+            name: fit.channel.family.simplest(&fit.channel.shape).name(),
             shape: fit.channel.shape.clone(),
             signal_to_noise,
             flips,

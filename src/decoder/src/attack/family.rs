@@ -69,6 +69,18 @@ impl Family {
         }
     }
 
+    /// The named family that a learned `shape` all but equals, or else this one.
+    pub fn simplest(self, shape: &[f32]) -> Self {
+        let size = shape.len() - 1;
+        let matches = |named: &Self| {
+            let close =
+                |(ones, value): (usize, &f32)| (named.shape(ones, size) - value).abs() < 0.12;
+            named.kind() == self.kind() && shape.iter().enumerate().all(close)
+        };
+        let mut candidates = Self::ALL.into_iter().filter(|_| self.is_learned());
+        candidates.find(matches).unwrap_or(self)
+    }
+
     pub fn kind(self) -> Kind {
         match self {
             Self::Average | Self::Average2 | Self::Median | Self::FreeBlend => Kind::Blend,

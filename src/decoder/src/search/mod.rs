@@ -8,6 +8,7 @@ mod belief;
 mod candidates;
 mod chain;
 pub(crate) mod coalition;
+mod findings;
 mod samples;
 mod seat;
 mod shares;
@@ -26,11 +27,11 @@ use self::candidates::{Candidates, Pool, miss_chance, rare_score};
 use self::chain::Chain;
 use self::coalition::{Member, Ones, seats};
 use self::samples::Samples;
-use self::seat::{Ratios, SeatViewer};
+use self::seat::weights_for;
 use self::shares::Regression;
 pub use self::start::{Start, run_all};
 use crate::MAX_COLLUDERS;
-use crate::attack::Fit;
+
 use crate::leak::Leak;
 
 const SHORTLIST: usize = 128;
@@ -285,49 +286,4 @@ impl<'a> Search<'a> {
     fn belief(&self) -> &Belief<'a> {
         self.uneven.as_ref().unwrap_or(&self.even)
     }
-
-    /// For each state that the last chain sampled: how often, and its weights for an unknown seat.
-    pub fn modes(&self) -> impl Iterator<Item = (usize, Vec<f32>)> {
-        let mut seat = SeatViewer::new(self.leak);
-        let open = self
-            .samples
-            .states
-            .iter()
-            .filter(|state| state.unknown() > 0);
-        open.map(move |state| {
-            seat.view(self.belief(), &state.attack, &state.members);
-            (state.count, seat.weights.clone())
-        })
-    }
-
-    /// The attack sampled most often, fitted to each part.
-    pub fn commonest_attack(&self) -> Vec<&Fit> {
-        let attack = self.samples.commonest_attack().unwrap_or(&self.attack);
-        let fit = |part| self.belief().fit(attack, part);
-        (0..attack.families.len()).map(fit).collect()
-    }
-
-    /// Each sampled state's number of colluders, and how often it was sampled.
-    pub fn coalition_sizes(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.samples.states.iter().map(|state| {
-            let mut size = state.attack.size;
-            if self.has_unequal_shares() {
-                // Seats are then shares, and a few unknown ones are no more than rounding.
-                size = state.members.len() + usize::from(10 * state.unknown() > size);
-            }
-            (size, state.count)
-        })
-    }
-
-    pub fn has_unequal_shares(&self) -> bool {
-        self.uneven.is_some()
-    }
-}
-
-/// The weights for an unknown seat under one attack.
-fn weights_for(belief: &Belief, attack: &Attack, members: &[Member]) -> Vec<f32> {
-    let (mut seat, mut ratios) = (SeatViewer::new(belief.leak), Ratios::new(belief.leak));
-    seat.view(belief, attack, members);
-    ratios.add(&seat, 1);
-    ratios.weights()
 }

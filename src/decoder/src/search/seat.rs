@@ -111,3 +111,11 @@ impl Ratios {
         self.zero.iter().zip(&self.one).map(weight).collect()
     }
 }
+
+/// The weights for an unknown seat under one attack.
+pub fn weights_for(belief: &Belief, attack: &Attack, members: &[Member]) -> Vec<f32> {
+    let (mut seat, mut ratios) = (SeatViewer::new(belief.leak), Ratios::new(belief.leak));
+    seat.view(belief, attack, members);
+    ratios.add(&seat, 1);
+    ratios.weights()
+}

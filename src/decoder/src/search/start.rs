@@ -5,10 +5,11 @@ use std::sync::Arc;
 use leaktrace_codebook::work::{self, Interrupt};
 use leaktrace_codebook::{Query, Result, require};
 
+use super::Search;
 use super::belief::{Attack, Belief};
 use super::candidates::Pool;
 use super::coalition::Ones;
-use super::{Search, weights_for};
+use super::seat::weights_for;
 use crate::leak::Leak;
 use crate::population::Population;
 
