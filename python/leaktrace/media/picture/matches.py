@@ -1,14 +1,17 @@
 """From matching features to a guess at where a work lies in a leak."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media.picture import geometry
-from leaktrace.media.picture.features import FeatureIndex, Features
+from leaktrace.media.picture.features import FEATURE, FeatureIndex, Features
 from leaktrace.media.picture.geometry import Matrix, Shape
 
 LEAST_MATCHES = 4
+_WORKS_AT_ONCE = 256
 _ANGLE_BINS, _SCALE_BINS = 12, 16
 POSES = 2 * _ANGLE_BINS * _SCALE_BINS
 
@@ -29,6 +32,20 @@ def poses(stored: Features, index: FeatureIndex, found: NDArray[np.intp]) -> NDA
         for j in (0, 1)
     ]
     return np.stack(bins, axis=1)
+
+
+def votes(works: Sequence[Features], index: FeatureIndex) -> NDArray[np.intp]:
+    """For each work, the most matches that agree on mirroring, turn and scale."""
+    most = np.zeros(len(works), np.intp)
+    for first in range(0, len(works), _WORKS_AT_ONCE):
+        batch = works[first : first + _WORKS_AT_ONCE]
+        stored = np.frombuffer(b"".join(work.data for work in batch), FEATURE)
+        matched, found = index.match(stored["code"])
+        owners = np.searchsorted(np.cumsum([len(work) for work in batch]), matched, side="right")
+        bins = owners[:, None] * POSES + poses(stored[matched], index, found)
+        counts = np.bincount(bins.ravel(), minlength=len(batch) * POSES)
+        most[first : first + len(batch)] = counts.reshape(len(batch), -1).max(axis=1)
+    return most
 
 
 def from_matches(

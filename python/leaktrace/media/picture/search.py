@@ -14,7 +14,6 @@ from leaktrace.media.protocol import Candidate
 # Pixels and features. A crop needs the smaller size, and a picture in a screenshot the larger.
 _LEAK_SCALES = ((400_000, 1800), (45_000, 700))
 _ORIGINAL_SCALE = (300_000, 2000)
-_WORKS_AT_ONCE = 256
 # Works checked against their thumbnails, beyond as many as are asked for.
 _SPARE_WORKS = 24
 _LEAST_SIGNATURE_LIKENESS = 0.45
@@ -83,8 +82,7 @@ class Search:
 
     def _shortlist(self, works: Sequence[Descriptor], most: int) -> set[int]:
         """The works with the most matching features, and those that an outline most resembles."""
-        firsts = range(0, len(works), _WORKS_AT_ONCE)
-        votes = np.concatenate([self._votes(works[i : i + _WORKS_AT_ONCE]) for i in firsts])
+        votes = matches.votes([work.features for work in works], self._index)
         likeness = (np.stack([work.signature for work in works]) @ self._signatures.T).max(axis=1)
         least_likeness = max(_LEAST_SIGNATURE_LIKENESS, likeness.max() - 0.3)
         least_votes = max(matches.LEAST_MATCHES, votes.max() / 10)
@@ -103,15 +101,6 @@ class Search:
             nearest = (squares - palettes @ (2 * colour)).min(axis=1) + colour @ colour
             misfit += np.sqrt(nearest.clip(0))
         return list(np.argsort(misfit, kind="stable")[:_MOST_SLID_WORKS].tolist())
-
-    def _votes(self, works: Sequence[Descriptor]) -> Plane:
-        """For each work, the most matches that agree on mirroring, turn and scale."""
-        stored = np.frombuffer(b"".join(work.features.data for work in works), features.FEATURE)
-        matched, found = self._index.match(stored["code"])
-        owners = np.searchsorted(np.cumsum([len(w.features) for w in works]), matched, side="right")
-        bins = owners[:, None] * matches.POSES + matches.poses(stored[matched], self._index, found)
-        votes = np.bincount(bins.ravel(), minlength=len(works) * matches.POSES)
-        return np.asarray(votes.reshape(len(works), -1).max(axis=1))
 
     def _from_features(self, stored: features.Features, shape: Shape) -> list[Matrix]:
         matched, found = self._index.match(stored["code"])
