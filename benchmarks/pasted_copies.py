@@ -53,7 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("background", type=Path)
     parser.add_argument("photos", type=Path, nargs="+")
-    parser.add_argument("--widths", type=int, nargs="+", default=[700, 400, 250])
+    parser.add_argument("--widths", type=int, nargs="+", default=[400, 250, 160])
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     rng, background = np.random.default_rng(0), Image.open(arguments.background).resize(POSTER)

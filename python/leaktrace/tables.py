@@ -22,6 +22,7 @@ _SEPARATORS = "\t;,"
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _SAMPLE_ROWS = 100
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?[\t;,]*(?=[\r\n])', re.IGNORECASE)
+_FENCE = re.compile(r"(`{3,}|~{3,}) ?\w*")  # Around a table that was copied from Markdown.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -124,7 +125,7 @@ def _split(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
             cells = [cell.strip() for cell in record]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells:
+            if cells and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield Row(line, tuple(cells))
             line = reader.line_num + 1
     except csv.Error as error:

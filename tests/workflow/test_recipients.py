@@ -22,6 +22,7 @@ def read(tmp_path):
         "First name,Last name,Work address\nAna,Silva,ana@x.org\nBen,Öst,ben@x.org\n",
         "Name;Vorname;E-Mail-Adresse\nSilva;Ana;ana@x.org\nÖst;Ben;ben@x.org\n",
         "Ana Silva,ana@x.org\nBen Öst,ben@x.org\n",
+        "```csv\nname,email\nAna Silva,ana@x.org\nBen Öst,ben@x.org\n```\n",
         "recipient\nAna Silva <ana@x.org>\nBen Öst <ben@x.org>\n",
         "name,email\nAna Silva,ana@x.org\nname,email\nBen Öst,ben@x.org\nAna Silva,ana@x.org\n",
     ],

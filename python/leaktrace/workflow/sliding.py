@@ -12,8 +12,8 @@ from ..media.picture.geometry import Matrix, Plane, Pyramid
 _TEMPLATE_PIXELS = 600
 _MOST_FIELD_PIXELS = 400_000
 _SIZE_STEP = 0.92
-_PEAKS_A_SIZE, _PLACES_CHECKED = 2, 12
-_LEAST_AGREEMENT = 0.5
+_PEAKS_A_SIZE, _PLACES_CHECKED = 2, 8
+_LEAST_SCORE, _LEAST_ROUGH_AGREEMENT, _LEAST_AGREEMENT = 0.3, 0.35, 0.5
 
 
 def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
@@ -36,9 +36,12 @@ def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
                 peaks.append((score, to_large @ geometry.shifting(x, y) @ geometry.inverse(matrix)))
                 cv2.circle(scores, (x, y), min(shape) // 2, (-1,), cv2.FILLED)
         pixels *= _SIZE_STEP**2
+    peaks = [peak for peak in peaks if peak[0] >= _LEAST_SCORE]
     for _, guess in sorted(peaks, key=lambda peak: -peak[0])[:_PLACES_CHECKED]:
         rough = refine(small, large, guess, 2500)
-        fit = rough and refine(small, large, rough.matrix, 10_000)
+        if rough is None or rough.agreement < _LEAST_ROUGH_AGREEMENT:
+            continue
+        fit = refine(small, large, rough.matrix, 10_000)
         if fit and fit.agreement >= _LEAST_AGREEMENT:
             yield geometry.apply(fit.matrix, geometry.corners(small.shape))
 

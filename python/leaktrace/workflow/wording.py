@@ -52,7 +52,7 @@ def cautions(trace: "Trace") -> list[str]:
         if leak.host and leak.inherited:
             said.append(
                 f"The original of {leak.host.name} was made from a marked copy of"
-                f" {leak.inherited.name}. All its copies carry that mark, so it names nobody here."
+                f" {leak.inherited.name}. That older mark is in all its copies, and is set aside."
             )
         if leak.work and leak.unexamined and trace.accused:
             said.append(

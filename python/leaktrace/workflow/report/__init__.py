@@ -56,7 +56,10 @@ def write_plot(trace: Trace, path: str | os.PathLike[str]) -> None:
 
 def _commands(trace: Trace) -> tuple[str, str]:
     """What the vault's holder runs, and then the expert."""
-    export = ["leaktrace", "vault", "export", *(work.id for work in trace.works), "exported"]
+    # A small part of a work may be found only by way of the copy that was pasted there.
+    nested = [work for leak in trace.leaks for work in (leak.inherited, leak.host) if work]
+    ids = dict.fromkeys(work.id for work in trace.works + nested)
+    export = ["leaktrace", "vault", "export", *ids, "exported"]
     repeat = ["leaktrace", "trace", *(f"./{leak.path.name}" for leak in trace.leaks)]
     repeat += ["--same-source"] * (len(trace.leaks) > 1)
     repeat += ["--vault", "exported", "--false-accusation", repr(trace.false_accusation)]
