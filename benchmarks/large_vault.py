@@ -55,7 +55,7 @@ def measure(vault, folder, photo, leak):
     options = {"vault": vault, "threads": 1}
     print(f"{len(vault.works()):,} works")
     assert not timed("mark", lt.mark, photo, ["Ana"], folder / photo.stem, **options).refused
-    found = timed("trace", lt.trace, leak, **options)
+    found = timed("trace --quick", lt.trace, leak, quick=True, **options)
     assert [each.recipient.name for each in found.accused] == ["r3"]
     timed("verify", vault.verify)
 

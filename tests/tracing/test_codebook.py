@@ -21,10 +21,10 @@ def everyone(code):
 @pytest.mark.parametrize(
     ("users", "length", "biases", "digest"),
     [
-        (63, 255, 'tuned', '53048c2d20fe1295'),
-        (64, 256, 'arcsine', '6d3887bdfc46c396'),
-        (65, 257, 'tuned', '3b686f29f7f6029a'),
-        (['ana', 'Βεν'], 33, 'arcsine', '07e415ba9fb70d3e'),
+        (63, 255, "tuned", "53048c2d20fe1295"),
+        (64, 256, "arcsine", "6d3887bdfc46c396"),
+        (65, 257, "tuned", "3b686f29f7f6029a"),
+        (["ana", "Βεν"], 33, "arcsine", "07e415ba9fb70d3e"),
     ],
 )
 def test_frozen_vectors(users, length, biases, digest):

@@ -76,7 +76,7 @@ def test_later_works_left_unexamined_are_counted(toy, run, monkeypatch):
     lt.mark(toy("a.npy"), ["Ana"], "out")
     lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ben"], "out")
     monkeypatch.setattr(nesting, "MOST_UNLIKE_HOSTS", 1)
-    assert "did not examine 2 later originals" in run("trace", "out/Ana/a.npy").out
-    (verdict,) = run("trace", "out/Ana/a.npy", "--thorough", "--json").json
+    assert "did not examine 2 later originals" in run("trace", "out/Ana/a.npy", "--quick").out
+    (verdict,) = run("trace", "out/Ana/a.npy", "--json").json
     assert verdict["leaks"][0]["later_works_unexamined"] == 0
     assert [each["recipient"] for each in verdict["accused"]] == ["Ana"]

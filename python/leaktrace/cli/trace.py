@@ -31,9 +31,9 @@ def trace(
         int,
         typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
     ] = 1,
-    thorough: Annotated[
+    quick: Annotated[
         bool,
-        typer.Option("--thorough", help="Examine every later original for a pasted copy. Slow."),
+        typer.Option("--quick", help="Examine only some later originals for a pasted copy."),
     ] = False,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -62,7 +62,7 @@ def trace(
                     same_source=True,
                     false_accusation=false_accusation,
                     works_tried=works_tried,
-                    thorough=thorough,
+                    quick=quick,
                     threads=threads,
                 )
             except (InputError, OSError) as error:

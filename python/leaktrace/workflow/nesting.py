@@ -17,7 +17,7 @@ from .verdicts import Evidence
 _PICTURES = "picture"
 
 MOST_UNLIKE_HOSTS = 16
-"""Later works that a trace examines although the leak does not look like them."""
+"""Later works that a quick trace examines although the leak does not look like them."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def work_marked_in(path: Path, catalogue: Catalogue) -> Work | None:
 
 
 def find_host(
-    leak: Evidence, search: Search, vault: Vault, *, thorough: bool
+    leak: Evidence, search: Search, vault: Vault, *, quick: bool
 ) -> tuple[Nesting | None, int]:
     """Look for a later original from which a leak may have had its work's mark.
 
@@ -48,7 +48,7 @@ def find_host(
         return None, 0
     alike = [work_id for work_id in search.alike if work_id in later]
     unlike = [work_id for work_id in later if work_id not in alike]
-    examined = unlike if thorough else unlike[:MOST_UNLIKE_HOSTS]
+    examined = unlike[:MOST_UNLIKE_HOSTS] if quick else unlike
     parts_of = _part_finder(medium_named(inner.marking.medium), leak.path, leak.reading)
     for host in map(vault.work, alike + examined):
         match = read_against(search.leak, host, vault) if host.id in alike else None
@@ -66,7 +66,7 @@ def _part_finder(
     """Gives the parts of an original that the leak may show, given any match with it."""
     if medium.name != _PICTURES:
         return lambda original, match: [medium.open_leak(original)] if match else []
-    from .insets import Canvas, guises
+    from ..media.picture.insets import Canvas, guises
 
     looks = guises(leak, reading)
 
@@ -88,7 +88,7 @@ def _matches_in(path: Path, catalogue: Catalogue) -> Iterator[Match]:
     if search.match:
         yield search.match
     if medium.name == _PICTURES:
-        from .insets import Canvas
+        from ..media.picture.insets import Canvas
 
         ids = list(descriptors)
         read = {number for number, work_id in enumerate(ids) if work_id in search.shown}

@@ -31,7 +31,7 @@ def trace(
     same_source: bool = ...,
     false_accusation: float = ...,
     works_tried: int = ...,
-    thorough: bool = ...,
+    quick: bool = ...,
     threads: int | None = ...,
 ) -> Trace: ...
 @overload
@@ -42,7 +42,7 @@ def trace(
     same_source: Literal[True],
     false_accusation: float = ...,
     works_tried: int = ...,
-    thorough: bool = ...,
+    quick: bool = ...,
     threads: int | None = ...,
 ) -> Trace: ...
 @overload
@@ -53,7 +53,7 @@ def trace(
     same_source: Literal[False] = ...,
     false_accusation: float = ...,
     works_tried: int = ...,
-    thorough: bool = ...,
+    quick: bool = ...,
     threads: int | None = ...,
 ) -> list[Trace]: ...
 def trace(
@@ -63,7 +63,7 @@ def trace(
     same_source: bool = False,
     false_accusation: float = 1e-6,
     works_tried: int = 1,
-    thorough: bool = False,
+    quick: bool = False,
     threads: int | None = None,
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
@@ -71,7 +71,7 @@ def trace(
     A list of leaks gives a list of verdicts or, with `same_source`, one pooled verdict. Each names
     an innocent with a chance of at most `false_accusation`. `works_tried` is the least number of
     works to count in the bounds: it lets an export repeat a verdict from a larger vault.
-    `thorough` examines every later original for a pasted copy, however many there are.
+    Every later original is examined for a pasted copy; `quick` examines only the likeliest.
     """
     false_accusation = checked_level(false_accusation)
     works_tried = whole_number("works_tried", works_tried, 1, 10**9)
@@ -79,7 +79,7 @@ def trace(
 
     def judge(paths: Iterable[AnyPath]) -> Trace:
         blank = Trace("no-mark", [], [], false_accusation, works_tried, now())
-        return _trace([*map(Path, paths)], blank, catalogue, thorough, threads)
+        return _trace([*map(Path, paths)], blank, catalogue, quick, threads)
 
     if isinstance(leaks, str | PathLike):
         return judge([leaks])
@@ -87,7 +87,7 @@ def trace(
 
 
 def _trace(
-    paths: Sequence[Path], blank: Trace, catalogue: Catalogue, thorough: bool, threads: int | None
+    paths: Sequence[Path], blank: Trace, catalogue: Catalogue, quick: bool, threads: int | None
 ) -> Trace:
     if not paths:
         raise InputError("there is no leak to trace")
@@ -114,7 +114,7 @@ def _trace(
     changed = False
     while unchecked:
         leak = leaks[sha256 := unchecked.pop()]
-        nesting, left = find_host(leak, searches[sha256], vault, thorough=thorough)
+        nesting, left = find_host(leak, searches[sha256], vault, quick=quick)
         if nesting is None:
             leaks[sha256] = replace(leak, unexamined=left)
         elif nesting.reading is None:

@@ -57,7 +57,7 @@ def cautions(trace: "Trace") -> list[str]:
         if leak.work and leak.unexamined and trace.accused:
             said.append(
                 f"Tracing did not examine {counted(leak.unexamined, 'later original')} for a pasted"
-                f" copy of {leak.work.name}, which marking had searched for: --thorough does."
+                f" copy of {leak.work.name}, which marking had searched for: omit --quick."
             )
     return list(dict.fromkeys(said))
 

@@ -10,16 +10,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..media import Leak, Reading
-from ..media.picture import features, formats, geometry, matches
-from ..media.picture.alignment import refine
-from ..media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
-from ..media.picture.formats import jpeg
-from ..media.picture.formats.raster import Raster
-from ..media.picture.geometry import Matrix, Pyramid
-from ..media.picture.leak import PictureLeak
-from ..media.picture.view import View, open_view, view_of
+from ..protocol import Leak, Reading
+from . import features, formats, geometry, matches
+from .alignment import refine
+from .descriptor import THUMBNAIL_PIXELS, Descriptor
+from .formats import jpeg
+from .formats.raster import Raster
+from .geometry import Matrix, Pyramid
+from .leak import PictureLeak
 from .sliding import places
+from .view import View, open_view, view_of
 
 _MOST_DECODED_PIXELS = 52_000_000
 # A picture is scanned at half size, or at this many pixels if that is less.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from ..media.picture import geometry
-from ..media.picture.alignment import refine
-from ..media.picture.geometry import Matrix, Plane, Pyramid
+from . import geometry
+from .alignment import refine
+from .geometry import Matrix, Plane, Pyramid
 
 _TEMPLATE_PIXELS = 600
 _MOST_FIELD_PIXELS = 400_000
