@@ -1,31 +1,36 @@
-from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypedDict, final, type_check_only
+from collections.abc import Sequence
+from typing import TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._native_types import Hits, Model, Query, RawVerdict, Users, Work
+
+__all__ = [
+    "MAX_COLLUDERS",
+    "MAX_LENGTH",
+    "MAX_USERS",
+    "VERSION",
+    "Codebook",
+    "JointTest",
+    "arcsine_thresholds",
+    "backend",
+    "backends",
+    "decode",
+    "derive_key",
+    "estimate_attack",
+    "estimate_attacks",
+    "harvest",
+    "identify",
+    "key_stream",
+    "ln_tails",
+    "round_weights",
+    "sample_coalitions",
+    "tests_without",
+]
+
 _Floats: TypeAlias = NDArray[np.float64]
 _Bytes: TypeAlias = NDArray[np.uint8]
-
-# A work's biases, soft values and reliabilities.
-Work: TypeAlias = tuple[_Floats, _Floats, _Floats | None]
-# Whether the attack copies, its shape, its gain and its noise.
-Model: TypeAlias = tuple[bool, list[float], float, float]
-# Weights and the score to reach; the users who reach it and their packed codewords.
-Query: TypeAlias = tuple[NDArray[np.float32], float]
-Hits: TypeAlias = tuple[NDArray[np.uint32], _Bytes]
-# Starts a scan elsewhere, and returns a function that waits briefly for it.
-Scan: TypeAlias = Callable[[list[Query]], Callable[[], list[Hits] | None]]
-Users: TypeAlias = list[Codebook] | tuple[int, Scan]
-
-@type_check_only
-class RawVerdict(TypedDict):
-    suspects: list[tuple[int, float, NDArray[np.int32] | None]]
-    attacks: list[tuple[str, list[float], float, float]]
-    unequal_shares: bool
-    sizes: list[float]
-    chain_agreement: float
-    single_weights: NDArray[np.float32]
 
 VERSION: str
 MAX_USERS: int

@@ -18,7 +18,7 @@ from .codebook import Codebook
 from .origins import Imported, Keyed
 
 if TYPE_CHECKING:
-    from .._native import Hits, Query, Scan
+    from .._native_types import Hits, Query, Scan
 
 # Several ranges a thread even out the load, and keep the loss of one worker small.
 _RANGES_A_THREAD = 4

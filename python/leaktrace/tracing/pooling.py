@@ -13,7 +13,7 @@ from .codebook import Codebook
 from .soft import Floats, Reading, combine
 
 if TYPE_CHECKING:
-    from .._native import Users, Work
+    from .._native_types import Users, Work
 
 
 def checked_code(code: Codebook) -> Codebook:

@@ -5,7 +5,7 @@ It gives probabilities, which are only as good as its model. To accuse anyone, u
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,9 @@ from .codebook import Codebook
 from .pooling import checked_code
 from .soft import ValueKind, as_reading
 from .threads import thread_count
+
+if TYPE_CHECKING:
+    from .._native_types import Model
 
 Fusion = Literal["blend", "copy"]
 
@@ -36,13 +39,13 @@ class AttackModel:
     noise: float
     gain: float = 1.0
 
-    def to_native(self) -> "_native.Model":
+    def to_native(self) -> "Model":
         shape = numeric_array("shape", self.shape).astype(np.float64).ravel().tolist()
         gain, noise = real_number("gain", self.gain, 0), real_number("noise", self.noise, 0)
         return _copies(self.fusion), shape, gain, noise
 
     @classmethod
-    def from_native(cls, model: "_native.Model") -> Self:
+    def from_native(cls, model: "Model") -> Self:
         copies, shape, gain, noise = model
         return cls("copy" if copies else "blend", tuple(shape), noise, gain)
 
@@ -125,7 +128,7 @@ def sample_posterior(
     )
 
 
-def _model_for(model: Callable[[int], AttackModel], size: int) -> "_native.Model":
+def _model_for(model: Callable[[int], AttackModel], size: int) -> "Model":
     given = model(size) if callable(model) else None
     if not isinstance(given, AttackModel):
         raise InputError("model must be a function from a coalition size to an AttackModel")

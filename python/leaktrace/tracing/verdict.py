@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from .._native import RawVerdict
+    from .._native_types import RawVerdict
 
 Outcome = Literal["traced", "inconclusive", "no-mark"]
 
