@@ -8,25 +8,11 @@ import argparse
 import numpy as np
 
 import leaktrace as lt
+from leaktrace.testing import another_key, by_position, noise
 from leaktrace.tracing import Distortion, Scenario, joint_tests
 
 LEVEL = 0.1
 SEED = 9000
-
-
-def by_position(codewords, random):
-    """Outside every model: who is copied, and how loudly, depends on the position."""
-    half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
-    return np.where(half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
-
-
-def noise(codewords, random):
-    return random.normal(size=codewords.shape[1])
-
-
-def another_key(codewords, random):
-    code = lt.Codebook.tardos(lt.Key.from_seed(random.integers(2**62)), 1, codewords.shape[1])
-    return 2.0 * code.codewords(0) - 1
 
 
 CASES = {
@@ -58,8 +44,26 @@ def forced_tests():
         print(f"Innocent codewords with a p-value under {level}: {share:.5f}")
 
 
+def deep_tails():
+    """Tails too rare to count, by drawing codewords that look guilty and weighting them back."""
+    random, levels, rates = np.random.default_rng(SEED), np.array([1e-5, 1e-7, 1e-9]), []
+    for number in range(60):
+        trial = Scenario(10_000, 512, 4, distortion=Distortion(4 + number % 7)).trial(SEED, number)
+        [test] = joint_tests(trial.code, trial.soft, trial.colluders[:1])
+        p = trial.code.biases
+        tilt = 4 * test.weights / np.sqrt(test.weights**2 @ (p * (1 - p)))
+        q = p / (p + (1 - p) * np.exp(-tilt))
+        ones = random.random((1000, 512)) < q
+        weights = np.exp(ones @ np.log(p / q) + ~ones @ np.log((1 - p) / (1 - q)))
+        rates.append(weights @ (test.p_values(ones)[:, None] <= levels) / len(weights) / levels)
+    errors = np.std(rates, axis=0) / np.sqrt(len(rates))
+    for level, rate, error in zip(levels, np.mean(rates, axis=0), errors, strict=True):
+        print(f"Chance of a p-value under {level:g}: {rate:.2f} ± {error:.2f} times that")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000)
     whole_traces(parser.parse_args().trials)
     forced_tests()
+    deep_tails()

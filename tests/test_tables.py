@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from leaktrace import InputError
@@ -84,7 +84,6 @@ def test_formulas_are_written_as_text_and_numbers_as_numbers():
 cell = st.text("aé李,;\t\"'\n .", min_size=1, max_size=8).map(lambda text: f"x{text}x")
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(cell, cell), max_size=5), st.sampled_from(",;\t"))
 def test_reads_what_the_csv_module_writes(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"

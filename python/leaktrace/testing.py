@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.typing import NDArray
 
 from .keys import Key
-from .tracing.attacks import ATTACKS
+from .tracing.attacks import ATTACKS, Bits, Floats
 from .tracing.baselines import Decoder
 from .tracing.codebook import Codebook
 from .tracing.distortion import Distortion
@@ -77,6 +77,24 @@ def trials(
         biases="tuned" if draw(st.booleans()) else "arcsine",
     )
     return scenario.trial(draw(_SEEDS), 0)
+
+
+def by_position(codewords: Bits, random: np.random.Generator) -> Floats:
+    """An attack outside every model: who is copied, and how loudly, changes along the code.
+    It needs two colluders or more."""
+    first_half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
+    return np.where(first_half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
+
+
+def noise(codewords: Bits, random: np.random.Generator) -> Floats:
+    """In place of an attack: a leak with no mark."""
+    return random.normal(size=codewords.shape[1])
+
+
+def another_key(codewords: Bits, random: np.random.Generator) -> Floats:
+    """In place of an attack: one copy from someone else's code."""
+    code = Codebook.tardos(Key.from_seed(int(random.integers(2**62))), 1, codewords.shape[1])
+    return np.where(code.codewords(0), 1.0, -1.0)
 
 
 def check_innocent_rate(

@@ -117,7 +117,7 @@ def test_known_messages_give_sign_and_order(method):
     assert audit.estimate_carriers(rows, 2, messages=bits[::-1]).trust.outcome != "found"
 
 
-@settings(max_examples=6)
+@settings(max_examples=settings().max_examples // 5)
 @given(st.integers(0, 2**32), st.sampled_from(["ml", "pca", "cm"]))
 def test_estimates_turn_with_the_data_and_ignore_its_signs(seed, method):
     rng, (rows, _, _) = np.random.default_rng(seed), mark(STRONG, 300, seed)

@@ -34,7 +34,7 @@ def test_no_correlation_passes_its_bound(count, dwr_db, dimension):
     assert exact - 1e-9 <= theory.correlation_bound(count, **scheme) <= 1
 
 
-@settings(max_examples=8)
+@settings(max_examples=settings().max_examples // 5)
 @given(st.integers(8, 200), st.floats(5, 20), st.integers(8, 60))
 def test_simulation_meets_the_exact_mean_and_stays_under_the_bound(count, dwr_db, dimension):
     scheme = spread.AdditiveSS(dimension=dimension, dwr_db=dwr_db)

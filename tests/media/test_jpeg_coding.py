@@ -5,7 +5,7 @@ import io
 import jpeglib
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -18,7 +18,6 @@ def rewritten(path) -> Image.Image:
     return Image.open(io.BytesIO(b"".join(parts)))
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     size=st.tuples(st.integers(1, 70), st.integers(1, 70)),
     mode=st.sampled_from(["L", "RGB", "CMYK"]),

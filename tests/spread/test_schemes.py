@@ -84,7 +84,7 @@ def test_flipping_carriers_and_bits_together_changes_nothing(scheme, seed):
         lambda share, **common: spread.ComesanaCone(**common, false_alarm=share / 2),
     ],
 )
-@settings(max_examples=8)
+@settings(max_examples=settings().max_examples // 5)
 @given(st.floats(0.1, 1), st.floats(-3, 10), seeds)
 def test_distortion_is_what_the_dwr_says(build, share, dwr_db, seed):
     scheme = build(share, dimension=12, dwr_db=dwr_db, host_variance=4)

@@ -5,23 +5,8 @@ import pytest
 from scipy import stats
 
 import leaktrace as lt
-from leaktrace.testing import check_innocent_rate
+from leaktrace.testing import another_key, by_position, check_innocent_rate, noise
 from leaktrace.tracing import Distortion, Scenario, joint_tests, tail_probability
-
-
-def first_half_then_second(codewords, random):
-    """Outside every model: who is copied, and how loudly, depends on the position."""
-    half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
-    return np.where(half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
-
-
-def noise(codewords, random):
-    return random.normal(size=codewords.shape[1])
-
-
-def another_key(codewords, random):
-    code = lt.Codebook.tardos(lt.Key.from_seed(random.integers(2**62)), 1, codewords.shape[1])
-    return 2.0 * code.codewords(0) - 1
 
 
 @pytest.mark.parametrize(
@@ -29,7 +14,7 @@ def another_key(codewords, random):
     [
         {"length": 64},
         {"colluders": 20, "max_colluders": 3},
-        {"attack": first_half_then_second},
+        {"attack": by_position},
         {"attack": noise},
         {"attack": another_key},
     ],

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import leaktrace as lt
@@ -94,7 +94,6 @@ def test_awkward_names(name, folder):
     assert folder_name(name) == folder
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.text(max_size=200) | st.text("./\\ -:\0é", max_size=6))
 def test_any_name_gives_one_visible_folder(name):
     folder = folder_name(name)

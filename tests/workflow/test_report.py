@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -77,7 +77,6 @@ def test_an_existing_file_stops_the_trace_before_it_starts(copies, run):
     assert lt.Vault().traces(copies["Bystander"].work) == []
 
 
-@settings(derandomize=True)
 @given(st.floats(1e-30, 0.99))
 def test_odds_never_overstate_the_evidence(bound):
     pattern = r"(\d+) in ([0-9,]+)([⁰¹²³⁴⁵⁶⁷⁸⁹]*) ?(\w*)"
