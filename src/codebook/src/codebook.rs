@@ -7,6 +7,9 @@ use crate::{Recipe, Result, Roster, require};
 pub const MAX_USERS: usize = 2_000_000_000;
 pub const MAX_LENGTH: usize = 1 << 20;
 
+/// Blocks that one thread derives at a time.
+const RUN_BLOCKS: usize = 16;
+
 pub struct Codebook {
     biases: Vec<f64>,
     /// The first users' codewords: all of them, unless `source` can derive the rest.
@@ -27,19 +30,22 @@ impl Codebook {
         let bytes = bytes_per_codeword(biases.len());
         let affordable = memory / (bytes * BLOCK_USERS) * BLOCK_USERS;
         let users = roster.users().min(affordable);
-        let runs = work::map(work::shares(users.div_ceil(BLOCK_USERS)), |run| {
-            let derive = |index: usize| {
+        let mut stored = Packed::zeroed(users, bytes)?;
+        let runs = stored
+            .lines_mut()
+            .chunks_mut(RUN_BLOCKS * bytes)
+            .enumerate();
+        work::map(runs, |(run, lines)| {
+            for (index, block) in (run * RUN_BLOCKS..).zip(lines.chunks_mut(bytes)) {
                 interrupt.check()?;
-                let mut block: Box<[Line]> = vec![Line::ZERO; bytes].into();
                 let first = index * BLOCK_USERS;
-                recipe.derive_block(&roster, first..users.min(first + BLOCK_USERS), &mut block);
-                Ok(block)
-            };
-            run.map(derive).collect::<Result<Vec<_>>>()
+                recipe.derive_block(&roster, first..users.min(first + BLOCK_USERS), block);
+            }
+            Ok(())
         })?;
         Ok(Self {
             biases,
-            stored: Packed::from_blocks(users, bytes, runs.into_iter().flatten().collect()),
+            stored,
             source: Some((recipe, roster)),
         })
     }
@@ -96,12 +102,13 @@ impl Blocks for Codebook {
     }
 
     fn block<'a>(&'a self, index: usize, scratch: &'a mut Vec<Line>) -> &'a [Line] {
-        self.stored.stored(index).unwrap_or_else(|| {
-            let (recipe, roster) = self.source();
-            scratch.resize(self.bytes(), Line::ZERO);
-            recipe.derive_block(roster, self.users_of(index), scratch);
-            scratch
-        })
+        if index < self.stored.blocks() {
+            return self.stored.stored(index);
+        }
+        let (recipe, roster) = self.source();
+        scratch.resize(self.bytes(), Line::ZERO);
+        recipe.derive_block(roster, self.users_of(index), scratch);
+        scratch
     }
 
     fn codeword(&self, user: usize) -> Vec<u8> {

@@ -39,7 +39,7 @@ pub fn harvest(source: &dyn Blocks, queries: &[Query], interrupt: &Interrupt) ->
         |(found, scores), users, block| {
             backend.score(block, &tables, scores);
             for ((hits, scores), query) in found.iter_mut().zip(scores).zip(queries) {
-                for lane in lanes_reaching(&scores[..users.len()], query.threshold) {
+                for lane in lanes_reaching(scores, users.len(), query.threshold) {
                     hits.users.push((users.start + lane) as u32);
                     hits.codewords.extend(read_lane(block, lane));
                 }

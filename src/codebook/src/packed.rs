@@ -90,20 +90,38 @@ pub(crate) fn visit_blocks<State: Send>(
 pub struct Packed {
     users: usize,
     bytes: usize,
-    blocks: Vec<Box<[Line]>>,
+    /// One block after another.
+    lines: Vec<Line>,
 }
 
 impl Packed {
     pub fn new(bytes: usize) -> Self {
-        Self::from_blocks(0, bytes, Vec::new())
+        Self {
+            users: 0,
+            bytes,
+            lines: Vec::new(),
+        }
     }
 
-    pub(crate) fn from_blocks(users: usize, bytes: usize, blocks: Vec<Box<[Line]>>) -> Self {
-        Self {
+    /// Room for `users` codewords, all zero.
+    pub(crate) fn zeroed(users: usize, bytes: usize) -> Result<Self> {
+        let (mut lines, count) = (Vec::new(), users.div_ceil(BLOCK_USERS) * bytes);
+        require!(
+            lines.try_reserve_exact(count).is_ok(),
+            "there is not enough memory for {users} codewords: allow the codebook less"
+        );
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(lines.spare_capacity_mut());
+        lines.resize(count, Line::ZERO);
+        Ok(Self {
             users,
             bytes,
-            blocks,
-        }
+            lines,
+        })
+    }
+
+    pub(crate) fn lines_mut(&mut self) -> &mut [Line] {
+        &mut self.lines
     }
 
     /// Packs codewords of `bytes` bytes that follow one another.
@@ -112,22 +130,42 @@ impl Packed {
             bytes > 0 && bytes.is_multiple_of(4) && codewords.len().is_multiple_of(bytes),
             "packed codewords must be padded to a multiple of 32 symbols"
         );
-        let mut packed = Self::new(bytes);
-        codewords.chunks(bytes).for_each(|each| packed.push(each));
+        let mut packed = Self::zeroed(codewords.len() / bytes, bytes)?;
+        for (user, codeword) in codewords.chunks(bytes).enumerate() {
+            packed.write(user, codeword);
+        }
         Ok(packed)
     }
 
     pub fn push(&mut self, codeword: &[u8]) {
         if self.users.is_multiple_of(BLOCK_USERS) {
-            self.blocks.push(vec![Line::ZERO; self.bytes].into());
+            self.lines.resize(self.lines.len() + self.bytes, Line::ZERO);
         }
-        let block = &mut self.blocks[self.users / BLOCK_USERS];
-        write_lane(block, self.users, codeword);
+        self.write(self.users, codeword);
         self.users += 1;
     }
 
-    pub(crate) fn stored(&self, index: usize) -> Option<&[Line]> {
-        self.blocks.get(index).map(|block| &**block)
+    fn write(&mut self, user: usize, codeword: &[u8]) {
+        let block = &mut self.lines[user / BLOCK_USERS * self.bytes..][..self.bytes];
+        write_lane(block, user, codeword);
+    }
+
+    pub(crate) fn stored(&self, index: usize) -> &[Line] {
+        &self.lines[index * self.bytes..][..self.bytes]
+    }
+}
+
+/// With small pages, a scan of a large code loses about a seventh of its speed.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    let length = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies within `memory`, and this advice changes no contents. If it is
+        // refused, the pages just stay small.
+        unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
     }
 }
 
@@ -141,11 +179,11 @@ impl Blocks for Packed {
     }
 
     fn block<'a>(&'a self, index: usize, _: &'a mut Vec<Line>) -> &'a [Line] {
-        &self.blocks[index]
+        self.stored(index)
     }
 
     fn codeword(&self, user: usize) -> Vec<u8> {
-        read_lane(&self.blocks[user / BLOCK_USERS], user).collect()
+        read_lane(self.stored(user / BLOCK_USERS), user).collect()
     }
 }
 

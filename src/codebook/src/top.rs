@@ -1,8 +1,10 @@
 //! Exact scores, and the exact best users: the scan screens, and those within its error of the
 //! lead are scored again.
 
+use std::ops::Range;
+
 use crate::packed::{read_lane, visit_blocks};
-use crate::scan::{Backend, Tables, lanes_reaching, vectorised};
+use crate::scan::{Backend, Scores, Tables, lanes_reaching, vectorised};
 use crate::work::Interrupt;
 use crate::{BLOCK_USERS, Blocks, Result, padded_length, require};
 
@@ -82,7 +84,7 @@ pub fn top(
             |(leaders, scores), users, block| {
                 backend.score(block, &tables, scores);
                 for (leaders, scores) in leaders.iter_mut().zip(scores) {
-                    leaders.offer(users.start, &scores[..users.len()]);
+                    leaders.offer(users.clone(), scores);
                 }
             },
         )?;
@@ -169,10 +171,10 @@ impl<'a> Leaders<'a> {
     }
 
     #[inline(always)]
-    fn offer(&mut self, first_user: usize, scores: &[f32]) {
-        for lane in lanes_reaching(scores, self.floor) {
+    fn offer(&mut self, users: Range<usize>, scores: &Scores) {
+        for lane in lanes_reaching(scores, users.len(), self.floor) {
             self.pending
-                .push((scores[lane], (first_user + lane) as u32));
+                .push((scores[lane], (users.start + lane) as u32));
         }
         if self.pending.len() > self.room {
             self.prune();

@@ -10,6 +10,7 @@ mod kernel;
 mod neon;
 mod portable;
 mod tables;
+
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -35,10 +36,20 @@ pub fn score_all(source: &dyn Blocks, tables: &Tables, scores: &mut Vec<f32>) {
     scores.truncate(source.users());
 }
 
-/// The lanes whose score is at least `floor`. Most blocks have none, which is tested first.
+/// The lanes of one block whose score is at least `floor`.
 #[inline(always)]
-pub(crate) fn lanes_reaching(scores: &[f32], floor: f32) -> impl Iterator<Item = usize> {
-    let any = scores.iter().fold(false, |any, &s| any | (s >= floor));
-    let lanes = if any { 0..scores.len() } else { 0..0 };
-    lanes.filter(move |&lane| scores[lane] >= floor)
+pub(crate) fn lanes_reaching(
+    scores: &Scores,
+    users: usize,
+    floor: f32,
+) -> impl Iterator<Item = usize> {
+    let reaching = scores.map(|score| u8::from(score >= floor));
+    let mut mask = 0;
+    for (index, &flags) in reaching.as_chunks().0.iter().enumerate() {
+        // The product gathers the low bit of each byte into the top byte.
+        mask |= u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * index);
+    }
+    let rest = |mask: &u64| Some(mask & mask.wrapping_sub(1));
+    let lanes = std::iter::successors(Some(mask), rest).map(|mask| mask.trailing_zeros() as usize);
+    lanes.take_while(move |&lane| lane < users)
 }
