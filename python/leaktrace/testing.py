@@ -83,12 +83,13 @@ def by_position(codewords: Bits, random: np.random.Generator) -> Floats:
     """An attack outside every model: who is copied, and how loudly, changes along the code.
     It needs two colluders or more."""
     first_half = np.arange(codewords.shape[1]) < codewords.shape[1] // 2
-    return np.where(first_half, 2.0 * codewords[0] - 1, 0.3 * (2.0 * codewords[1:].min(axis=0) - 1))
+    signs = np.where(codewords, 1.0, -1.0)
+    return np.asarray(np.where(first_half, signs[0], 0.3 * signs[1:].min(axis=0)))
 
 
 def noise(codewords: Bits, random: np.random.Generator) -> Floats:
     """In place of an attack: a leak with no mark."""
-    return random.normal(size=codewords.shape[1])
+    return np.asarray(random.normal(size=codewords.shape[1]))
 
 
 def another_key(codewords: Bits, random: np.random.Generator) -> Floats:
