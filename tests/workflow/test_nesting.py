@@ -80,3 +80,10 @@ def test_later_works_left_unexamined_are_counted(toy, run, monkeypatch):
     (verdict,) = run("trace", "out/Ana/a.npy", "--json").json
     assert verdict["leaks"][0]["later_works_unexamined"] == 0
     assert [each["recipient"] for each in verdict["accused"]] == ["Ana"]
+
+
+def test_works_of_one_run_cannot_hold_each_others_copies(toy):
+    lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ana"], "out")
+    lt.mark(toy("later.npy", 4), ["Ana"], "out")
+    vault = lt.Vault()
+    assert vault.works_made_after(vault.work("1.npy")) == [vault.work("later.npy").id]

@@ -82,8 +82,8 @@ CREATE TABLE traces (
 
 
 def now() -> str:
-    """The time as the records hold it."""
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """The time as the records hold it: fine enough to tell a work from a copy made just after."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 @contextmanager
