@@ -13,7 +13,7 @@ from .attacks import CountingAttack, Floats, Outputs, attack_named
 from .binomial import counts_of_ones
 from .decoding import decode
 from .evidence import tail_probability, whole_weights
-from .posterior import AttackModel, sample_posterior
+from .posterior import AttackModel, Posterior, sample_posterior
 from .trial import Trial
 
 Decoder = Callable[[Trial], Iterable[int]]
@@ -100,8 +100,8 @@ def _oracle(trial: Trial) -> list[int]:
     ]
 
 
-def _paper_joint(trial: Trial) -> list[int]:
-    return [int(user) for user in np.flatnonzero(trial.posterior.marginals > PAPER_THRESHOLD)]
+def _joint_rule(posterior: Posterior) -> list[int]:
+    return [int(user) for user in np.flatnonzero(posterior.marginals > PAPER_THRESHOLD)]
 
 
 def _paper_single(trial: Trial) -> list[int]:
@@ -119,8 +119,9 @@ def _paper_true_model(trial: Trial) -> list[int]:
             "blend", np.clip(outputs.chances @ outputs.levels, -1, 1).tolist(), noise
         )
 
-    posterior = sample_posterior(trial.code, trial.soft, threads=1, model=model, values="soft")
-    return [int(user) for user in np.flatnonzero(posterior.marginals > PAPER_THRESHOLD)]
+    return _joint_rule(
+        sample_posterior(trial.code, trial.soft, threads=1, model=model, values="soft")
+    )
 
 
 def _leaktrace(trial: Trial) -> list[int]:
@@ -137,7 +138,7 @@ DECODERS: dict[str, Decoder] = {
     "iterative": _iterative,
     "oracle": _oracle,
     "paper-single": _paper_single,
-    "paper-joint": _paper_joint,
+    "paper-joint": lambda trial: _joint_rule(trial.posterior),
     "paper-true-model": _paper_true_model,
 }
 

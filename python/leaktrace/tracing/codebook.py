@@ -11,7 +11,7 @@ from ..arguments import numeric_array, per_position, whole_number
 from ..errors import InputError
 from ..keys.key import Key, as_label
 from .biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
-from .origins import Imported, Keyed, as_symbols, pack
+from .origins import Imported, Keyed, as_symbols, pack, packed_bytes
 from .threads import threads_for
 
 DEFAULT_MEMORY = 2**31
@@ -132,7 +132,7 @@ class Codebook:
             raise InputError(f"user indexes must be from 0 to {self.users - 1:,}")
         threads = threads_for(32 * indexes.size * self.length, 1)
         packed = self.native.packed(indexes.astype(np.uint32).ravel(), threads)
-        return packed.reshape(*indexes.shape, (self.length + 31) // 32 * 4)
+        return packed.reshape(*indexes.shape, packed_bytes(self.length))
 
     def codewords(self, users: ArrayLike) -> NDArray[np.uint8]:
         """One row of 0s and 1s for each user index."""

@@ -70,8 +70,13 @@ def as_symbols(bits: ArrayLike) -> NDArray[np.uint8]:
     return array.astype(np.uint8, copy=False)
 
 
+def packed_bytes(length: int) -> int:
+    """The size of a packed codeword, which is padded to 32 symbols."""
+    return (length + 31) // 32 * 4
+
+
 def pack(symbols: NDArray[np.uint8]) -> NDArray[np.uint8]:
     users, length = symbols.shape
-    packed = np.zeros((users, (length + 31) // 32 * 4), np.uint8)
+    packed = np.zeros((users, packed_bytes(length)), np.uint8)
     packed[:, : (length + 7) // 8] = np.packbits(symbols, axis=1, bitorder="little")
     return packed

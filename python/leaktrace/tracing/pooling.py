@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..keys import Key
 from .codebook import Codebook
+from .origins import packed_bytes
 from .soft import Floats, Reading, combine
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ class Works:
 
     def unpadded(self) -> NDArray[np.bool_]:
         """Which of the native decoder's positions are real."""
-        masks = [np.arange(-(-code.length // 32) * 32) < code.length for code in self.codes]
+        masks = [np.arange(8 * packed_bytes(code.length)) < code.length for code in self.codes]
         return np.concatenate(masks)
 
     def users(self, cluster: Any) -> "Users":

@@ -4,7 +4,6 @@
 //! is one scan. The scan rounds, so its draw is a proposal that a Metropolis test corrects.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::OnceLock;
 
 use leaktrace_codebook::scan::{Tables, score_all};
@@ -116,7 +115,7 @@ impl Posterior<'_> {
             let choices = known.entry(others).or_insert_with_key(|others| {
                 let step = self.step(others, &mut scores);
                 stored += step.weights.len() + 3 * step.proposals.len();
-                Rc::new(step)
+                step
             });
             slots[slot] = self.draw(choices, slots[slot], &mut random);
             if step >= settings.burn_in {
