@@ -14,7 +14,8 @@ from PIL import Image
 from skimage import data
 
 import leaktrace as lt
-from leaktrace import media
+from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.picture.view import open_view
 from leaktrace.vault.files import file_sha256
 
 SCENES = 50
@@ -37,7 +38,7 @@ def fill(vault, folder, works):
     for scene in range(SCENES):
         picture = generated(rng)
         picture.save(path, quality=90)
-        descriptor = media.medium_for(path).describe(path)
+        descriptor = Descriptor.of(open_view(path)).to_bytes()
         for number in range(works // SCENES):
             picture.save(path, quality=90, comment=f"{scene} {number}")
             work = vault.register(path, file_sha256(path), first.work.marking, descriptor)

@@ -24,7 +24,9 @@ from threadpoolctl import threadpool_limits
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.workflow.search import MAX_WORKS_TRIED
+from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.picture.view import open_view
+from leaktrace.workflow.search import FIRST_ROUND
 
 PICTURES = media.medium_named("picture")
 SIZES = {2: (1632, 1226), 12: (4000, 3000), 100: (11_552, 8664)}
@@ -106,13 +108,13 @@ def among_thousands(photos, folder):
     scenes = [Image.open(photo).convert("RGB").reduce(4) for photo in photos[:-1]]
     for number in range(250):
         edits.quarter(scenes[number % len(scenes)], rng).save(folder / "other.jpg")
-        others.append(PICTURES.describe(folder / "other.jpg"))
-    descriptors = [PICTURES.describe(photos[-1]), *others * 20]
+        others.append(Descriptor.of(open_view(folder / "other.jpg")).to_bytes())
+    descriptors = [Descriptor.of(open_view(photos[-1])).to_bytes(), *others * 20]
     for name in "JPEG 30", "quarter crop", "phone":
         (folder / "leak").write_bytes(edits.EDITS[name](Image.open(photos[-1]), rng))
         for count in 1, len(descriptors):
             leak = PICTURES.open_leak(folder / "leak")
-            found, seconds = timed(lambda: leak.rank(descriptors[:count], MAX_WORKS_TRIED))  # noqa: B023
+            found, seconds = timed(lambda: leak.rank(descriptors[:count], FIRST_ROUND))  # noqa: B023
             place = [candidate.index for candidate in found].index(0) + 1
             print(f"{name} among {count} works: {seconds:.2f} s, in place {place}")
 

@@ -22,7 +22,9 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.workflow.search import CLEARLY_MARKED, MAX_WORKS_TRIED
+from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.picture.view import open_view
+from leaktrace.workflow.search import CLEARLY_MARKED, FIRST_ROUND
 
 PICTURES = media.medium_named("picture")
 RECIPIENTS = 100
@@ -59,7 +61,7 @@ class Shelf:
             facts = plan.marker_version, plan.parameters, code.biases
             self.works.append(media.MarkedWork(path, key.derive("carriers"), *facts))
             self.codes.append(code)
-        self._descriptors = [PICTURES.describe(path) for path in originals]
+        self._descriptors = [Descriptor.of(open_view(path)).to_bytes() for path in originals]
 
     def copies(self, index, users):
         marker = PICTURES.open_marker(self.works[index])
@@ -70,7 +72,7 @@ class Shelf:
     def trace(self, path):
         """(work, user) for everyone accused."""
         leak, readings = PICTURES.open_leak(path), []
-        for candidate in leak.rank(self._descriptors, MAX_WORKS_TRIED):
+        for candidate in leak.rank(self._descriptors, FIRST_ROUND):
             work = self.works[candidate.index]
             if reading := leak.read(work):
                 presence = lt.tracing.mark_presence(work.biases, reading.soft)
@@ -80,9 +82,7 @@ class Shelf:
         if not readings:
             return []
         _, index, soft = min(readings, key=lambda each: each[0])
-        verdict = lt.decode(
-            self.codes[index], soft, threads=1, values="soft", attempts=MAX_WORKS_TRIED
-        )
+        verdict = lt.decode(self.codes[index], soft, threads=1, values="soft", attempts=FIRST_ROUND)
         return [(index, user) for user in verdict.accused]
 
 

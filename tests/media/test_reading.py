@@ -11,6 +11,8 @@ from skimage import data
 
 import leaktrace as lt
 from leaktrace import media
+from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.picture.view import open_view
 
 PICTURES = media.medium_named("picture")
 BICUBIC = Image.Resampling.BICUBIC
@@ -54,7 +56,7 @@ def work(request, tmp_path_factory, photo, register):
 
 def describe(image, folder) -> bytes:
     image.save(folder / "other.png", compress_level=1)
-    return PICTURES.describe(folder / "other.png")
+    return Descriptor.of(open_view(folder / "other.png")).to_bytes()
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,8 @@ from PIL import Image
 
 import leaktrace as lt
 from leaktrace import media
+from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.picture.view import open_view
 
 PICTURES = media.medium_named("picture")
 SUFFIXES = ["jpg", "png", "webp", "tif"]
@@ -114,6 +116,6 @@ def test_a_newer_marker_or_descriptor(tmp_path, small, register):
     work = register(tmp_path / "a.png")
     with pytest.raises(lt.InputError, match="upgrade"):
         PICTURES.open_marker(dataclasses.replace(work.marked, marker_version="picture-9"))
-    newer = b"\x09" + PICTURES.describe(tmp_path / "a.png")[1:]
+    newer = b"\x09" + Descriptor.of(open_view(tmp_path / "a.png")).to_bytes()[1:]
     with pytest.raises(lt.InputError, match="too new"):
         work.open_leak(small).rank([newer], limit=1)

@@ -1,4 +1,5 @@
 import json
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +12,7 @@ TOY_LENGTH = 512
 TOY_PREVIEW = np.zeros((8, 8, 4), np.uint8)
 
 
-class Toys:
+class Toys(media.Medium):
     """A medium of .npy vectors, one sample a symbol: quick, and as faint as a test wants."""
 
     name = "toy"
@@ -20,21 +21,23 @@ class Toys:
         with path.open("rb") as file:
             return file.read(6) == b"\x93NUMPY"
 
-    def plan(self, original):
-        return media.MarkPlan("1", {}, TOY_LENGTH, 10.0, "some noise", 5000)
-
-    def describe(self, original):
-        return np.load(original).tobytes()
+    def plan(self, original, advance=None):
+        descriptor = np.load(original).tobytes()
+        return media.MarkPlan("1", {}, TOY_LENGTH, 10.0, "some noise", 5000, descriptor)
 
     def open_marker(self, work):
         host, signs = np.load(work.original), work.key.signs(TOY_LENGTH)
 
-        def write_copy(codeword, destination):
-            np.save(destination, host + signs * (2.0 * codeword - 1))
+        def write_copies(codewords, destinations, threads, advance):
+            for codeword, destination in zip(codewords, destinations, strict=True):
+                np.save(destination, host + signs * (2.0 * codeword - 1))
 
-        return SimpleNamespace(write_copy=write_copy, bytes_per_thread=1)
+        return SimpleNamespace(write_copies=write_copies, copies_at_once=3, bytes_per_call=1)
 
-    def open_leak(self, path):
+    def part_finder(self, leak, reading):
+        return lambda original, against_it: [self.open_leak(original)] if against_it else []
+
+    def open_leak(self, path, advance=None):
         samples = np.load(path)
 
         def rank(descriptors, limit):
@@ -59,7 +62,8 @@ def workplace(tmp_path, monkeypatch):
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     """Makes originals of the toy medium. Those of one scene look alike."""
-    monkeypatch.setattr(media, "_media", lambda: [Toys()])
+    monkeypatch.setattr(media, "_MEDIA", ("toy", "picture"))
+    monkeypatch.setitem(sys.modules, "leaktrace.media.toy", SimpleNamespace(MEDIUM=Toys()))
 
     def make(name, scene=0, take=0):
         samples = 1000 * np.random.default_rng(scene).standard_normal(TOY_LENGTH)

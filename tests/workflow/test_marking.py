@@ -113,4 +113,6 @@ def test_copies_and_vault_stay_apart(toy, out):
 def test_progress_reaches_its_total(toy):
     calls = []
     lt.mark(toy("a.npy"), ["Ana", "Ben", "Cy"], "out", progress=lambda *call: calls.append(call))
-    assert calls[-4:] == [(0, 3), (1, 3), (2, 3), (3, 3)]
+    copies = [done for done, total in calls if total == 3]
+    assert copies == sorted(copies)
+    assert (copies[0], copies[-1]) == (0, 3)

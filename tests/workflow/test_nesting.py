@@ -16,7 +16,7 @@ def named(trace):
 
 
 def miss_when_marking(monkeypatch):
-    monkeypatch.setattr(originals, "work_marked_in", lambda path, catalogue: None)
+    monkeypatch.setattr(originals, "work_marked_in", lambda *_: None)
 
 
 def poster(name, *pasted):
@@ -86,4 +86,4 @@ def test_works_of_one_run_cannot_hold_each_others_copies(toy):
     lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ana"], "out")
     lt.mark(toy("later.npy", 4), ["Ana"], "out")
     vault = lt.Vault()
-    assert vault.works_made_after(vault.work("1.npy")) == [vault.work("later.npy").id]
+    assert vault.works_made_after(vault.work("1.npy")) == {vault.work("later.npy").id: "toy"}

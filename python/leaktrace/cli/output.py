@@ -56,7 +56,7 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
     """Yield `progress(done, total)`, which draws a bar if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield lambda done, total: None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
-from ..workflow.wording import cautions, counted, headline, mixing
+from ..workflow.wording import cautions, counted, headline, is_spliced, minutes, mixing
 from .options import (
     FalseAccusationOption,
     JsonOption,
@@ -64,6 +64,7 @@ def trace(
                     works_tried=works_tried,
                     quick=quick,
                     threads=threads,
+                    progress=progress if len(groups) == 1 else lambda done, total: None,
                 )
             except (InputError, OSError) as error:
                 if len(groups) == 1:
@@ -97,6 +98,9 @@ def say_verdict(result: "Trace") -> None:
         person = each.recipient
         former = f", also listed as {', '.join(person.former_names)}" if person.former_names else ""
         say(f"  {person}{former}  (false-accusation bound {each.false_accusation_bound:.2g})")
+        for leak in filter(is_spliced, result.leaks):
+            if turns := leak.turns_of(each):
+                say(f"    seems to supply {minutes(turns)} of {leak.path.name}")
     for caution in cautions(result):
         say(caution)
     if result.accused and result.unnamed_remain:

@@ -1,5 +1,8 @@
 """Files to soft symbols and back. Each medium is one module behind `protocol.Medium`."""
 
+from collections.abc import Collection
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from leaktrace.errors import InputError
@@ -25,28 +28,39 @@ __all__ = [
     "Reading",
     "UnmarkableError",
     "UnreadableFileError",
+    "media_showing",
     "medium_for",
     "medium_named",
 ]
 
-
-def _media() -> list[Medium]:
-    from leaktrace.media.picture import Pictures
-
-    return [Pictures()]
-
-
-def medium_for(path: Path) -> Medium:
-    """The medium of a file, told from its content."""
-    for medium in _media():
-        if medium.recognises(path):
-            return medium
-    raise UnreadableFileError(f"{path.name} is not a JPEG, PNG, WebP or TIFF picture")
+# Each is a package here with a `MEDIUM`. An original belongs to the first that recognises it.
+_MEDIA = ("picture", "video", "audio", "stream")
+_NEEDS_AV = 'video and audio need PyAV: pip install "av>=18"'
 
 
 def medium_named(name: str) -> Medium:
     """The medium that a stored work names."""
-    for medium in _media():
-        if medium.name == name:
+    if name not in _MEDIA:
+        raise InputError(f"this version of leaktrace has no medium called {name!r}; upgrade it")
+    if name != "picture" and not find_spec("av"):
+        raise InputError(_NEEDS_AV)
+    medium: Medium = import_module(f"{__name__}.{name}").MEDIUM
+    return medium
+
+
+def medium_for(path: Path) -> Medium:
+    """The medium of a file, told from its content."""
+    unknown = f"{path.name} is not a JPEG, PNG, WebP or TIFF picture"
+    for name in _MEDIA:
+        if (medium := medium_named(name)).recognises(path):
             return medium
-    raise InputError(f"this version of leaktrace has no medium called {name!r}; upgrade it")
+        if not find_spec("av"):
+            raise UnreadableFileError(f"{unknown}, and {_NEEDS_AV}")
+    raise UnreadableFileError(f"{unknown}, nor a video or audio file that can be read")
+
+
+def media_showing(path: Path, names: Collection[str]) -> list[Medium]:
+    """Those of these media whose works a file may show, as a screenshot shows a film."""
+    own = medium_for(path)
+    ordered = sorted(names, key=lambda name: name != own.name)
+    return [medium for medium in map(medium_named, ordered) if medium.may_show(path)]

@@ -4,7 +4,8 @@ A medium sees symbols and biases, never recipients. Reading sees no codeword at 
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -14,14 +15,39 @@ from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
+from leaktrace.media.stretches import Stretch
+from leaktrace.tracing.pieces import Piece
+
+Advance = Callable[[float], None]
+"""Called often with the share of a long job that is done. It may raise, to end the job."""
 
 
-class UnreadableFileError(InputError):
+def unwatched(share: float) -> None:
+    """An `Advance` for a job that nobody watches."""
+
+
+class _FileError(InputError):
+    named = False
+
+
+class UnreadableFileError(_FileError):
     """A file of no supported kind, or one that is damaged or past a stated limit."""
 
 
-class UnmarkableError(InputError):
-    """A sound file that cannot carry a mark."""
+class UnmarkableError(_FileError):
+    """An undamaged file that cannot carry a mark."""
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put a file's name before the reason for refusing it."""
+    try:
+        yield
+    except _FileError as error:
+        if not error.named:
+            verb = "marked" if isinstance(error, UnmarkableError) else "read"
+            error.args, error.named = (f"{path.name} cannot be {verb}: {error}",), True
+        raise
 
 
 @dataclass(frozen=True)
@@ -39,6 +65,8 @@ class MarkPlan:
     """Completes the phrase "after ...", such as "half size and JPEG 75"."""
     copy_bytes: int
     """A generous estimate of the size of one copy."""
+    descriptor: bytes
+    """What `Leak.rank` finds this work by."""
 
 
 @dataclass(frozen=True)
@@ -77,20 +105,38 @@ class Reading:
     """The original in that same frame and size, as RGB. It carries no mark."""
     facts: Mapping[str, float | bool | str]
     """JSON-able facts on the alignment, under names that a report can print."""
+    preview_of: str = ""
+    """What the previews show, if not the whole work, such as "the frame at 1:23"."""
+    stretches: Sequence[Stretch] = ()
+    """For a leak that lasts, its parts in order. Together they give `soft`."""
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [stretch.piece for stretch in self.stretches]
 
 
 class Marker(Protocol):
     """One original, opened once to write many copies."""
 
-    def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
-        """Write the copy that carries `codeword` (0s and 1s) to a seekable, empty file.
-
-        The same codeword gives the same copy. Threads may call this at once.
-        """
+    @property
+    def copies_at_once(self) -> int:
+        """How many copies are worth writing in one call, since they share its decoding."""
 
     @property
-    def bytes_per_thread(self) -> int:
-        """The working memory of one call, so that a caller can limit its threads."""
+    def bytes_per_call(self) -> int:
+        """The working memory of such a call, so that a caller can limit its threads."""
+
+    def write_copies(
+        self,
+        codewords: NDArray[np.uint8],
+        destinations: Sequence[BinaryIO],
+        threads: int = 1,
+        advance: Advance = unwatched,
+    ) -> None:
+        """Write the copy that carries each row of 0s and 1s to a seekable, empty file.
+
+        Threads may call this at once. Each call may use `threads` of its own.
+        """
 
 
 class Leak(Protocol):
@@ -103,22 +149,41 @@ class Leak(Protocol):
         """Read the leak against one work; None if it does not show that work."""
 
 
+PartFinder = Callable[[Path, Reading | None], Iterable[Leak]]
+"""Gives the parts of an original that a leak may show, given any reading against it."""
+
+
 class Medium(Protocol):
-    """A kind of file. Methods raise `UnreadableFileError` for a file that they cannot use."""
+    """A kind of work. Methods raise `UnreadableFileError` for a file that they cannot use."""
 
     @property
     def name(self) -> str:
         """Stored with each work, and never changed."""
 
     def recognises(self, path: Path) -> bool:
-        """Whether the file's first bytes are of this medium."""
+        """Whether a file is an original of this medium."""
 
-    def plan(self, original: Path) -> MarkPlan:
+    def may_show(self, path: Path) -> bool:
+        """Whether a file can be a leak of a work of this medium."""
+        return self.recognises(path)
+
+    def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
         """Choose the mark for an original, or raise `UnmarkableError` with the reason."""
-
-    def describe(self, original: Path) -> bytes:
-        """A compact descriptor by which `Leak.rank` finds this work."""
 
     def open_marker(self, work: MarkedWork) -> Marker: ...
 
-    def open_leak(self, path: Path) -> Leak: ...
+    def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
+        """`advance` follows each pass that the leak makes over its file."""
+
+    def insets(
+        self, original: Path, descriptors: Sequence[bytes], read: Collection[int]
+    ) -> Iterable[tuple[int, Leak]]:
+        """Works that a new original holds in parts too small for `Leak.rank` to notice.
+
+        `read` are those that the whole file has been read against.
+        """
+        return ()
+
+    def part_finder(self, leak: Path, reading: Reading) -> PartFinder | None:
+        """For a medium in which a leak's own ranking can miss an original that holds it."""
+        return None

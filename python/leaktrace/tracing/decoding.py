@@ -10,11 +10,13 @@ from .. import _native
 from ..arguments import real_number
 from ..errors import InputError
 from .codebook import Codebook
+from .pieces import Piece, one_by_one
 from .pooling import Works, checked_code
 from .presence import mark_presence
 from .soft import Reading, ValueKind, as_reading
 from .threads import thread_count
-from .verdict import Verdict
+from .verdict import Suspect, Verdict
+from .windows import WINDOW_SHARE, Windows
 
 BOUND_FLOOR = 1e-30
 
@@ -28,6 +30,7 @@ def decode(
     *,
     values: ValueKind = "auto",
     attempts: float = 1,
+    in_order: bool = False,
     cluster: Any = None,
 ) -> Verdict:
     """Names the users behind a leak. The chance of naming anyone else is at most
@@ -37,11 +40,13 @@ def decode(
     was read. Only 0s and 1s are hard bits. Other values that all lie between 0 and 1 need
     `values="probabilities"` or `values="soft"`. `reliability` is higher where a value is less
     noisy, on any scale. If you decode several readings of one leak and act on any of them,
-    `attempts` is their number, and the bounds cover them all. `cluster` is a Dask client whose
-    workers do the scanning.
+    `attempts` is their number, and the bounds cover them all. `in_order` says that positions
+    follow one another in time, as a stream's segments do, and adds tests for colluders who take
+    turns. `cluster` is a Dask client whose workers do the scanning.
     """
     reading = as_reading(soft, checked_code(code).length, values, reliability)
-    return _decode([code], [[reading]], false_accusation, threads, attempts, cluster)[0]
+    parts = [[one_by_one(reading) if in_order else ()]]
+    return _decode([code], [[reading]], parts, false_accusation, threads, attempts, cluster)[0]
 
 
 def decode_many(
@@ -53,6 +58,7 @@ def decode_many(
     reliabilities: Iterable[ArrayLike | None] | None = None,
     values: ValueKind = "auto",
     attempts: float = 1,
+    in_order: bool = False,
     cluster: Any = None,
 ) -> list[Verdict]:
     """What `decode` gives for each of `softs`, with passes over the codebook shared between them.
@@ -65,7 +71,8 @@ def decode_many(
     if len(weights) != len(softs):
         raise InputError(f"there are {len(softs)} leaks but {len(weights)} reliabilities")
     leaks = [[as_reading(s, length, values, w)] for s, w in zip(softs, weights, strict=True)]
-    return _decode([code], leaks, false_accusation, threads, attempts, cluster)
+    parts = [[one_by_one(reading) if in_order else ()] for (reading,) in leaks]
+    return _decode([code], leaks, parts, false_accusation, threads, attempts, cluster)
 
 
 def decode_pooled(
@@ -75,12 +82,14 @@ def decode_pooled(
     *,
     values: ValueKind = "auto",
     attempts: float = 1,
+    in_order: bool | Sequence[Sequence[Piece]] = False,
     cluster: Any = None,
 ) -> Verdict:
     """One verdict from leaks by the same people: `(code, soft)` or `(code, soft, reliability)`.
 
     The codes must list the same users in the same order. Each work may have had its own attack.
-    Leaks of the same work are combined first.
+    Leaks of the same work are combined first. `in_order` may also give each leak's pieces, in the
+    order of time.
     """
     codes, readings = [], []
     for leak in _listed("leaks", leaks):
@@ -90,7 +99,9 @@ def decode_pooled(
         readings.append(as_reading(leak[1], leak[0].length, values, *leak[2:]))
     if not codes:
         raise InputError("there are no leaks to pool")
-    return _decode(codes, [readings], false_accusation, threads, attempts, cluster)[0]
+    if isinstance(in_order, bool):
+        in_order = [one_by_one(reading) if in_order else () for reading in readings]
+    return _decode(codes, [readings], [in_order], false_accusation, threads, attempts, cluster)[0]
 
 
 def checked_level(false_accusation: float) -> float:
@@ -106,6 +117,7 @@ def _listed(name: str, items: Iterable[Any]) -> list[Any]:
 def _decode(
     codes: Sequence[Codebook],
     leaks: Sequence[Sequence[Reading]],
+    pieces: Sequence[Sequence[Sequence[Piece]]],
     false_accusation: float,
     threads: int | None,
     attempts: float,
@@ -116,12 +128,44 @@ def _decode(
     works = Works(codes)
     gathered = [works.gather(readings) for readings in leaks]
     users, unpadded = works.users(cluster), works.unpadded()
-    results = _native.decode(users, gathered, works.seed(), attempts, thread_count(threads))
+    windows = [
+        [Windows(each, code.biases) for code, each in zip(codes, leak, strict=True)]
+        for leak in pieces
+    ]
+    whole_share = 1 - WINDOW_SHARE if any(each for leak in pieces for each in leak) else 1
+    results = _native.decode(
+        users, gathered, works.seed(), attempts / whole_share, thread_count(threads)
+    )
     verdicts = []
-    for raw, leak in zip(results, gathered, strict=True):
+    for raw, leak, its_windows in zip(results, gathered, windows, strict=True):
         presence = min(mark_presence(biases, soft) for biases, soft, _ in leak) * len(leak)
         if np.all(works.biases == 0.5) and any(np.nan_to_num(work[1]).any() for work in leak):
             # Such a code leaves no sign in a leak but its codewords, so no mark is ruled out.
             presence = 0.0
-        verdicts.append(Verdict.from_native(raw, level, presence, unpadded))
+        suspects = [
+            Suspect(user, bound, None if weights is None else weights[unpadded])
+            for user, bound, weights in raw["suspects"]
+        ]
+        if any(its_windows):
+            suspects = _with_windows(suspects, works, codes, its_windows, attempts, threads)
+        verdicts.append(Verdict.from_native(raw, suspects, level, presence, unpadded))
     return verdicts
+
+
+def _with_windows(
+    suspects: Sequence[Suspect],
+    works: Works,
+    codes: Sequence[Codebook],
+    windows: Sequence[Windows],
+    attempts: float,
+    threads: int | None,
+) -> list[Suspect]:
+    """The suspects of the whole leak and of its windows, which share `false_accusation`."""
+    best = {suspect.user: suspect for suspect in suspects}
+    tests = attempts * codes[0].users * sum(map(len, windows)) / WINDOW_SHARE
+    for number, (code, its_windows) in enumerate(zip(codes, windows, strict=True)):
+        for user, found in its_windows.test(code, threads).items():
+            bound = max(found.p_value * tests, BOUND_FLOOR)
+            if user not in best or bound < best[user].bound:
+                best[user] = Suspect(user, bound, works.spread_out(number, found.weights))
+    return sorted(best.values(), key=lambda suspect: suspect.bound)

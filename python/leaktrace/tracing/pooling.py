@@ -67,6 +67,12 @@ class Works:
         masks = [np.arange(8 * packed_bytes(code.length)) < code.length for code in self.codes]
         return np.concatenate(masks)
 
+    def spread_out(self, number: int, weights: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Weights for the code given as `number`, with zeros for all the other codes."""
+        parts = [np.zeros(code.length, np.int32) for code in self.codes]
+        parts[self._place_of[number]] = weights
+        return np.concatenate(parts)
+
     def users(self, cluster: Any) -> "Users":
         if cluster is None:
             return [code.native for code in self.codes]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,13 @@ Outcome = Literal["traced", "inconclusive", "no-mark"]
 
 # The chance that an unmarked input is called marked.
 _PRESENCE_LEVEL = 1e-4
+
+
+class Suspect(NamedTuple):
+    user: int
+    bound: float
+    weights: NDArray[np.int32] | None
+    """Those of the test that gave the bound, unless it was the single-user test."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Verdict:
     weights: NDArray[np.float64] = field(compare=False, repr=False)
     """The single-user weights, with pooled works end to end, for `Codebook.standard_scores`."""
     joint_weights: dict[int, NDArray[np.int32]] = field(compare=False, repr=False)
-    """For each accused whom the single-user test did not settle, the weights found without them."""
+    """For each accused whom the single-user test did not settle, the weights that named them."""
 
     @property
     def attack(self) -> str:
@@ -79,9 +86,14 @@ class Verdict:
 
     @classmethod
     def from_native(
-        cls, raw: "RawVerdict", level: float, presence: float, unpadded: NDArray[np.bool_]
+        cls,
+        raw: "RawVerdict",
+        suspects: list[Suspect],
+        level: float,
+        presence: float,
+        unpadded: NDArray[np.bool_],
     ) -> Self:
-        named = [suspect for suspect in raw["suspects"] if suspect[1] <= level]
+        named = [suspect for suspect in suspects if suspect.bound <= level]
         marked = bool(named) or presence <= _PRESENCE_LEVEL
         attacks = [
             AttackEstimate(name, tuple(shape), 10 * math.log10(ratio), flips)
@@ -98,5 +110,5 @@ class Verdict:
             unnamed_probability=min(1.0, sum(raw["sizes"][len(named) + 1 :])) if marked else 0.0,
             chain_agreement=raw["chain_agreement"],
             weights=raw["single_weights"][unpadded].astype(np.float64),
-            joint_weights={user: w[unpadded] for user, _, w in named if w is not None},
+            joint_weights={user: w for user, _, w in named if w is not None},
         )

@@ -25,7 +25,7 @@ CREATE TABLE works (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     name TEXT NOT NULL,
-    sha256 TEXT UNIQUE,
+    sha256 TEXT,
     medium TEXT NOT NULL,
     marker_version TEXT NOT NULL,
     parameters TEXT NOT NULL,
@@ -37,7 +37,8 @@ CREATE TABLE works (
     seal TEXT NOT NULL,
     biases BLOB NOT NULL,
     descriptor_sha256 TEXT NOT NULL,
-    descriptor BLOB NOT NULL
+    descriptor BLOB NOT NULL,
+    UNIQUE (sha256, medium)
 );
 CREATE TABLE people (
     number INTEGER PRIMARY KEY,

@@ -109,8 +109,17 @@ class Vault:
             raise InputError(f"{len(found)} works match {reference!r}: give an id ({choices})")
         return found[0] if found else None
 
-    def work_with_hash(self, sha256: str) -> Work | None:
-        return next(iter(self._works("sha256 = ?", sha256)), None)
+    def work_with_hash(self, sha256: str, medium: str) -> Work | None:
+        """One file can be two works: a film that is sent as screeners, and also streamed."""
+        return next(
+            (w for w in self._works("sha256 = ?", sha256) if w.marking.medium == medium), None
+        )
+
+    def media(self) -> list[str]:
+        """The media of the works that have an original."""
+        query = "SELECT medium FROM works WHERE sha256 IS NOT NULL GROUP BY medium"
+        with self._read() as db:
+            return [medium for (medium,) in db.execute(query)]
 
     def descriptors(self, medium: str) -> dict[str, bytes]:
         """By id, for every work of a medium that anyone has received."""
@@ -119,19 +128,19 @@ class Vault:
         with self._read() as db:
             return dict(db.execute(query, (medium,)).fetchall())
 
-    def works_made_after(self, work: Work) -> list[str]:
-        """The ids of the works whose originals could hold a copy of this one, the largest first."""
-        query = f"""SELECT id FROM works WHERE medium = ? AND number > {_WORK}
+    def works_made_after(self, work: Work) -> dict[str, str]:
+        """The media of the works that could hold a copy of this one, by id, the largest first."""
+        query = f"""SELECT id, medium FROM works WHERE number > {_WORK}
             AND registered >= (SELECT min(issued) FROM issues WHERE work = {_WORK})
             ORDER BY copy_bytes DESC, number"""
         with self._read() as db:
-            return [id_ for (id_,) in db.execute(query, (work.marking.medium, work.id, work.id))]
+            return dict(db.execute(query, (work.id, work.id)).fetchall())
 
     def register(self, original: Path, sha256: str, marking: Marking, descriptor: bytes) -> Work:
         """Keep a copy of an original, and give it a code of its own. Hold the lock."""
         self._main_key()
         layout.store_original(self.path, original, sha256)
-        known = self.work_with_hash(sha256)
+        known = self.work_with_hash(sha256, marking.medium)
         return known or self._add_work(original.name, sha256, marking, MAX_COLLUDERS, descriptor)
 
     def register_code(self, name: str, length: int, max_colluders: int = MAX_COLLUDERS) -> Work:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ..arguments import whole_number
 from ..errors import InputError
 from .marking import mark
-from .search import Progress, check_is_file
+from .progress import Progress
+from .search import check_is_file
 from .tracing import trace
 from .verdicts import Trace
 

@@ -15,8 +15,8 @@ from ..tracing.threads import thread_count
 from ..vault import Person, Recipient, Vault, VaultError, Work, vault_folder
 from .originals import Original, Refusal, refusing, survey
 from .outbox import Copy, Outbox, check_space
+from .progress import Progress
 from .recipients import as_recipients, enrol
-from .search import Progress
 from .wording import WAITING, new_vault
 
 AnyPath = str | PathLike[str]
@@ -146,7 +146,7 @@ def _check_apart(vault: Path, out: Path) -> None:
 
 
 def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
-    work = vault.work_with_hash(original.sha256)
+    work = vault.work_with_hash(original.sha256, original.marking.medium)
     finished = outbox.finished(work, original.path.name, people)
     served = {copy.recipient.identifier for copy in finished}
     return _Job(original, finished, [p for p in people if p.identifier not in served])
@@ -176,15 +176,18 @@ def _run(
         vault.register(each.path, each.sha256, each.marking, each.descriptor or b"")
         for each in (job.original for job in jobs)
     ]
+
+    def advance(written: float) -> None:
+        progress(done + written, total)
+
     copies = []
     for job, work in zip(jobs, works, strict=True):
         copies += job.finished
         if job.waiting:
-            writing = outbox.write(work, job.original.path.name, job.waiting, threads)
+            writing = outbox.write(work, job.original.path.name, job.waiting, threads, advance)
             with refusing(job.original.path, refused), closing(writing):
-                for copy in writing:
-                    copies.append(copy)
-                    progress(done := done + 1, total)
+                copies.extend(writing)
+            done += len(job.waiting)
     return copies
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..media import medium_for
+from ..media import MarkPlan, Medium, medium_for
+from ..media.protocol import Advance
 from ..vault import Marking, Vault
 from ..vault.files import file_sha256
 from ..vault.folder_names import folder_key
 from .nesting import work_marked_in
-from .search import Catalogue, Progress, check_is_file
+from .progress import Progress, step_of
+from .search import Catalogue, check_is_file
 
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
 
@@ -53,12 +55,13 @@ def survey(
     originals: dict[str, Original] = {}
     refused: list[Refusal] = []
     for done, path in enumerate(files):
-        progress(done, len(files))
+        advance = step_of(progress, done, len(files))
+        advance(0)
         with refusing(path, refused):
             if earlier := originals.get(folder_key(path.name)):
                 raise InputError(f"its copies would have the same name as those of {earlier.path}")
             try:
-                originals[folder_key(path.name)] = _examine(path, catalogue)
+                originals[folder_key(path.name)] = _examine(path, catalogue, advance)
             except OSError as error:
                 raise InputError(error.strerror or str(error)) from error
     return list(originals.values()), refused
@@ -69,21 +72,30 @@ def _files_in(path: Path) -> list[Path]:
     return [file for file in inside if not file.name.startswith(".")] or [path]
 
 
-def _examine(path: Path, catalogue: Catalogue | None) -> Original:
+def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Original:
     check_is_file(path)
     if path.name.encode(errors="ignore").decode() != path.name:
         raise InputError("its name is not valid Unicode: rename it")
     medium = medium_for(path)
     sha256 = file_sha256(path)
     if catalogue:
-        if known := catalogue.vault.work_with_hash(sha256):
+        if known := catalogue.vault.work_with_hash(sha256, medium.name):
             return Original(path, sha256, known.marking, None)
-        if owner := catalogue.vault.owners([sha256]).get(sha256):
-            raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
-        if work := work_marked_in(path, catalogue):
-            raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
-    plan = medium.plan(path)
-    marking = Marking(
+        check_unmarked(path, sha256, catalogue, advance)
+    plan = medium.plan(path, advance)
+    return Original(path, sha256, marking_of(medium, plan), plan.descriptor)
+
+
+def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:
+    """Refuse a new original that is, or holds, somebody's copy."""
+    if owner := catalogue.vault.owners([sha256]).get(sha256):
+        raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
+    if work := work_marked_in(path, catalogue, advance):
+        raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
+
+
+def marking_of(medium: Medium, plan: MarkPlan) -> Marking:
+    return Marking(
         medium.name,
         plan.marker_version,
         plan.parameters,
@@ -92,4 +104,3 @@ def _examine(path: Path, catalogue: Catalogue | None) -> Original:
         plan.typical_edit,
         plan.copy_bytes,
     )
-    return Original(path, sha256, marking, medium.describe(path))

@@ -4,14 +4,11 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
-
-import psutil
 
 from ..errors import InputError
 from ..media import medium_named
@@ -19,12 +16,9 @@ from ..tables import read_table, write_table
 from ..vault import Person, Vault, Work
 from ..vault.files import durable_file, file_sha256, partial_path, publish
 from .search import marked_work
+from .staging import stage_copies
 
 _COLUMNS = ("recipient", "email", "path", "sha256")
-# Threads are given this many copies each in advance, to stay busy while records are committed.
-_COPIES_AHEAD = 64
-# A commit waits for the disk several times, so each records all the copies of this many seconds.
-_COMMIT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,41 +70,25 @@ class Outbox:
             shutil.rmtree(self._staging, ignore_errors=True)
 
     def write(
-        self, work: Work, name: str, people: Sequence[Person], threads: int
+        self,
+        work: Work,
+        name: str,
+        people: Sequence[Person],
+        threads: int,
+        written: Callable[[float], None],
     ) -> Generator[Copy, None, None]:
         """Write copies. Each is issued, then written, then recorded, and only then named."""
         marker = medium_named(work.marking.medium).open_marker(marked_work(self._vault, work))
         code = self._vault.codebook(work, [person.identifier for person in people])
         self._vault.issue(work, people)
-
-        def stage(user: int) -> tuple[Person, Path, str]:
-            partial = partial_path(self._staging)
-            with durable_file(partial) as file:
-                marker.write_copy(code.codewords([user])[0], file)
-            return people[user], partial, file_sha256(partial)
-
-        affordable = psutil.virtual_memory().available // 2 // max(marker.bytes_per_thread, 1)
-        threads = max(1, min(threads, affordable))
-        users = iter(range(len(people)))
-        running: set[Future[tuple[Person, Path, str]]] = set()
-        pool = ThreadPoolExecutor(threads)
-        try:
-            while True:
-                more = islice(users, threads * _COPIES_AHEAD - len(running))
-                running |= {pool.submit(stage, user) for user in more}
-                if not running:
-                    return
-                done, running = wait(running, _COMMIT_SECONDS)
-                if not (staged := [future.result() for future in done]):
-                    continue
-                self._vault.record_copies(work, [(person, sha) for person, _, sha in staged])
-                for person, partial, sha256 in staged:
-                    path = self.folder / person.folder / name
+        with closing(stage_copies(marker, code, self._staging, threads, written)) as rounds:
+            for staged in rounds:
+                self._vault.record_copies(work, [(people[s.user], s.sha256) for s in staged])
+                for user, partial, sha256 in staged:
+                    path = self.folder / people[user].folder / name
                     path.parent.mkdir(exist_ok=True)
                     publish(partial, path)
-                    yield Copy(person, work, path, sha256, new=True)
-        finally:
-            pool.shutdown(cancel_futures=True)
+                    yield Copy(people[user], work, path, sha256, new=True)
 
     def list_deliveries(self, copies: Sequence[Copy]) -> Path:
         """Add copies to the list. A list that someone has edited is left, and another begun."""

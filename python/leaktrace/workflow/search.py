@@ -1,19 +1,19 @@
 """Finding which work a file shows. No codeword is used, so the choice favours nobody."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from ..errors import InputError
-from ..media import Leak, MarkedWork, Medium, Reading, medium_for
+from ..media import Leak, MarkedWork, Medium, Reading, media_showing, medium_for
+from ..media.protocol import Advance, unwatched
 from ..tracing import mark_presence
+from ..tracing.windows import Windows
 from ..vault import Vault, Work
 
-Progress = Callable[[int, int], None]
-"""Called with how much is done, and the total."""
-
-MAX_WORKS_TRIED = 48
-"""In the first round. Stills may differ in nothing but their marks, so more rounds may follow."""
+FIRST_ROUND = 48
+"""Works ranked at first. Stills may differ in nothing but their marks, so more may follow."""
 
 CLEARLY_MARKED = 1e-6
 """A `mark_presence` at or below this ends the search."""
@@ -30,7 +30,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Search:
-    leak: Leak
+    leaks: dict[str, Leak]
+    """The file as each medium reads it."""
     match: Match | None
     alike: list[str]
     """The ids of the works that the file resembles, the likeliest first."""
@@ -52,34 +53,38 @@ class Catalogue:
             self._descriptors[medium.name] = self.vault.descriptors(medium.name)
         return self._descriptors[medium.name]
 
-    def search(self, path: Path) -> Search:
+    def media_showing(self, path: Path) -> list[Medium]:
+        return media_showing(path, self.vault.media())
+
+    def search(self, path: Path, advance: Advance = unwatched) -> Search:
         """Read a file against the works that it resembles, until one's mark is clearly there."""
-        medium = medium_for(path)
-        descriptors = self.descriptors(medium)
-        ids = list(descriptors)
-        leak = medium.open_leak(path)
+        media = [medium for medium in self.media_showing(path) if self.descriptors(medium)]
+        leaks = {medium.name: medium.open_leak(path, advance) for medium in media}
+        if not media:  # A damaged file is an error in any vault.
+            medium_for(path).open_leak(path)
+        rankings = (_rankings(leaks[medium.name], self.descriptors(medium)) for medium in media)
         best: Match | None = None
         alike: dict[str, None] = {}
         tried, shown = set(), set()
-        for ranking in _rankings(leak, list(descriptors.values())):
-            alike |= dict.fromkeys(ids[index] for index in ranking)
-            for work_id in [work_id for work_id in alike if work_id not in tried]:
-                tried.add(work_id)
-                if match := read_against(leak, self.vault.work(work_id), self.vault):
-                    shown.add(work_id)
+        for ranking in zip_longest(*rankings, fillvalue=()):
+            alike |= dict.fromkeys(chain(*ranking))
+            for work in map(self.vault.work, [each for each in alike if each not in tried]):
+                tried.add(work.id)
+                if match := read_against(leaks[work.marking.medium], work, self.vault):
+                    shown.add(work.id)
                     best = match if best is None or match.presence < best.presence else best
                     if match.presence <= CLEARLY_MARKED:
                         break
             if best and best.presence <= CLEARLY_MARKED:
                 break
-        return Search(leak, best, list(alike), frozenset(tried), frozenset(shown))
+        return Search(leaks, best, list(alike), frozenset(tried), frozenset(shown))
 
 
-def _rankings(leak: Leak, descriptors: Sequence[bytes]) -> Iterator[list[int]]:
-    """Ever longer lists of look-alikes, until one has them all."""
-    limit = MAX_WORKS_TRIED
+def _rankings(leak: Leak, descriptors: dict[str, bytes]) -> Iterator[list[str]]:
+    """Ever longer lists of the ids of look-alikes, until one has them all."""
+    ids, limit = list(descriptors), FIRST_ROUND
     while True:
-        ranking = [candidate.index for candidate in leak.rank(descriptors, limit)]
+        ranking = [ids[each.index] for each in leak.rank(list(descriptors.values()), limit)]
         yield ranking
         if len(ranking) < limit:
             return
@@ -90,7 +95,8 @@ def read_against(leak: Leak, work: Work, vault: Vault) -> Match | None:
     reading = leak.read(marked_work(vault, work))
     if reading is None:
         return None
-    return Match(work, reading, mark_presence(work.biases, reading.soft))
+    windows = Windows(reading.pieces, work.biases)
+    return Match(work, reading, windows.presence(mark_presence(work.biases, reading.soft)))
 
 
 def marked_work(vault: Vault, work: Work) -> MarkedWork:

@@ -17,7 +17,9 @@ from ..vault.database import now
 from ..vault.files import file_sha256
 from .judging import explain, identify_holder, record
 from .nesting import find_host
+from .progress import Progress
 from .search import Catalogue, Search, check_is_file
+from .timeline import with_turns
 from .verdicts import Evidence, Trace
 
 AnyPath = str | PathLike[str]
@@ -33,6 +35,7 @@ def trace(
     works_tried: int = ...,
     quick: bool = ...,
     threads: int | None = ...,
+    progress: Progress = ...,
 ) -> Trace: ...
 @overload
 def trace(
@@ -44,6 +47,7 @@ def trace(
     works_tried: int = ...,
     quick: bool = ...,
     threads: int | None = ...,
+    progress: Progress = ...,
 ) -> Trace: ...
 @overload
 def trace(
@@ -55,6 +59,7 @@ def trace(
     works_tried: int = ...,
     quick: bool = ...,
     threads: int | None = ...,
+    progress: Progress = ...,
 ) -> list[Trace]: ...
 def trace(
     leaks: AnyPath | Iterable[AnyPath],
@@ -65,6 +70,7 @@ def trace(
     works_tried: int = 1,
     quick: bool = False,
     threads: int | None = None,
+    progress: Progress = lambda done, total: None,
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
 
@@ -72,6 +78,7 @@ def trace(
     an innocent with a chance of at most `false_accusation`. `works_tried` is the least number of
     works to count in the bounds: it lets an export repeat a verdict from a larger vault.
     Every later original is examined for a pasted copy; `quick` examines only the likeliest.
+    `progress` follows each pass over a film or a recording, in hundredths.
     """
     false_accusation = checked_level(false_accusation)
     works_tried = whole_number("works_tried", works_tried, 1, 10**9)
@@ -79,7 +86,7 @@ def trace(
 
     def judge(paths: Iterable[AnyPath]) -> Trace:
         blank = Trace("no-mark", [], [], false_accusation, works_tried, now())
-        return _trace([*map(Path, paths)], blank, catalogue, quick, threads)
+        return _trace([*map(Path, paths)], blank, catalogue, quick, threads, progress)
 
     if isinstance(leaks, str | PathLike):
         return judge([leaks])
@@ -87,7 +94,12 @@ def trace(
 
 
 def _trace(
-    paths: Sequence[Path], blank: Trace, catalogue: Catalogue, quick: bool, threads: int | None
+    paths: Sequence[Path],
+    blank: Trace,
+    catalogue: Catalogue,
+    quick: bool,
+    threads: int | None,
+    progress: Progress,
 ) -> Trace:
     if not paths:
         raise InputError("there is no leak to trace")
@@ -97,7 +109,7 @@ def _trace(
     for path in paths:
         check_is_file(path)
         if (sha256 := file_sha256(path)) not in leaks:
-            searches[sha256] = catalogue.search(path)
+            searches[sha256] = catalogue.search(path, lambda share: progress(100 * share, 100))
             match = searches[sha256].match
             found = (match.work, match.reading) if match else (None, None)
             leaks[sha256] = Evidence(path, sha256, *found)
@@ -110,6 +122,7 @@ def _trace(
         )
 
     result = judge()
+    leaks = {leak.sha256: leak for leak in result.leaks}
     unchecked = list(leaks) if result.accused else []
     changed = False
     while unchecked:
@@ -135,7 +148,12 @@ def _withheld(result: Trace) -> Trace:
     """There is a mark, but it may be inherited, and nobody is named."""
     scores = np.sort(np.concatenate([result.accused_scores, result.other_scores]))
     return replace(
-        result, outcome="inconclusive", accused=[], accused_scores=scores[:0], other_scores=scores
+        result,
+        outcome="inconclusive",
+        accused=[],
+        leaks=[replace(leak, turns=()) for leak in result.leaks],
+        accused_scores=scores[:0],
+        other_scores=scores,
     )
 
 
@@ -146,9 +164,15 @@ def _judge(result: Trace, vault: Vault, threads: int | None) -> Trace:
     # all the same, which is independent of the leak, as an innocent's is.
     holders = list(dict.fromkeys(who for work in result.works for who in vault.holders(work)))
     codes = {work.id: vault.codebook(work, holders) for work in result.works}
-    readings = [(codes[e.work.id], e.reading.soft) for e in result.leaks if e.work and e.reading]
+    read = [(codes[e.work.id], e.reading) for e in result.leaks if e.work and e.reading]
     verdict = decode_pooled(
-        readings, result.false_accusation, threads, values="soft", attempts=result.works_tried
+        [(code, reading.soft) for code, reading in read],
+        result.false_accusation,
+        threads,
+        values="soft",
+        attempts=result.works_tried,
+        in_order=[reading.pieces for _, reading in read],
     )
     identify = identify_holder(vault, result.works, holders)
-    return explain(result, verdict, list(codes.values()), identify)
+    leaks = [with_turns(leak, codes, verdict.accused) for leak in result.leaks]
+    return explain(replace(result, leaks=leaks), verdict, list(codes.values()), identify)

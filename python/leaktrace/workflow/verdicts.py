@@ -12,6 +12,17 @@ from ..vault import Issue, PastTrace, Person, Work
 
 
 @dataclass(frozen=True)
+class Turn:
+    """A part of a leak that a named person's copy seems to be in. Times are in seconds."""
+
+    user: int
+    start: float
+    end: float
+    work_start: float
+    """Where in the work it begins."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     """One leaked file, and the work that it shows, if any."""
 
@@ -24,6 +35,11 @@ class Evidence:
     host: Work | None = None
     unexamined: int = 0
     """Later originals that were not examined for a pasted copy of `work`."""
+    turns: tuple[Turn, ...] = ()
+    """For a film or a recording. They are estimates, and no bound rests on them."""
+
+    def turns_of(self, accused: "Accused") -> list[Turn]:
+        return [turn for turn in self.turns if turn.user == accused.user]
 
 
 @dataclass(frozen=True)
@@ -99,6 +115,17 @@ class Trace:
                     and leak.host
                     and {"of": leak.inherited.id, "in": leak.host.id},
                     "later_works_unexamined": leak.unexamined,
+                    "turns": [
+                        {
+                            "recipient": each.recipient.name,
+                            "user": each.user,
+                            "start": round(turn.start, 2),
+                            "end": round(turn.end, 2),
+                            "work_start": round(turn.work_start, 2),
+                        }
+                        for each in self.accused
+                        for turn in leak.turns_of(each)
+                    ],
                 }
                 for leak in self.leaks
             ],

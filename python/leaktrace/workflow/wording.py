@@ -1,10 +1,13 @@
 """Sentences that the terminal and the report share."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..clock import clock
+
 if TYPE_CHECKING:
-    from .verdicts import Trace
+    from .verdicts import Evidence, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
 WAITING = "Waiting for another command in this vault to finish."
@@ -62,8 +65,20 @@ def cautions(trace: "Trace") -> list[str]:
     return list(dict.fromkeys(said))
 
 
+def is_spliced(leak: "Evidence") -> bool:
+    """Whether different parts of a leak came from different people."""
+    return len({(turn.start, turn.end) for turn in leak.turns}) > 1
+
+
+def minutes(turns: Sequence["Turn"]) -> str:
+    """Such as "0:00 to 1:30, 4:00 to 5:10"."""
+    return ", ".join(f"{clock(turn.start)} to {clock(turn.end)}" for turn in turns)
+
+
 def mixing(trace: "Trace") -> str:
     """The decoder's estimate of the attack, in plain words."""
+    if len(trace.accused) > 1 and any(map(is_spliced, trace.leaks)):
+        return "spliced from stretches of the copies"
     if trace.colluders == 1:
         return "not mixed"
     names = (trace.attack or "").split(", ")

@@ -22,6 +22,7 @@ from leaktrace.media.picture import geometry
 from leaktrace.media.picture.geometry import Matrix, Plane, Shape
 from leaktrace.media.protocol import MarkedWork
 from leaktrace.spread.keyed_carriers import KeyedCarriers
+from leaktrace.tracing.pieces import Piece
 
 MARKER_VERSION = "picture-1"
 MASK_UNITS = 32
@@ -137,10 +138,7 @@ class Pattern:
         amplitudes = self._strengths * self.layout.levels_per_move()
         sums = spread.read(self.layout.chips_of(evidence), self._carriers, weights=amplitudes)
         seen = self._carriers.totals(amplitudes**2 * self.layout.chips_of(precision, signed=False))
-        # A symbol of which a crop left little is drawn towards 0, lest its noise be magnified.
-        soft = np.full(len(sums), np.nan)
-        np.divide(sums, seen + seen.mean() / 4, out=soft, where=seen > 0)
-        return soft
+        return Piece(sums, seen).soft(len(sums))
 
 
 def pattern_of(work: MarkedWork) -> Pattern:

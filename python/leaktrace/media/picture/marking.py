@@ -1,5 +1,7 @@
 """Writing copies. Like the layout, this is integer arithmetic, fixed by the marker version."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import BinaryIO
 
 import cv2
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.formats.raster import Pixels, Raster
 from leaktrace.media.picture.layout import MASK_UNITS, Layout, Pattern
-from leaktrace.media.protocol import UnmarkableError
+from leaktrace.media.protocol import Advance, UnmarkableError, unwatched
 
 _BLEND = 8
 # After blending both ways, one grey level is this many units.
@@ -24,11 +26,28 @@ def block_moves(layout: Layout, moves: NDArray[np.int16], blocks: tuple[int, int
     return moves.repeat(across, 1).repeat(across, 2)[:, : blocks[0], : blocks[1]]
 
 
-class JpegMarker:
+class _OneByOne(ABC):
+    copies_at_once = 1
+
+    def write_copies(
+        self,
+        codewords: NDArray[np.uint8],
+        destinations: Sequence[BinaryIO],
+        threads: int = 1,
+        advance: Advance = unwatched,
+    ) -> None:
+        for codeword, destination in zip(codewords, destinations, strict=True):
+            self.write_copy(codeword, destination)
+
+    @abstractmethod
+    def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None: ...
+
+
+class JpegMarker(_OneByOne):
     def __init__(self, template: JpegTemplate, pattern: Pattern) -> None:
         self._template = template
         self._pattern = pattern
-        self.bytes_per_thread = 200 * template.blocks[0] * template.blocks[1]
+        self.bytes_per_call = 200 * template.blocks[0] * template.blocks[1]
 
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
         destination.writelines(self._template.encode(self.mark(codeword)))
@@ -56,7 +75,7 @@ def blend_power(tile: int) -> float:
     return float(np.mean(share**2 + (1 - share) ** 2) ** 2)
 
 
-class RasterMarker:
+class RasterMarker(_OneByOne):
     def __init__(self, raster: Raster, pattern: Pattern) -> None:
         if raster.encode is None:
             raise UnmarkableError(raster.refusal)
@@ -68,7 +87,7 @@ class RasterMarker:
         # An ordered dither lets 8 bits hold a mark of less than one level.
         dither = np.tile((2 * _BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
         self._dither = dither[:, :columns]
-        self.bytes_per_thread = 4 * raster.pixels.nbytes
+        self.bytes_per_call = 4 * raster.pixels.nbytes
 
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
         destination.writelines(self._encode(self.mark(codeword)))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from leaktrace.media.picture import formats, marking
+from leaktrace.media.picture.descriptor import Descriptor
 from leaktrace.media.picture.formats.jpeg import LOWEST, JpegTemplate
 from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout, Pattern
 from leaktrace.media.picture.masking import Allowance, Texture
@@ -108,6 +109,7 @@ def plan(original: Path) -> MarkPlan:
         round(10 * math.log10(outcome.snr), 1),
         outcome.edit,
         int(1.05 * designer.copy_bytes(layout)) + 4096,
+        Descriptor.of(designer.view).to_bytes(),
     )
 
 

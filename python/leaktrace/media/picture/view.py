@@ -49,6 +49,10 @@ def open_view(path: Path) -> View:
         return view_of_jpeg(path) if is_jpeg else view_of(formats.read_raster(path))
 
 
+def view_of_rgb(rgb: Pixels) -> View:
+    return view_of(Raster(rgb, colours=3, encode=None))
+
+
 def view_of_jpeg(path: Path) -> View:
     raster, reduction, (width, height) = jpeg.read_reduced(path, _MOST_PIXELS)
     return view_of(raster, reduction, (height, width))

@@ -4,11 +4,14 @@ import base64
 import io
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageOps
 
+from ...clock import clock
 from ...media import Reading
-from ..verdicts import Trace
+from ..verdicts import Evidence, Trace
 
 _ACCUSED_COLOUR = "#a3231b"
 _OTHERS_COLOUR = "#5b7188"
@@ -26,9 +29,24 @@ def leak_on_original(reading: Reading) -> str:
 
 
 def scores(trace: Trace) -> str:
-    file = io.BytesIO()
-    draw_scores(trace).savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return _address("svg+xml", file)
+    return _drawing(draw_scores(trace))
+
+
+def turns(trace: Trace, leak: Evidence) -> str:
+    """A bar for each part of the leak that each of the accused supplied."""
+    count = len(trace.accused)
+    figure = Figure(figsize=(7, 0.8 + 0.22 * min(count, 20)), layout="constrained")
+    axes = figure.subplots()
+    for row, each in enumerate(trace.accused):
+        bars = [(turn.start, turn.end - turn.start) for turn in leak.turns_of(each)]
+        axes.broken_barh(bars, (row - 0.3, 0.6), color=_ACCUSED_COLOUR)
+    rows = range(0, count, count // 21 + 1)
+    axes.set_yticks(rows, [f"Named, no. {row + 1}" for row in rows])
+    axes.set(xlim=(0, None), ylim=(count - 0.4, -0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(8, steps=[1, 1.2, 3, 6, 10], integer=True))
+    axes.xaxis.set_major_formatter(lambda seconds, _: clock(seconds))
+    _plain(axes)
+    return _drawing(figure)
 
 
 def draw_scores(trace: Trace) -> Figure:
@@ -49,10 +67,20 @@ def draw_scores(trace: Trace) -> Figure:
     axes.set_yticks([crowd / 2, *rows[::step]], [f"Not named ({len(others):,})", *labels[::step]])
     axes.set_ylim(-0.6, crowd + len(named) + 1.3)
     axes.set_xlabel("Match with the leak, in standard deviations above chance", size=9)
+    _plain(axes)
+    return figure
+
+
+def _plain(axes: Axes) -> None:
     axes.tick_params(labelsize=9)
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    return figure
+
+
+def _drawing(figure: Figure) -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return _address("svg+xml", file)
 
 
 def _photo(picture: Image.Image) -> str:

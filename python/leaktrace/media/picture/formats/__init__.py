@@ -13,7 +13,7 @@ from PIL import Image
 
 from leaktrace.errors import Error
 from leaktrace.media.picture.formats.raster import Raster, check_size
-from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
+from leaktrace.media.protocol import UnreadableFileError, naming
 
 _SIGNATURES = {
     "jpeg": rb"\xff\xd8\xff",
@@ -43,21 +43,17 @@ def format_of(path: Path) -> str | None:
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
     """Turn whatever a decoder raises into one of our errors, with the file's name."""
-    try:
-        yield
-    except UnmarkableError as error:
-        raise UnmarkableError(f"{path.name} cannot be marked: {error}") from None
-    except UnreadableFileError as error:
-        raise UnreadableFileError(f"{path.name} cannot be read: {error}") from None
-    except Image.DecompressionBombError as error:
-        raise UnreadableFileError(f"{path.name} has too many pixels: {error}") from None
-    except Error:
-        raise
-    except _DECODER_ERRORS as error:
-        if isinstance(error, OSError) and error.errno:
-            raise  # the system's fault, such as a full disk, not the file's
-        message = f"{path.name} cannot be read: it is damaged or truncated ({error})"
-        raise UnreadableFileError(message) from error
+    with naming(path):
+        try:
+            yield
+        except Image.DecompressionBombError as error:
+            raise UnreadableFileError(f"it has too many pixels: {error}") from None
+        except Error:
+            raise
+        except _DECODER_ERRORS as error:
+            if isinstance(error, OSError) and error.errno:
+                raise  # the system's fault, such as a full disk, not the file's
+            raise UnreadableFileError(f"it is damaged or truncated ({error})") from error
 
 
 def read_raster(path: Path) -> Raster:

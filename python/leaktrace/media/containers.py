@@ -1,0 +1,91 @@
+"""Opening video and audio files with PyAV, and writing others like them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition, Stream
+
+from leaktrace.media.protocol import UnreadableFileError, naming
+
+MOST_HOURS = 12
+
+# Playlists and scripts are left out: FFmpeg would fetch whatever a suspect file told it to.
+_DEMUXERS = (
+    "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flac,flv,h264,hevc,matroska,mov,mp3,mpeg,mpegts,"
+    "mpegvideo,mxf,ogg,w64,wav,wv,yuv4mpegpipe"
+)
+
+
+def open_container(path: Path) -> InputContainer:
+    """Call it, and use the result, within `decoding`."""
+    container = av.open(
+        f"file:{path}",
+        "r",
+        container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
+        metadata_errors="surrogateescape",
+    )
+    if seconds_of(container) > 3600 * MOST_HOURS:
+        container.close()
+        raise UnreadableFileError(f"it lasts more than the limit of {MOST_HOURS} hours")
+    return container
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn what FFmpeg raises into one of our errors, with the file's name."""
+    with naming(path):
+        try:
+            yield
+        except av.FFmpegError as error:
+            if isinstance(error, OSError | MemoryError):
+                raise  # the system's fault, such as a full disk, not the file's
+            raise UnreadableFileError(f"it is damaged or truncated ({error.strerror})") from error
+
+
+def seconds_of(container: InputContainer) -> float:
+    """The duration that a file declares, or 0."""
+    return (container.duration or 0) / av.time_base
+
+
+def main_stream(container: InputContainer, kind: Literal["video", "audio"]) -> Stream | None:
+    """The track that a player would choose. Cover art is not video."""
+    tracks = [
+        stream
+        for stream in container.streams
+        if stream.type == kind
+        and stream.codec_context is not None
+        and not stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails)
+    ]
+    return max(tracks, key=lambda s: bool(s.disposition & Disposition.default), default=None)
+
+
+def kinds_in(path: Path) -> set[str]:
+    """Which of "video" and "audio" a file holds: neither, if FFmpeg does not know it."""
+    with naming(path):
+        try:
+            with open_container(path) as container:
+                return {kind for kind in ("video", "audio") if main_stream(container, kind)}
+        except av.FFmpegError:
+            return set()
+
+
+def start_copy(
+    source: InputContainer, destination: BinaryIO, muxer: str, options: dict[str, str] | None = None
+) -> OutputContainer:
+    """A container with the source's tags and chapters, and no tracks yet."""
+    copy = av.open(
+        destination, "w", muxer, container_options=options, metadata_errors="surrogateescape"
+    )
+    copy.metadata.update(source.metadata)
+    copy.set_chapters(source.chapters())
+    return copy
+
+
+def copy_labels(source: Stream, copy: Stream) -> None:
+    """A track's language, title and flags."""
+    copy.metadata.update(source.metadata)
+    copy.disposition = source.disposition

@@ -1,0 +1,46 @@
+"""Which parts of a leak each named user supplied. This is an estimate: no bound rests on it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .codebook import Codebook
+from .pieces import Piece
+from .soft import Floats
+from .windows import runs, single_source_weights
+
+_LEAST_POSITIONS = 16
+# In standard deviations. A part whose mark is far weaker than the best part's still counts.
+_MOST_EXPECTED_SCORE = 6.0
+# The log likelihood that it takes to start or end a turn.
+_CHANGE = 4.0
+
+
+def supplied(code: Codebook, pieces: Sequence[Piece], users: Sequence[int]) -> NDArray[np.bool_]:
+    """Users × pieces: whether that user's copy seems to be in that piece."""
+    biases = code.biases
+    deviations = code.codewords(users) - biases
+    group = -(-_LEAST_POSITIONS // max(len(piece.evidence) for piece in pieces))
+    columns = []
+    for start in range(0, len(pieces), group):
+        weights = single_source_weights(Piece.joined(pieces[start : start + group]), biases)
+        spread = np.sqrt(weights**2 @ (biases * (1 - biases))) + 1e-9
+        columns.append(deviations @ weights / spread)
+    turns = [_turns(scores) for scores in np.transpose(columns)]
+    return np.array(turns, np.bool_).repeat(group, axis=1)[:, : len(pieces)]
+
+
+def _turns(scores: Floats) -> list[bool]:
+    """Viterbi's path, for scores that are standard normal wherever the user played no part."""
+    parts = (scores[run] for run in [*runs(len(scores)), slice(None)])
+    best = max(parts, key=lambda part: part.sum() / np.sqrt(len(part)))
+    expected = min(float(best.mean()), _MOST_EXPECTED_SCORE)
+    # How much likelier the best path that ends in a turn is than the best that does not.
+    leads = [0.0]
+    for score in scores:
+        leads.append(min(max(leads[-1], -_CHANGE), _CHANGE) + expected * (score - expected / 2))
+    path = [leads[-1] > 0]
+    for lead in leads[-2:0:-1]:
+        path.append(lead > (-_CHANGE if path[-1] else _CHANGE))
+    return path[::-1]
