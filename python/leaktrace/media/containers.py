@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
-from leaktrace.media.protocol import UnreadableFileError, naming
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError, naming
 
 MOST_HOURS = 12
 
@@ -83,6 +83,14 @@ def start_copy(
     copy.metadata.update(source.metadata)
     copy.set_chapters(source.chapters())
     return copy
+
+
+def copy_track(source: Stream, container: OutputContainer) -> Stream:
+    """A track that takes the source's packets as they are."""
+    try:
+        return container.add_stream_from_template(source, opaque=True)
+    except ValueError as error:
+        raise UnmarkableError(f"its {source.type} track cannot be copied: {error}") from error
 
 
 def copy_labels(source: Stream, copy: Stream) -> None:

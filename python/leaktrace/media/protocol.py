@@ -6,7 +6,7 @@ it chooses (the work, the alignment, the weights) is independent of every innoce
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
@@ -80,6 +80,8 @@ class MarkedWork:
     marker_version: str
     parameters: Mapping[str, Any]
     biases: NDArray[np.float64]
+    descriptor: bytes = field(default=b"", repr=False)
+    """The plan's, for a medium that needs it to read a leak."""
 
 
 @dataclass(frozen=True)

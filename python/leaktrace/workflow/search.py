@@ -107,6 +107,7 @@ def marked_work(vault: Vault, work: Work) -> MarkedWork:
         work.marking.marker_version,
         work.marking.parameters,
         work.biases,
+        vault.descriptor(work),
     )
 
 

@@ -43,13 +43,19 @@ class Descriptor:
     thumbnail: Plane
 
     @classmethod
-    def of(cls, view: View) -> Self:
+    def of(
+        cls,
+        view: View,
+        pixels: int = _FEATURE_PIXELS,
+        most: int = _FEATURES,
+        thumbnail_pixels: int = THUMBNAIL_PIXELS,
+    ) -> Self:
         return cls(
             view.shape,
             outlines.signature(view.luma, geometry.corners(view.shape)),
             colours_of(view),
-            features.detect(view, _FEATURE_PIXELS, _FEATURES).features,
-            np.rint(view.grey(THUMBNAIL_PIXELS)).astype(np.uint8),
+            features.detect(view, pixels, most).features,
+            np.rint(view.grey(thumbnail_pixels)).astype(np.uint8),
         )
 
     def to_bytes(self) -> bytes:

@@ -89,12 +89,24 @@ def blurred(image: Plane, sigma: float) -> Plane:
     return cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT)
 
 
+def covered(picture: Shape, to_picture: Matrix, shape: Shape) -> Plane:
+    """1 at the pixels of a frame that lie inside a picture, else 0."""
+    rows, columns = picture
+    x, y = np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)[:, None]
+    to_picture = to_picture * np.sign(to_picture[2, 2])
+    u, v, depth = (a * x + (b * y + c) for a, b, c in to_picture.astype(np.float32))
+    inside = (u >= -0.5 * depth) & (u <= (columns - 0.5) * depth)
+    inside &= (v >= -0.5 * depth) & (v <= (rows - 0.5) * depth)
+    return np.asarray(inside, np.float32)
+
+
 class Pyramid:
     """A picture at halved sizes, from which any frame can be sampled without aliasing."""
 
-    def __init__(self, image: Plane) -> None:
+    def __init__(self, image: Plane, *, exact: bool = True) -> None:
+        """Unless `exact`, whole numbers are rounded at each halving, which is far quicker."""
         self.shape = shape_of(image)
-        self._levels: list[Plane] = [image.astype(np.float32)]
+        self._levels: list[Plane] = [image.astype(np.float32) if exact else image]
 
     def sample(self, to_picture: Matrix, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
         """The frame whose pixels `to_picture` maps here, blurred by half of one of its pixels."""
@@ -104,7 +116,7 @@ class Pyramid:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
         # Halving keeps the even pixels, after a blur that comes to a variance of 1/3 in the end.
         missing = (step / 2 / 2**level) ** 2 - (1 - 4.0**-level) / 3
-        source = self._levels[level]
+        source = self._levels[level].astype(np.float32, copy=False)
         return cv2.warpPerspective(
             blurred(source, missing**0.5) if missing > 0.1 else source,
             np.diag([0.5**level, 0.5**level, 1]) @ to_picture,
@@ -114,11 +126,4 @@ class Pyramid:
         )
 
     def covers(self, to_picture: Matrix, shape: Shape) -> Plane:
-        """1 at the pixels of a frame that lie inside the picture, else 0."""
-        rows, columns = self.shape
-        x, y = np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)[:, None]
-        to_picture = to_picture * np.sign(to_picture[2, 2])
-        u, v, depth = (a * x + (b * y + c) for a, b, c in to_picture.astype(np.float32))
-        inside = (u >= -0.5 * depth) & (u <= (columns - 0.5) * depth)
-        inside &= (v >= -0.5 * depth) & (v <= (rows - 0.5) * depth)
-        return np.asarray(inside, np.float32)
+        return covered(self.shape, to_picture, shape)

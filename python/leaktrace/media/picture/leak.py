@@ -4,22 +4,17 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from leaktrace.media.picture import geometry, pilot
+from leaktrace.media.picture import geometry, pilot, previews
 from leaktrace.media.picture.alignment import Alignment, refine
 from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.formats.raster import Pixels
 from leaktrace.media.picture.geometry import Plane
 from leaktrace.media.picture.layout import Pattern, pattern_of
 from leaktrace.media.picture.residual import Reference
-from leaktrace.media.picture.search import SURE_AGREEMENT, Search
+from leaktrace.media.picture.search import LEAST_SIDE, SURE_AGREEMENT, Search
 from leaktrace.media.picture.view import View, open_view
 from leaktrace.media.protocol import Candidate, MarkedWork, Reading
-
-_LEAST_SIDE = 16
-_PREVIEW_SIDE = 1024
 
 
 class PictureLeak:
@@ -28,7 +23,7 @@ class PictureLeak:
 
     @cached_property
     def _search(self) -> Search | None:
-        return Search(self._view) if min(self._view.shape) >= _LEAST_SIDE else None
+        return Search(self._view) if min(self._view.shape) >= LEAST_SIDE else None
 
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
         if not descriptors or self._search is None:
@@ -49,7 +44,10 @@ class PictureLeak:
         soft, alignment = max(readings, key=lambda pair: _lean(pair[0], work.biases))
         if np.isnan(soft).all():
             return None
-        return Reading(soft, *self._previews(original, alignment), self._facts(original, alignment))
+        scale = geometry.magnification(alignment.matrix, original.shape)
+        scale *= self._view.reduction / original.reduction
+        overlay = previews.overlay(self._view, original, alignment.matrix)
+        return Reading(soft, *overlay, previews.facts(alignment, original.shape, scale))
 
     def _alignments(self, original: View, pattern: Pattern, biases: Plane) -> list[Alignment]:
         """The one by content and, if that is in doubt, the one by the pilot."""
@@ -69,31 +67,6 @@ class PictureLeak:
                 by_pilot = refine(original.luma, leak, matrix, finest, improve=False)
                 break
         return [alignment for alignment in (by_content, by_pilot) if alignment]
-
-    def _previews(self, original: View, alignment: Alignment) -> tuple[Pixels, Pixels]:
-        factor = min(1.0, _PREVIEW_SIDE / max(original.shape))
-        shape = max(1, int(original.shape[0] * factor)), max(1, int(original.shape[1] * factor))
-        to_leak = alignment.matrix @ geometry.stretching(shape, original.shape)
-        rgb = self._view.rgb
-        while geometry.magnification(to_leak, shape) > 1.5:
-            rgb, to_leak = cv2.pyrDown(rgb), np.diag([0.5, 0.5, 1]) @ to_leak
-        rgba = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        aligned = cv2.warpPerspective(rgba, to_leak, shape[::-1], flags=flags)
-        return aligned, geometry.resized(original.rgb, shape)
-
-    def _facts(self, original: View, alignment: Alignment) -> dict[str, float | bool | str]:
-        (a, b), (c, d) = geometry.derivative(alignment.matrix, original.shape)
-        mirrored = bool(a * d < b * c)
-        a, c = (-a, -c) if mirrored else (a, c)
-        scale = math.sqrt(a * d - b * c) * self._view.reduction / original.reduction
-        return {
-            "scale": round(scale, 3),
-            "rotation, degrees clockwise": round(math.degrees(math.atan2(c - b, a + d)), 1) + 0.0,
-            "mirrored": mirrored,
-            "share of the original shown": round(alignment.coverage, 2),
-            "agreement of fine detail": round(alignment.agreement, 2),
-        }
 
 
 def _lean(soft: Plane, biases: Plane) -> float:

@@ -16,7 +16,7 @@ from leaktrace.media.protocol import Advance, UnmarkableError, unwatched
 _BLEND = 8
 # After blending both ways, one grey level is this many units.
 _LEVEL = MASK_UNITS * _BLEND**2
-_BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.int16)
+BAYER = np.array([[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]], np.int16)
 _STRIP_ROWS = 32
 
 
@@ -85,7 +85,7 @@ class RasterMarker(_OneByOne):
         self._across = blend(columns, pattern.layout.tile, hard=bool(pattern.layout.steps))
         self._mask_units_per_move = int(pattern.layout.levels_per_move().item() * MASK_UNITS)
         # An ordered dither lets 8 bits hold a mark of less than one level.
-        dither = np.tile((2 * _BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
+        dither = np.tile((2 * BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
         self._dither = dither[:, :columns]
         self.bytes_per_call = 4 * raster.pixels.nbytes
 

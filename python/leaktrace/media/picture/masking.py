@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media.picture import geometry
-from leaktrace.media.picture.geometry import Plane, blurred
+from leaktrace.media.picture.geometry import Plane, Shape, blurred
 from leaktrace.media.picture.layout import MASK_UNITS, MOST_MASK, cells_of
 from leaktrace.media.picture.view import View
 
 # Amplitude rises as this power of local contrast, as the eye's threshold does.
-_MASKING_EXPONENT = 0.7
+MASKING_EXPONENT = 0.7
 _MOST_GAIN = 0.8
 _SAMPLES_PER_CELL = 12
 # Few distinct values keep the stored mask small.
@@ -35,6 +35,15 @@ class Allowance:
     most: float = math.inf
 
 
+def contrast_of(luma: Plane, sigma: float, spots: Shape, cells: Shape) -> tuple[Plane, Plane]:
+    """In each cell, the contrast of detail finer than `sigma`: with bare edges, and without."""
+    detail = geometry.resized(abs(luma - blurred(luma, sigma)), spots)
+    # The calmest spot nearby decides, so that a cable does not license blots in the sky.
+    calmest = cv2.erode(blurred(detail, 0.5), np.ones((3, 3), np.uint8))
+    texture = 1.5 * np.exp(geometry.resized(np.log(calmest + 0.05), cells))
+    return geometry.resized(detail, cells), texture
+
+
 class Texture:
     """Local contrast in each cell of a layout."""
 
@@ -42,11 +51,7 @@ class Texture:
         rows, columns = cells = cells_of(view.stored_shape, tile)
         to_view = view.from_stored @ geometry.scaling(2 * tile / _SAMPLES_PER_CELL)
         luma = view.luma.sample(to_view, (rows * _SAMPLES_PER_CELL, columns * _SAMPLES_PER_CELL))
-        detail = geometry.resized(abs(luma - blurred(luma, 1.8)), (4 * rows, 4 * columns))
-        self._edges: Plane = geometry.resized(detail, cells)
-        # The calmest spot nearby decides, so that a cable does not license blots in the sky.
-        calmest = cv2.erode(blurred(detail, 0.5), np.ones((3, 3), np.uint8))
-        self._texture: Plane = 1.5 * np.exp(geometry.resized(np.log(calmest + 0.05), cells))
+        self._edges, self._texture = contrast_of(luma, 1.8, (4 * rows, 4 * columns), cells)
         # In a blank area a mark is plain to see, easy to wipe, and swells the file.
         near = np.ones((2 * _SAMPLES_PER_CELL + 1,) * 2, np.uint8)
         spans = cv2.morphologyEx(cv2.convertScaleAbs(luma), cv2.MORPH_GRADIENT, near)
@@ -57,7 +62,7 @@ class Texture:
 
         A mask of one grey level gives a squared error of `power`, and `rounding` adds to it.
         """
-        masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** _MASKING_EXPONENT
+        masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** MASKING_EXPONENT
         usable = self._usable & (_MOST_GAIN * masking >= allowance.least)
 
         def mask_at(gain: float) -> NDArray[np.uint8]:

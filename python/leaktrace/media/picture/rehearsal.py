@@ -40,6 +40,12 @@ _EDITS = (
 )
 
 
+def total_snr(soft: Plane, signs: Plane) -> float:
+    """The signal-to-noise ratio of one copy's reading, summed over its symbols."""
+    agreement = np.nan_to_num(soft) * signs
+    return float(len(signs) * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12))
+
+
 class Rehearsal:
     """For layouts of one picture that differ only in their masks."""
 
@@ -61,8 +67,7 @@ class Rehearsal:
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
         self._reference = self._reference or Reference(self._view, layout)
         residual = self._reference.subtract_from(Pyramid(leak), to_leak)
-        agreement = np.nan_to_num(pattern.read(residual.evidence, residual.precision)) * signs
-        total = len(signs) * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12)
+        total = total_snr(pattern.read(residual.evidence, residual.precision), signs)
         if total < enough:
             return None
         length = max((n for n in lengths if total / n >= _AMPLE_SNR), default=lengths[0])

@@ -46,23 +46,35 @@ class Reference:
     def __init__(self, view: View, layout: Layout) -> None:
         self.shape = (2 * layout.tiles[0], 2 * layout.tiles[1])
         self.to_view = view.from_stored @ layout.to_stored(samples_per_tile=2)
-        self._luma = view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4)
         self._inside = view.luma.covers(self.to_view, self.shape)
         if view.opacity is not None:  # a leak may show anything through the rest
             opacity = Pyramid(view.opacity).sample(self.to_view, self.shape)
             self._inside *= opacity > 0.9 * opacity.max()
         chroma = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2YCrCb)[..., 1:]
         red, blue = cv2.split(Pyramid(chroma).sample(self.to_view, self.shape) - 128)
-        self._colours = [
-            _pooled(plane)
-            for term in (red, blue)
-            for plane in (term, term * (self._luma - 128) / 128, term * term / 64)
-        ] + [_pooled(red * blue / 64)]
+        self._host = Host(view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4), red, blue)
 
     def subtract_from(self, leak: Pyramid, view_to_leak: Matrix) -> Residual:
         to_leak = view_to_leak @ self.to_view
-        seen = _pooled(leak.sample(to_leak, self.shape, cv2.INTER_LANCZOS4))
-        valid = (_pooled(leak.covers(to_leak, self.shape) * self._inside) > 0.9).astype(np.float32)
+        samples = leak.sample(to_leak, self.shape, cv2.INTER_LANCZOS4)
+        return self._host.subtract_from(samples, leak.covers(to_leak, self.shape) * self._inside)
+
+
+class Host:
+    """An unmarked picture at two samples a tile: its brightness, and its colours about 0."""
+
+    def __init__(self, luma: Plane, red: Plane, blue: Plane) -> None:
+        self._luma = luma
+        self._colours = [
+            _pooled(plane)
+            for term in (red, blue)
+            for plane in (term, term * (luma - 128) / 128, term * term / 64)
+        ] + [_pooled(red * blue / 64)]
+
+    def subtract_from(self, samples: Plane, shown: Plane) -> Residual:
+        """`samples` are a leak's on the same grid, and `shown` is 1 where it has any."""
+        seen = _pooled(samples)
+        valid = (_pooled(shown) > 0.9).astype(np.float32)
         support = blurred(valid, _SHADING_SIGMA) + 1e-6
 
         def detail(plane: Plane) -> Plane:

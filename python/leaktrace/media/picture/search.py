@@ -11,6 +11,8 @@ from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.picture.view import View
 from leaktrace.media.protocol import Candidate
 
+LEAST_SIDE = 16
+
 # Pixels and features. A crop needs the smaller size, and a picture in a screenshot the larger.
 _LEAK_SCALES = ((400_000, 1800), (45_000, 700))
 _ORIGINAL_SCALE = (300_000, 2000)
@@ -35,6 +37,10 @@ class Search:
         self._signatures = np.stack([outlines.signature(leak.luma, o) for o in self._outlines])
 
     def rank(self, works: Sequence[Descriptor], limit: int) -> list[Candidate]:
+        return [Candidate(index, fit.explained) for index, fit in self.fits(works, limit)]
+
+    def fits(self, works: Sequence[Descriptor], limit: int) -> list[tuple[int, Alignment]]:
+        """The likeliest works, each with the alignment of its thumbnail."""
         found = {i: self._check(works[i]) for i in self._shortlist(works, limit + _SPARE_WORKS)}
         if not any(fit and fit.agreement > SURE_AGREEMENT for fit in found.values()):
             # A smooth crop has neither features nor an outline, but it has its colours.
@@ -47,7 +53,7 @@ class Search:
         if not any(fit.agreement > SURE_AGREEMENT for _, fit in likely):
             doubtful = [pair for pair in fits if pair[1].agreement < _LIKELY_AGREEMENT]
             likely += sorted(doubtful, key=lambda pair: -pair[1].agreement)[:_MOST_DOUBTFUL_WORKS]
-        return [Candidate(index, fit.explained) for index, fit in likely[:limit]]
+        return likely[:limit]
 
     def align(self, original: View, finest_pixels: int) -> tuple[Alignment | None, list[Matrix]]:
         """The alignment in which an original's content agrees best, and the rougher ones tried."""

@@ -49,8 +49,8 @@ def open_view(path: Path) -> View:
         return view_of_jpeg(path) if is_jpeg else view_of(formats.read_raster(path))
 
 
-def view_of_rgb(rgb: Pixels) -> View:
-    return view_of(Raster(rgb, colours=3, encode=None))
+def view_of_rgb(rgb: Pixels, orientation: int = 1) -> View:
+    return view_of(Raster(rgb, colours=3, encode=None, orientation=orientation))
 
 
 def view_of_jpeg(path: Path) -> View:

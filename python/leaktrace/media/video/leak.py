@@ -1,0 +1,131 @@
+"""A suspect video or screenshot: ranked against many films, then read against one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from leaktrace.clock import clock
+from leaktrace.media import containers
+from leaktrace.media.picture import geometry, previews
+from leaktrace.media.protocol import Candidate, MarkedWork, Reading
+from leaktrace.media.stretches import Stretches
+from leaktrace.media.video.epochs import EpochSum, Sighting
+from leaktrace.media.video.footage import Footage
+from leaktrace.media.video.frames import EVERY_CORE, Film
+from leaktrace.media.video.index import Index, glimpse_of
+from leaktrace.media.video.locating import SURE_AGREEMENT, Locator, Placement
+from leaktrace.media.video.original import Original
+from leaktrace.media.video.pattern import Pattern, pattern_of
+from leaktrace.media.video.probes import SURE_LIKENESS, Probe
+from leaktrace.media.video.reading import Reader
+from leaktrace.media.video.tracking import Tracker
+
+# More frames than these add little: those of one epoch share their pattern and much of their noise.
+_FRAMES_AN_EPOCH, _FRAMES_A_LEAK = 4, 40
+_SWEEP_SECONDS, _SWEPT_AT_ONCE = 0.7, 1024
+_MOST_DOUBTFUL_WORKS = 3
+_PREVIEW_PIXELS = 600_000
+
+
+class VideoLeak:
+    def __init__(self, footage: Footage) -> None:
+        self._footage = footage
+        self._swept: list[tuple[float, geometry.Plane]] | None = None
+
+    def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
+        likeness = np.zeros(len(descriptors))
+        for probe in self._footage.spots():
+            for number, descriptor in enumerate(descriptors):
+                for guess in probe.guesses(Index.from_bytes(descriptor)):
+                    likeness[number] = max(likeness[number], guess.likeness)
+                    if guess.likeness > SURE_LIKENESS:
+                        break
+            if likeness.max(initial=0) > SURE_LIKENESS:
+                break
+        else:
+            for number in self.anywhere(descriptors):
+                likeness[number] = 1
+        order = [int(n) for n in np.argsort(-likeness, kind="stable") if likeness[n] > 0]
+        most = max(_MOST_DOUBTFUL_WORKS, int(np.sum(likeness > 0.55)))
+        return [Candidate(number, float(likeness[number])) for number in order[: min(most, limit)]]
+
+    def anywhere(self, descriptors: Sequence[bytes]) -> list[int]:
+        """The works that fill the frame at any moment, however briefly."""
+        indexes = map(Index.from_bytes, descriptors)
+        return [n for n, index in enumerate(indexes) if self._sweep(index) is not None]
+
+    def read(self, work: MarkedWork) -> Reading | None:
+        pattern, index = pattern_of(work), Index.from_bytes(work.descriptor)
+        layout = pattern.layout
+
+        def clarity(sighting: Sighting) -> float:
+            return _clarity(sighting, pattern, work)
+
+        with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
+            locator = Locator(Original(film, layout), index, layout, clarity)
+            if not (start := _first_placement(locator, self._probes(index))):
+                return None
+            every = min(layout.epoch, 1) / _FRAMES_AN_EPOCH
+            every = min(every, self._footage.seconds / _FRAMES_A_LEAK or every)
+            reader = Reader(Tracker(locator, start), pattern, index, work.biases)
+            stretches = reader.read(self._footage.sampled(every), every)
+            return self._reading(stretches, start) if stretches.all else None
+
+    def _probes(self, index: Index) -> Iterator[Probe]:
+        yield from self._footage.spots()
+        if (time := self._sweep(index)) is not None:
+            yield from filter(None, [self._footage.at(time)])
+
+    def _sweep(self, index: Index) -> float | None:
+        """A time at which the leak surely shows a film, unless cropped or framed."""
+        if self._swept is None:
+            self._swept = [
+                (probe.time, glimpse_of(probe.luma, np.eye(3), probe.luma.shape).astype(np.int8))
+                for probe in (
+                    self._footage.sampled(_SWEEP_SECONDS) if self._footage.seconds else ()
+                )
+            ]
+        for first in range(0, len(self._swept), _SWEPT_AT_ONCE):
+            times, glimpses = zip(*self._swept[first : first + _SWEPT_AT_ONCE], strict=True)
+            best = index.likenesses(np.stack(glimpses).astype(np.float32)).max(axis=1)
+            if best.max() > SURE_LIKENESS:
+                return float(times[best.argmax()])
+        return None
+
+    def _reading(self, stretches: Stretches, start: Placement) -> Reading:
+        (leak, to_leak), frame = start.probe.picture, start.shot.frame
+        original = frame.view(_PREVIEW_PIXELS)
+        matrix = to_leak @ start.fit.matrix @ geometry.inverse(frame.to_view(original))
+        scale = geometry.magnification(start.fit.matrix, frame.shape) * start.probe.reduction
+        facts = previews.facts(replace(start.fit, matrix=matrix), original.shape, scale)
+        first, lasts = stretches.all[0], bool(self._footage.seconds)
+        facts["starts in the original at"] = clock(first.work_start)
+        if lasts:
+            ends = np.maximum.accumulate([each.end for each in stretches.all])
+            starts = np.maximum([each.start for each in stretches.all], [0, *ends[:-1]])
+            facts["seconds matched"] = round(float((ends - starts).sum()), 1)
+        return Reading(
+            stretches.soft(),
+            *previews.overlay(leak, original, matrix),
+            facts,
+            f"the frame at {clock(frame.time)}",
+            stretches.all if lasts else (),
+        )
+
+
+def _first_placement(locator: Locator, probes: Iterable[Probe]) -> Placement | None:
+    """The first that is sure, or the best of the first three."""
+    found: list[Placement] = []
+    for placement in islice(filter(None, map(locator.place, probes)), 3):
+        found.append(placement)
+        if placement.fit.agreement > SURE_AGREEMENT:
+            break
+    return max(found, key=lambda placement: placement.fit.agreement, default=None)
+
+
+def _clarity(sighting: Sighting, pattern: Pattern, work: MarkedWork) -> float:
+    (frames := EpochSum(sighting)).add(sighting, 1.0)
+    evidence, epochs = frames.residual().evidence, pattern.layout.weights_at(sighting.shot.time)
+    return sum(w * pattern.clarity(epoch, evidence, work.biases) for epoch, w in epochs.items())

@@ -1,0 +1,37 @@
+"""How strong a mark each part of a frame hides. A reader needs this only roughly, as a weight."""
+
+import cv2
+import numpy as np
+
+from leaktrace.media.picture import geometry
+from leaktrace.media.picture.geometry import Plane
+from leaktrace.media.picture.masking import MASKING_EXPONENT, contrast_of
+from leaktrace.media.video.frames import Frame
+from leaktrace.media.video.pattern import Layout
+
+# Tiles of ±1 that are interpolated linearly have this root mean square.
+BLEND_RMS = 2 / 3
+
+# Amplitudes are root mean squares, in grey levels of 255.
+_SMOOTH, _MOST = 0.42, 2.2
+_GAIN = 0.7
+_EDGE_SHARE = 0.2
+# With the error of rounding to 8 bits, this keeps every frame at 46 dB or more.
+_MOST_ERROR = 1.15
+_BLANK = 0.02
+
+
+def samples_of(frame: Frame, layout: Layout) -> Plane:
+    to_frame = geometry.stretching(layout.samples, frame.shape)
+    return frame.luma.sample(to_frame, layout.samples)
+
+
+def mask_of(samples: Plane, layout: Layout) -> Plane:
+    """The grey levels by which the centre of each tile moves."""
+    edges, texture = contrast_of(samples, 1.2, layout.samples, layout.tiles)
+    levels = _GAIN * np.maximum(texture, _EDGE_SHARE * edges) ** MASKING_EXPONENT
+    # In a blank area, such as a black bar, a mark is plain to see and easy to wipe.
+    usable = cv2.erode((edges > _BLANK).astype(np.float32), np.ones((3, 3), np.uint8))
+    levels = levels.clip(_SMOOTH, _MOST) * usable
+    excess = max(1.0, float(np.mean(levels * levels)) / _MOST_ERROR)
+    return np.asarray(levels * np.float32(layout.strength / BLEND_RMS / excess**0.5))

@@ -1,0 +1,73 @@
+"""What a layout is worth: mark a few seconds, shrink and compress them, and read them back."""
+
+from collections import deque
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple, cast
+
+import av
+import numpy as np
+from av import VideoFrame
+from av.video.codeccontext import VideoCodecContext
+
+from leaktrace.media.picture.rehearsal import REHEARSAL_KEY, total_snr
+from leaktrace.media.video.embedding import Embedder, marked
+from leaktrace.media.video.encoding import Form
+from leaktrace.media.video.epochs import EpochSum, Shot, Sighting
+from leaktrace.media.video.frames import Film, Frame
+from leaktrace.media.video.masking import samples_of
+from leaktrace.media.video.pattern import Layout, Pattern
+from leaktrace.tracing.pieces import Piece
+
+EDIT = "half size and CRF 28"
+
+_SECONDS, _LENGTH, _EVERY = 1.5, 512, 0.2
+# A short trial starts on a key frame, and skips the copy's own encoding. Both flatter it.
+_CAUTION = 0.5
+
+
+class Outcome(NamedTuple):
+    snr: float
+    """Summed over the symbols, for each second."""
+    bytes: float
+    """Of the shrunk video, for each second."""
+
+
+def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float) -> Outcome:
+    layout = replace(layout, segments=0)
+    signs = REHEARSAL_KEY.signs(_LENGTH)
+    pattern = Pattern(layout, REHEARSAL_KEY, _LENGTH)
+    embedder = Embedder(pattern, (signs[None] > 0).astype(np.uint8))
+    half = Form("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
+    encoder = cast(VideoCodecContext, av.CodecContext.create(half.encoder, "w"))
+    encoder.width, encoder.height, encoder.pix_fmt = half.width, half.height, half.pixel_format
+    encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1
+    encoder.options = {"preset": "veryfast", "crf": "28"}
+
+    packets, shots, times = [], dict[int | None, Shot](), deque([start, start], 2)
+    due = start
+    for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
+        if frame.time < start:
+            continue
+        small = Frame(frame.time, half.fresh(frame.picture))
+        if frame.time >= due:
+            shots[frame.picture.pts], due = Shot(small, layout), frame.time + _EVERY
+        for picture in marked(small, embedder.marks(small), half):
+            packets += encoder.encode(picture)
+        times.append(frame.time)
+    if not shots:
+        return Outcome(0.0, 0.0)
+    packets += encoder.encode(None)
+
+    decoder = av.CodecContext.create("h264", "r")
+    everywhere, sums = np.ones(layout.samples, np.float32), dict[int, EpochSum]()
+    for picture in (each for packet in [*packets, None] for each in decoder.decode(packet)):
+        if shot := shots.get(picture.pts):
+            seen = Sighting(shot.time, shot, samples_of(Frame(0, picture), layout), everywhere)
+            for epoch, weight in layout.weights_at(shot.time).items():
+                sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
+    residuals = {epoch: frames.residual() for epoch, frames in sums.items()}
+    pieces = [pattern.read(e, each.evidence, each.precision) for e, each in residuals.items()]
+    seconds = max(2 * times[1] - times[0] - start, 1 / float(film.rate))
+    total = total_snr(Piece.joined(pieces).soft(_LENGTH), signs)
+    return Outcome(_CAUTION * total / seconds, sum(packet.size for packet in packets) / seconds)
