@@ -111,7 +111,10 @@ def test_verify_finds_a_changed_original_and_a_changed_record(vault, tmp_path):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("UPDATE works SET descriptor = x'00'", "descriptor"), ("DELETE FROM people", "missing")],
+    [
+        ("UPDATE descriptors SET descriptor = x'00'", "descriptor"),
+        ("DELETE FROM people", "missing"),
+    ],
 )
 def test_verify_finds_damaged_records(vault, statement, message):
     register(vault, "a.jpg", "Ana")

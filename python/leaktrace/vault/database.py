@@ -10,16 +10,21 @@ from .errors import VaultError
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LKTR")
+IDENTIFIER_BYTES = 16
 _BUSY_SECONDS = 120
 
+WORK = "(SELECT number FROM works WHERE id = ?)"
+
 # Row numbers only join tables and keep order. They repeat after a backup is restored, so nothing
-# is derived from them: codewords follow from works.id and people.identifier, which are random.
+# is derived from them: codewords follow from works.id and a holder's identifier.
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE vault (
     created TEXT NOT NULL,
-    key_check TEXT  -- NULL in an export, which has no main key
+    key_check TEXT,  -- NULL in an export, which has no main key
+    salt BLOB NOT NULL,  -- random, and shared with every backup and export
+    issue_only INTEGER NOT NULL
 );
 CREATE TABLE works (
     number INTEGER PRIMARY KEY,
@@ -35,10 +40,14 @@ CREATE TABLE works (
     copy_bytes INTEGER NOT NULL,
     registered TEXT NOT NULL,
     seal TEXT NOT NULL,
-    biases BLOB NOT NULL,
-    descriptor_sha256 TEXT NOT NULL,
-    descriptor BLOB NOT NULL,
-    UNIQUE (sha256, medium)
+    biases BLOB NOT NULL
+);
+CREATE INDEX works_by_hash ON works (sha256);
+-- Apart from works, as a film's takes megabytes.
+CREATE TABLE descriptors (
+    work INTEGER PRIMARY KEY REFERENCES works,
+    sha256 TEXT NOT NULL,
+    descriptor BLOB NOT NULL
 );
 CREATE TABLE people (
     number INTEGER PRIMARY KEY,
@@ -69,6 +78,18 @@ CREATE TABLE copies (
     UNIQUE (issue, sha256)
 );
 CREATE INDEX copies_by_hash ON copies (sha256);
+CREATE TABLE viewers (
+    work INTEGER NOT NULL REFERENCES works,
+    identifier BLOB NOT NULL,
+    id TEXT NOT NULL,
+    issued TEXT NOT NULL,
+    PRIMARY KEY (work, identifier)
+) WITHOUT ROWID;
+CREATE TABLE packages (
+    number INTEGER PRIMARY KEY,
+    work INTEGER NOT NULL REFERENCES works,
+    description TEXT NOT NULL
+);
 CREATE TABLE delivery_lists (sha256 TEXT PRIMARY KEY);
 CREATE TABLE traces (
     number INTEGER PRIMARY KEY,
@@ -88,20 +109,35 @@ def now() -> str:
 
 
 @contextmanager
-def connect(path: Path) -> Iterator[sqlite3.Connection]:
-    """A short-lived connection, so that a Vault may be shared by threads and forked processes."""
+def reporting(path: Path) -> Iterator[None]:
+    """Turn what SQLite raises into one of our errors."""
     try:
-        address = f"{path.absolute().as_uri()}?mode=rw"
-        with closing(
-            sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, isolation_level=None)
-        ) as db:
-            db.row_factory = sqlite3.Row
-            db.execute("PRAGMA foreign_keys = ON")
-            # A commit deletes the journal; EXTRA makes that, too, survive a power cut.
-            db.execute("PRAGMA synchronous = EXTRA")
-            yield db
+        yield
     except sqlite3.Error as error:
         raise VaultError(f"cannot use the records in {path}: {error}") from error
+
+
+def open_records(path: Path) -> sqlite3.Connection:
+    """Call it, and use the result, within `reporting`."""
+    db = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode=rw",
+        uri=True,
+        timeout=_BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    db.execute("PRAGMA foreign_keys = ON")
+    # A commit deletes the journal; EXTRA makes that, too, survive a power cut.
+    db.execute("PRAGMA synchronous = EXTRA")
+    db.row_factory = sqlite3.Row
+    return db
+
+
+@contextmanager
+def connect(path: Path) -> Iterator[sqlite3.Connection]:
+    """A short-lived connection, so that a Vault may be shared by threads and forked processes."""
+    with reporting(path), closing(open_records(path)) as db:
+        yield db
 
 
 @contextmanager
@@ -113,10 +149,12 @@ def transaction(path: Path, *, write: bool = False) -> Iterator[sqlite3.Connecti
         db.execute("COMMIT")
 
 
-def start_records(db: sqlite3.Connection, key_check: str | None) -> None:
+def start_records(
+    db: sqlite3.Connection, key_check: str | None, salt: bytes, *, issue_only: bool = False
+) -> None:
     """Lay out an empty file, in a transaction that the caller commits."""
     db.executescript("BEGIN;" + _SCHEMA)
-    db.execute("INSERT INTO main.vault VALUES (?, ?)", (now(), key_check))
+    db.execute("INSERT INTO main.vault VALUES (?, ?, ?, ?)", (now(), key_check, salt, issue_only))
 
 
 def check_format(db: sqlite3.Connection, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """The vault's folder: where it lives, what is in it, and how it comes to be."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,7 +57,7 @@ def initialise(folder: Path) -> None:
     if not (folder / KEY).exists():
         write_key(folder / KEY, Key.generate())
     with new_records(folder) as path, connect(path) as db:
-        start_records(db, key_check(read_key(folder / KEY)))
+        start_records(db, key_check(read_key(folder / KEY)), secrets.token_bytes(32))
         db.execute("COMMIT")
 
 

@@ -9,9 +9,9 @@ from dataclasses import astuple, dataclass, field
 from itertools import count
 
 from ..errors import InputError
+from .database import IDENTIFIER_BYTES
 from .folder_names import folder_key, folder_name
 
-IDENTIFIER_BYTES = 16
 MAX_TEXT = 500
 EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
 
@@ -54,7 +54,7 @@ class Person:
     """A recipient as the vault knows them."""
 
     identifier: bytes = field(repr=False)
-    """Random, and the same in every work. With a work's key it gives their codeword."""
+    """The same in every work. With a work's key it gives their codeword."""
     name: str
     email: str | None
     id: str | None

@@ -13,6 +13,10 @@ from numpy.typing import NDArray
 from ..keys import Key
 from .people import Person
 
+EXTERNAL = "external"
+"""The medium of a work that other tools mark and read."""
+STREAM, EXTERNAL_STREAM = "stream", "external-stream"
+
 
 @dataclass(frozen=True)
 class Marking:
@@ -41,6 +45,11 @@ class Work:
     max_colluders: int
     biases: NDArray[np.float64] = field(repr=False, compare=False)
     seal: str = field(repr=False, default="")
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether its positions are segments, and its holders are viewers."""
+        return self.marking.medium in (STREAM, EXTERNAL_STREAM)
 
     def expected_seal(self, key: Key) -> str:
         """Ties the work's key to all that its codewords and carriers follow from."""
@@ -103,7 +112,7 @@ def store_work(db: sqlite3.Connection, work: Work, descriptor: bytes) -> None:
         "registered": work.registered,
         "seal": work.seal,
         "biases": work.biases.astype("<f8").tobytes(),
-        "descriptor_sha256": hashlib.sha256(descriptor).hexdigest(),
-        "descriptor": descriptor,
     }
-    db.execute(f"INSERT INTO works ({', '.join(values)}) VALUES (:{', :'.join(values)})", values)
+    query = f"INSERT INTO works ({', '.join(values)}) VALUES (:{', :'.join(values)})"
+    row = db.execute(query, values).lastrowid, hashlib.sha256(descriptor).hexdigest(), descriptor
+    db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", row)

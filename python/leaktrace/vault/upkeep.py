@@ -1,7 +1,8 @@
-"""Verifying a vault, backing it up and exporting works from it."""
+"""Verifying a vault, backing it up, exporting works from it and merging their viewers back."""
 
 import hashlib
 import shutil
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +13,19 @@ from . import layout
 from .database import connect, start_records, transaction
 from .errors import VaultError
 from .records import Work, load_work
+from .viewers import identifier_of
 
 if TYPE_CHECKING:
     from .store import Vault
 
 # In an order that satisfies the foreign keys. "main" is the export.
-_EXPORTED_ROWS = {
+_ROWS_FOR_ISSUING = {
     "works": "id IN (SELECT id FROM chosen)",
+    "packages": "work IN (SELECT number FROM main.works)",
+}
+_ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {
+    "descriptors": "work IN (SELECT number FROM main.works)",
+    "viewers": "work IN (SELECT number FROM main.works)",
     "people": "number IN (SELECT person FROM source.issues JOIN main.works w ON w.number = work)",
     "former_names": "person IN (SELECT number FROM main.people)",
     "issues": "work IN (SELECT number FROM main.works)",
@@ -31,7 +38,8 @@ def verify(vault: "Vault") -> list[str]:
     if problems := _record_problems(vault.path / layout.RECORDS):
         return problems
     for work in vault.works():
-        for check in (vault.work_key, vault.original) if work.sha256 else (vault.work_key,):
+        has_original = work.sha256 and not vault.is_issue_only
+        for check in (vault.work_key, vault.original) if has_original else (vault.work_key,):
             try:
                 check(work)
             except VaultError as error:
@@ -49,19 +57,44 @@ def backup(vault: "Vault", destination: Path) -> Path:
     return destination
 
 
-def export(vault: "Vault", works: Sequence[Work], destination: Path) -> Path:
+def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only: bool) -> Path:
+    issue_only = issue_only or vault.is_issue_only
+    if issue_only and (other := next((work for work in works if not work.is_stream), None)):
+        raise InputError(f"{other.name} is not a stream, so it has no viewers to issue")
     with _new_vault(vault, destination) as records:
         # Rows are copied into an empty file: a pruned copy would keep others' names in free pages.
         with connect(records) as db:
             db.execute("ATTACH ? AS source", ((vault.path / layout.RECORDS).as_uri(),))
-            start_records(db, key_check=None)
+            start_records(db, None, _salt(db, "source"), issue_only=issue_only)
             db.execute("CREATE TEMP TABLE chosen (id TEXT)")
             db.executemany("INSERT INTO chosen VALUES (?)", [(work.id,) for work in works])
-            for table, wanted in _EXPORTED_ROWS.items():
+            for table, wanted in (_ROWS_FOR_ISSUING if issue_only else _ROWS_FOR_TRACING).items():
                 db.execute(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE {wanted}")
             db.execute("COMMIT")
+            if issue_only:
+                # One wait for the disk a viewer, and readers hold nobody up. Other vaults do
+                # without, as a write-ahead log cannot be read from a read-only disk.
+                db.execute("PRAGMA main.journal_mode = WAL")
         _copy_works(vault, records, destination, with_keys=True)
     return destination
+
+
+def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
+    if other.path.resolve() == vault.path.resolve():
+        raise InputError(f"{other.path} is this vault: name an export or a backup of it")
+    if problems := _record_problems(other.path / layout.RECORDS):
+        raise VaultError(f"{other.path}: {problems[0]}")
+    if not (streams := [work for work in other.works() if work.is_stream]):
+        raise InputError(f"{other.path} holds no stream, and only a stream's viewers are merged")
+    known = {work.id: work.seal for work in vault.works()}
+    for work in streams:
+        if known.get(work.id) != work.seal:
+            raise InputError(f"{work.name} in {other.path} is not a work of this vault")
+    return [(work, vault.ledger(work).record_all(other.viewers(work))) for work in streams]
+
+
+def _salt(db: sqlite3.Connection, schema: str = "main") -> bytes:
+    return bytes(db.execute(f"SELECT salt FROM {schema}.vault").fetchone()[0])
 
 
 @contextmanager
@@ -92,9 +125,10 @@ def _copy_works(vault: "Vault", records: Path, folder: Path, *, with_keys: bool)
     if problems := _record_problems(records):
         raise VaultError(problems[0])
     with transaction(records) as db:
+        (issue_only,) = db.execute("SELECT issue_only FROM vault").fetchone()
         for work in map(load_work, db.execute("SELECT * FROM works")):
             key = vault.work_key(work)
-            if work.sha256:
+            if work.sha256 and not issue_only:
                 layout.store_original(folder, vault.original(work), work.sha256)
             if with_keys:
                 layout.make_private_folder(folder / layout.WORK_KEYS)
@@ -105,10 +139,14 @@ def _record_problems(records: Path) -> list[str]:
     with transaction(records) as db:
         found = [text for (text,) in db.execute("PRAGMA integrity_check") if text != "ok"]
         broken = {row["table"] for row in db.execute("PRAGMA foreign_key_check")}
+        query = "SELECT name, d.sha256, descriptor FROM works JOIN descriptors d ON work = number"
         found += [
-            f"the descriptor by which {row['name']} is found has changed"
-            for row in db.execute("SELECT name, descriptor, descriptor_sha256 FROM works")
-            if hashlib.sha256(row["descriptor"]).hexdigest() != row["descriptor_sha256"]
+            f"the descriptor by which {name} is found has changed"
+            for name, sha256, descriptor in db.execute(query)
+            if hashlib.sha256(descriptor).hexdigest() != sha256
         ]
+        salt, viewers = _salt(db), db.execute("SELECT id, identifier FROM viewers")
+        if any(identifier_of(salt, viewer) != identifier for viewer, identifier in viewers):
+            found.append("a viewer's id has changed")
     found += [f"{table} refers to rows that are missing" for table in sorted(broken)]
     return [f"the records are damaged: {text}" for text in found]

@@ -17,7 +17,7 @@ from ...tables import write_table
 from ...tracing import Codebook
 from ...vault import Person, Recipient, Vault, Work, vault_folder
 from ...vault.files import OWNER_ONLY, check_new, new_file
-from ...vault.store import MAX_COLLUDERS
+from ...vault.works import MAX_COLLUDERS
 from ..recipients import as_recipients, enrol
 from ..wording import WAITING, new_vault
 from .numbers import is_npy

@@ -1,0 +1,85 @@
+"""An opened vault: its key, its lock and its transactions."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from os import PathLike
+from typing import Self
+
+import filelock
+
+from ..keys import Key
+from . import layout
+from .database import check_format, transaction
+from .errors import VaultError
+from .files import OWNER_ONLY, PARTIAL_SUFFIX
+
+
+class Folder:
+    def __init__(self, path: str | PathLike[str] | None = None) -> None:
+        self.path = layout.vault_folder(path)
+        if not self.exists(self.path):
+            if (self.path / layout.ORIGINALS).exists():
+                layout.check_unused(self.path)
+            raise VaultError(
+                f"there is no vault in {self.path}: `leaktrace mark` makes one, and --vault names"
+                " one that is elsewhere"
+            )
+        with self._read() as db:
+            check_format(db, self.path)
+            row = db.execute("SELECT key_check, salt, issue_only FROM vault").fetchone()
+        check = row["key_check"]
+        self._salt: bytes = row["salt"]
+        self.is_issue_only = bool(row["issue_only"])
+        self._key = None if check is None else layout.read_key(self.path / layout.KEY)
+        if self._key is not None and layout.key_check(self._key) != check:
+            raise VaultError(f"the key in {self.path} is not the key of its records")
+
+    @staticmethod
+    def exists(path: str | PathLike[str] | None = None) -> bool:
+        return (layout.vault_folder(path) / layout.RECORDS).exists()
+
+    @classmethod
+    def create(cls, path: str | PathLike[str] | None = None) -> Self:
+        """Open the vault, first making it, with a new key, if there is none."""
+        folder = layout.vault_folder(path)
+        if not cls.exists(folder):
+            layout.check_unused(folder)
+            layout.make_private_folder(folder)
+            with filelock.FileLock(folder / layout.LOCK, mode=OWNER_ONLY):
+                if not cls.exists(folder):
+                    layout.initialise(folder)
+        return cls(folder)
+
+    def __repr__(self) -> str:
+        return f"Vault({str(self.path)!r})"
+
+    @property
+    def is_export(self) -> bool:
+        """Whether it holds only some works' keys, and not the main key."""
+        return self._key is None
+
+    @contextmanager
+    def lock(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Be the only one to add originals and write copies. Death releases the lock."""
+        lock = filelock.FileLock(self.path / layout.LOCK, mode=OWNER_ONLY)
+        try:
+            held = lock.acquire(blocking=False)
+        except filelock.Timeout:
+            on_wait()
+            held = lock.acquire()
+        with held:
+            for leftover in (self.path / layout.ORIGINALS).glob(f".*{PARTIAL_SUFFIX}"):
+                leftover.unlink()
+            yield
+
+    def _main_key(self) -> Key:
+        if self._key is None:
+            raise VaultError(f"{self.path} is an export, and cannot take new works")
+        return self._key
+
+    def _read(self) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self.path / layout.RECORDS)
+
+    def _write(self) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self.path / layout.RECORDS, write=True)

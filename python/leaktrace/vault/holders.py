@@ -1,0 +1,110 @@
+"""Who holds a codeword in each work, and which files were written with it."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+
+from ..errors import InputError
+from . import layout
+from .database import WORK, now
+from .folder import Folder
+from .people import Person, Recipient, enrol, load_person
+from .records import Issue, Work
+from .viewers import Ledger, load_viewing
+
+_PERSON = "(SELECT number FROM people WHERE identifier = ?)"
+_ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {_PERSON})"
+
+
+class Holders(Folder):
+    def enrol(self, recipients: Sequence[Recipient], *, renamed: bool = False) -> list[Person]:
+        """The person behind each recipient. `renamed` accepts new details for a known one."""
+        with self._write() as db:
+            return enrol(db, recipients, renamed)
+
+    def issue(self, work: Work, people: Iterable[Person]) -> None:
+        """Record that these people hold their codeword in a work, before it is used."""
+        if work.is_stream:
+            raise InputError(f"{work.name} is a stream: its viewers come from `stream issue`")
+        time = now()
+        with self._write() as db:
+            db.executemany(
+                f"INSERT INTO issues VALUES (NULL, {WORK}, {_PERSON}, ?) ON CONFLICT DO NOTHING",
+                ((work.id, person.identifier, time) for person in people),
+            )
+
+    def first_issued(self) -> dict[bytes, str]:
+        """By identifier, when each person was first issued a codeword in any work."""
+        query = """SELECT identifier, first FROM people JOIN
+            (SELECT person, min(issued) AS first FROM issues GROUP BY person) ON person = number"""
+        with self._read() as db:
+            return dict(db.execute(query).fetchall())
+
+    def holders(self, work: Work) -> list[bytes]:
+        """The identifier of everyone who was issued a codeword in a work.
+
+        People come earliest first, and viewers in an order that does not depend on who merged whom.
+        """
+        people = f"""SELECT identifier FROM issues JOIN people ON people.number = person
+            WHERE work = {WORK} ORDER BY issues.number"""
+        viewers = f"SELECT identifier FROM viewers WHERE work = {WORK} ORDER BY identifier"
+        with self._read() as db:
+            db.row_factory = None
+            return [
+                each for (each,) in db.execute(viewers if work.is_stream else people, [work.id])
+            ]
+
+    def holder_count(self, work: Work) -> int:
+        query = (
+            f"SELECT count(*) FROM {'viewers' if work.is_stream else 'issues'} WHERE work = {WORK}"
+        )
+        with self._read() as db:
+            return int(db.execute(query, (work.id,)).fetchone()[0])
+
+    def issues(self, work: Work, identifiers: Iterable[bytes] | None = None) -> list[Issue]:
+        """Who received a work and when: everyone, or those among these people who did."""
+        identifiers = self.holders(work) if identifiers is None else identifiers
+        load = load_viewing if work.is_stream else _load_issue
+        with self._read() as db:
+            return [issue for each in identifiers if (issue := load(db, work, each))]
+
+    def viewers(self, work: Work) -> list[tuple[str, str]]:
+        """The id of each of a stream's viewers, and when they were first issued, earliest first."""
+        query = f"SELECT id, issued FROM viewers WHERE work = {WORK} ORDER BY issued, id"
+        with self._read() as db:
+            db.row_factory = None
+            return db.execute(query, (work.id,)).fetchall()
+
+    def ledger(self, work: Work) -> Ledger:
+        """Where a stream's viewers are recorded."""
+        return Ledger(self.path / layout.RECORDS, self._salt, work)
+
+    def record_copies(self, work: Work, hashes: Iterable[tuple[Person, str]]) -> None:
+        with self._write() as db:
+            db.executemany(
+                f"INSERT INTO copies VALUES ({_ISSUE}, ?) ON CONFLICT DO NOTHING",
+                ((work.id, person.identifier, sha256) for person, sha256 in hashes),
+            )
+
+    def owners(self, hashes: Iterable[str]) -> dict[str, Person]:
+        """For each of these files that is a recorded copy, whose copy it is."""
+        query = "SELECT person FROM copies JOIN issues ON number = issue WHERE sha256 = ?"
+        with self._read() as db:
+            rows = ((sha256, db.execute(query, (sha256,)).fetchone()) for sha256 in hashes)
+            return {sha256: load_person(db, row[0]) for sha256, row in rows if row}
+
+    def record_delivery_list(self, sha256: str) -> None:
+        with self._write() as db:
+            db.execute("INSERT OR IGNORE INTO delivery_lists VALUES (?)", (sha256,))
+
+    def wrote_delivery_list(self, sha256: str) -> bool:
+        with self._read() as db:
+            query = "SELECT 1 FROM delivery_lists WHERE sha256 = ?"
+            return db.execute(query, (sha256,)).fetchone() is not None
+
+
+def _load_issue(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
+    query = f"SELECT * FROM issues WHERE number = {_ISSUE}"
+    if not (row := db.execute(query, (work.id, identifier)).fetchone()):
+        return None
+    hashes = db.execute("SELECT sha256 FROM copies WHERE issue = ?", (row["number"],)).fetchall()
+    return Issue(load_person(db, row["person"]), row["issued"], tuple(h for (h,) in hashes))

@@ -1,0 +1,142 @@
+"""A stream's viewers, who are known by the operator's own ids.
+
+An identifier follows from the id, so every export gives a viewer the same codeword without asking
+any other. It is salted, so that nobody can search for two ids that would share one.
+"""
+
+import hashlib
+import os
+import re
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError
+from .database import IDENTIFIER_BYTES, WORK, now, open_records, reporting, transaction
+from .errors import VaultError
+from .people import MAX_TEXT, Person
+from .records import Issue, Work
+
+_NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+# Web servers wait while these are written.
+_ROWS_A_COMMIT = 50_000
+# It is formatted with the work's number. The earliest time stays.
+_RECORD = """INSERT INTO viewers VALUES ({}, ?, ?, ?)
+    ON CONFLICT (work, identifier)
+    DO UPDATE SET issued = excluded.issued WHERE excluded.issued < issued"""
+
+
+def checked_viewer(viewer: object) -> str:
+    """An id is taken exactly as it is: "ana", "Ana" and "ana " are three viewers."""
+    if not isinstance(viewer, str):
+        raise InputError(f"a viewer's id must be text, not {type(viewer).__name__}")
+    if len(viewer) > MAX_TEXT:
+        raise InputError(f"{viewer[:30]!r}... is longer than the limit of {MAX_TEXT} characters")
+    if not viewer.strip() or _NOT_TEXT.search(viewer):
+        raise InputError(f"{viewer!r} cannot be a viewer's id: it is blank, or has a control code")
+    return viewer
+
+
+def identifier_of(salt: bytes, viewer: str) -> bytes:
+    return hashlib.blake2b(salt + viewer.encode(), digest_size=IDENTIFIER_BYTES).digest()
+
+
+def load_viewing(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
+    query = f"SELECT id, issued FROM viewers WHERE work = {WORK} AND identifier = ?"
+    if not (row := db.execute(query, (work.id, identifier)).fetchone()):
+        return None
+    return Issue(Person(identifier, row["id"], None, row["id"], ""), row["issued"], ())
+
+
+class Ledger:
+    """Records the viewers of one work. Threads, processes and forked children may share it."""
+
+    def __init__(self, records: Path, salt: bytes, work: Work) -> None:
+        if not work.is_stream:
+            raise InputError(
+                f"{work.name} is not a stream: `stream package` or `register` adds one"
+            )
+        self._records, self._salt = records, salt
+        self._file = records.stat()
+        with transaction(records) as db:
+            (self._work,) = db.execute(f"SELECT {WORK}", (work.id,)).fetchone()
+        self._db: sqlite3.Connection | None = None
+        self._turn = threading.Lock()
+        with _forking:
+            _ledgers.add(self)
+
+    def record(self, viewer: str) -> bytes:
+        """Returns a viewer's identifier, once their record is on the disk."""
+        identifier = identifier_of(self._salt, checked_viewer(viewer))
+        with self._connection() as db:
+            query = "SELECT 1 FROM viewers WHERE work = ? AND identifier = ?"
+            if not db.execute(query, (self._work, identifier)).fetchall():
+                db.execute(_RECORD.format(self._work), (identifier, viewer, now()))
+        return identifier
+
+    def record_all(self, viewers: Iterable[tuple[str, str]]) -> int:
+        """Takes ids and times. Returns how many were new. One bad id, and none is recorded."""
+        salt = self._salt
+        rows = [(identifier_of(salt, checked_viewer(each)), each, time) for each, time in viewers]
+        rows.sort(key=lambda row: row[0])  # Then each page is written once.
+        count = "SELECT count(*) FROM viewers WHERE work = ? AND identifier BETWEEN ? AND ?"
+        new = 0
+        for start in range(0, len(rows), _ROWS_A_COMMIT):
+            batch = rows[start : start + _ROWS_A_COMMIT]
+            span = self._work, batch[0][0], batch[-1][0]
+            with transaction(self._records, write=True) as db:
+                new -= db.execute(count, span).fetchone()[0]
+                db.executemany(_RECORD.format(self._work), batch)
+                new += db.execute(count, span).fetchone()[0]
+        return new
+
+    def close(self) -> None:
+        """Let go of the records until they are next needed."""
+        with self._turn:
+            self._disconnect()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_db"):
+            self._disconnect()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        """It is kept open, since opening would take longer than all the rest."""
+        with self._turn, reporting(self._records):
+            if not (self._records.exists() and os.path.samestat(self._file, self._records.stat())):
+                raise VaultError(f"{self._records} has been removed or replaced: open it again")
+            self._db = self._db or open_records(self._records)
+            yield self._db
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+
+# A child would inherit SQLite's belief that it holds locks, without the locks, and could lose
+# records. So no connection is open across a fork.
+_ledgers: weakref.WeakSet[Ledger] = weakref.WeakSet()
+_forking = threading.Lock()
+_paused: list[Ledger] = []
+
+
+def _pause() -> None:
+    _forking.acquire()
+    for ledger in _ledgers:
+        ledger._turn.acquire()
+        _paused.append(ledger)
+        ledger._disconnect()
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop()._turn.release()
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_pause, after_in_parent=_resume, after_in_child=_resume)
