@@ -32,9 +32,9 @@ class Works(Folder):
     def works(self) -> list[Work]:
         return self._works("1 = ?", 1)
 
-    def work(self, reference: str) -> Work:
+    def work(self, reference: str, *, streams_first: bool = False) -> Work:
         """The work with this id or name, or whose id starts with these six or more characters."""
-        if (work := self.find_work(reference)) is None:
+        if (work := self.find_work(reference, streams_first=streams_first)) is None:
             raise InputError(f"no work in the vault is called {reference!r}")
         return work
 
@@ -69,6 +69,14 @@ class Works(Folder):
             WHERE medium = ? AND {_FIRST_OUT} IS NOT NULL ORDER BY number"""
         with self._read() as db:
             return dict(db.execute(query, (medium,)).fetchall())
+
+    def descriptor(self, work: Work) -> bytes:
+        self._check_traces()
+        query = f"SELECT descriptor FROM descriptors WHERE work = {WORK}"
+        with self._read() as db:
+            if not (row := db.execute(query, (work.id,)).fetchone()):
+                raise VaultError(f"the records are damaged: {work.name} has lost its descriptor")
+        return bytes(row[0])
 
     def works_made_after(self, work: Work) -> dict[str, str]:
         """The media of the works that could hold a copy of this one, by id, the largest first."""
