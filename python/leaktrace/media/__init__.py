@@ -56,7 +56,9 @@ def medium_for(path: Path) -> Medium:
             return medium
         if not find_spec("av"):
             raise UnreadableFileError(f"{unknown}, and {_NEEDS_AV}")
-    raise UnreadableFileError(f"{unknown}, nor a video or audio file that can be read")
+    raise UnreadableFileError(
+        f"{unknown}, nor video or audio that can be read: it is damaged, or of another kind"
+    )
 
 
 def media_showing(path: Path, names: Collection[str]) -> list[Medium]:

@@ -14,7 +14,7 @@ from leaktrace.media.video.index import glimpse_of_frame, is_blank
 from leaktrace.media.video.probes import Probe
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
-_SPOTS = (0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87, 0.0)
+_SPOTS = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 

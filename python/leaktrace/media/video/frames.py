@@ -147,7 +147,7 @@ class Film:
         return min(1.0, max(0.0, frame.time / self.seconds)) if self.seconds else 0.0
 
     def _time_of(self, stamp: int) -> float:
-        return float((stamp - self.first_stamp) * self.time_base)
+        return (stamp - self.first_stamp) * self.time_base.numerator / self.time_base.denominator
 
     def _pictures(self, other: OtherTracks | None) -> Iterator[VideoFrame]:
         begun = False

@@ -1,8 +1,7 @@
 """A suspect video or screenshot: ranked against many films, then read against one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -15,17 +14,17 @@ from leaktrace.media.video.epochs import EpochSum, Sighting
 from leaktrace.media.video.footage import Footage
 from leaktrace.media.video.frames import EVERY_CORE, Film
 from leaktrace.media.video.index import Index, glimpse_of
-from leaktrace.media.video.locating import SURE_AGREEMENT, Locator, Placement
+from leaktrace.media.video.locating import Locator, Placement
 from leaktrace.media.video.original import Original
-from leaktrace.media.video.pattern import Pattern, pattern_of
+from leaktrace.media.video.pattern import Layout, Pattern, pattern_of
 from leaktrace.media.video.probes import SURE_LIKENESS, Probe
 from leaktrace.media.video.reading import Reader
 from leaktrace.media.video.tracking import Tracker
 
-# More frames than these add little: those of one epoch share their pattern and much of their noise.
 _FRAMES_AN_EPOCH, _FRAMES_A_LEAK = 4, 40
+_AMPLE_SECONDS, _LONGEST_STEP = 30, 0.5
 _SWEEP_SECONDS, _SWEPT_AT_ONCE = 0.7, 1024
-_MOST_DOUBTFUL_WORKS = 3
+_SURE_SPOTS, _MOST_DOUBTFUL_WORKS = 3, 3
 _PREVIEW_PIXELS = 600_000
 
 
@@ -35,18 +34,17 @@ class VideoLeak:
         self._swept: list[tuple[float, geometry.Plane]] | None = None
 
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        likeness = np.zeros(len(descriptors))
+        likeness, sure = np.zeros(len(descriptors)), 0
         for probe in self._footage.spots():
-            for number, descriptor in enumerate(descriptors):
-                for guess in probe.guesses(Index.from_bytes(descriptor)):
-                    likeness[number] = max(likeness[number], guess.likeness)
-                    if guess.likeness > SURE_LIKENESS:
-                        break
-            if likeness.max(initial=0) > SURE_LIKENESS:
+            indexes = map(Index.from_bytes, descriptors)
+            here = np.array([probe.likeness(index, by_landmarks=not sure) for index in indexes])
+            likeness += here
+            sure += here.max(initial=0) > SURE_LIKENESS
+            # Episodes share their titles, so one frame does not tell them apart.
+            if sure == min(len(descriptors), _SURE_SPOTS):
                 break
-        else:
-            for number in self.anywhere(descriptors):
-                likeness[number] = 1
+        if not sure:
+            likeness[self.anywhere(descriptors)] += 1
         order = [int(n) for n in np.argsort(-likeness, kind="stable") if likeness[n] > 0]
         most = max(_MOST_DOUBTFUL_WORKS, int(np.sum(likeness > 0.55)))
         return [Candidate(number, float(likeness[number])) for number in order[: min(most, limit)]]
@@ -65,10 +63,9 @@ class VideoLeak:
 
         with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
             locator = Locator(Original(film, layout), index, layout, clarity)
-            if not (start := _first_placement(locator, self._probes(index))):
+            if not (start := locator.place(self._probes(index))):
                 return None
-            every = min(layout.epoch, 1) / _FRAMES_AN_EPOCH
-            every = min(every, self._footage.seconds / _FRAMES_A_LEAK or every)
+            every = _sampling_step(layout, self._footage.seconds)
             reader = Reader(Tracker(locator, start), pattern, index, work.biases)
             stretches = reader.read(self._footage.sampled(every), every)
             return self._reading(stretches, start) if stretches.all else None
@@ -115,14 +112,11 @@ class VideoLeak:
         )
 
 
-def _first_placement(locator: Locator, probes: Iterable[Probe]) -> Placement | None:
-    """The first that is sure, or the best of the first three."""
-    found: list[Placement] = []
-    for placement in islice(filter(None, map(locator.place, probes)), 3):
-        found.append(placement)
-        if placement.fit.agreement > SURE_AGREEMENT:
-            break
-    return max(found, key=lambda placement: placement.fit.agreement, default=None)
+def _sampling_step(layout: Layout, seconds: float) -> float:
+    """More frames add little: those of an epoch share their pattern and much of their noise."""
+    is_ample = seconds > _AMPLE_SECONDS and not layout.segments
+    step = min(layout.epoch / (_FRAMES_AN_EPOCH / (1 + is_ample)), _LONGEST_STEP)
+    return min(step, seconds / _FRAMES_A_LEAK or step)
 
 
 def _clarity(sighting: Sighting, pattern: Pattern, work: MarkedWork) -> float:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from leaktrace.media.picture.alignment import Alignment, refine
 from leaktrace.media.picture.geometry import Matrix
@@ -13,8 +14,11 @@ from leaktrace.media.video.original import Original
 from leaktrace.media.video.pattern import Layout
 from leaktrace.media.video.probes import Guess, Probe
 
-SURE_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.45
-_STRETCHES_TRIED = 3
+# Misfits: a frame under the first is surely the film's, and one over the second is not.
+_SURE, LOST = 0.15, 0.6
+# A rival must do this much better, so that noise does not move what is right.
+CLEARLY_BETTER = 0.93
+_PROBES_TRIED, _STRETCHES_TRIED = 2, 3
 _ROUGH_PIXELS, _FAIR_PIXELS = 4000, 16_000
 # Seconds either way over which a moving camera may pass for a crop.
 _CAMERA_REACH = 1.0
@@ -29,9 +33,13 @@ class Placement:
     fit: Alignment
     framing: Framing
 
-    @property
+    @cached_property
     def laid(self) -> Laid:
         return Laid(self.probe.time, self.probe.luma, self.framing)
+
+    @cached_property
+    def misfit(self) -> float:
+        return self.laid.misfit(self.shot)
 
 
 @dataclass(frozen=True)
@@ -42,15 +50,18 @@ class Locator:
     clarity: Callable[[Sighting], float]
     """How plainly the mark is in a sighting, by a measure that uses no codeword."""
 
-    def place(self, probe: Probe) -> Placement | None:
-        best = None
-        for guess in probe.guesses(self.index):
-            found = self._settle(probe, guess)
-            if found and (best is None or found.fit.agreement > best.fit.agreement):
-                best = found
-                if best.fit.agreement > SURE_AGREEMENT:
-                    break
-        return best if best and best.fit.agreement >= _LEAST_AGREEMENT else None
+    def place(self, probes: Iterable[Probe]) -> Placement | None:
+        """The first placement that is sure, or else the best of those of a few probes."""
+        found: list[Placement] = []
+        for probe in probes:
+            for guess in probe.guesses(self.index):
+                if (each := self._settle(probe, guess)) and each.misfit < LOST:
+                    if each.misfit < _SURE or self._clarity_of(each) > _CLEAR:
+                        return each
+                    found.append(each)
+            if len({each.probe for each in found}) == _PROBES_TRIED:
+                break
+        return min(found, key=lambda each: each.misfit, default=None)
 
     def closest(self, laid: Laid, stretches: Iterable[tuple[float, float]]) -> Shot | None:
         """The frame in these stretches of the film that fits best."""
@@ -64,13 +75,16 @@ class Locator:
             stretches.append((guess.landmark_time, guess.landmark_time))
         shot = self.closest(Laid(probe.time, probe.luma, framing), stretches)
         found = shot and self._fit(probe, shot, guess.matrix, _ROUGH_PIXELS, _FAIR_PIXELS)
-        if not found:
+        if not (shot and found):
             return None
-        if guess.landmark_time is None:
-            near = [(found.shot.time - 0.2, found.shot.time + 0.2)]
-            shot = self.closest(found.laid, near) or found.shot
-            return self._fit(probe, shot, found.fit.matrix, self._finest)
-        return self._follow_camera(found)
+        if guess.landmark_time is not None:
+            return self._follow_camera(found)
+        # An outline is often exact, and fitting it to a blocky frame would only unsettle it.
+        as_guessed = replace(found, fit=replace(found.fit, matrix=guess.matrix), framing=framing)
+        if found.misfit > CLEARLY_BETTER * as_guessed.misfit:
+            return as_guessed
+        shot = self.closest(found.laid, [(shot.time - 0.2, shot.time + 0.2)]) or shot
+        return self._fit(probe, shot, found.fit.matrix, self._finest)
 
     def _follow_camera(self, start: Placement) -> Placement | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
@@ -92,10 +106,13 @@ class Locator:
         fine = [self._fit(probe, each.shot, each.fit.matrix, self._finest) for each in rivals]
 
         def merit(each: Placement) -> tuple[float, float]:
-            clarity = self.clarity(each.laid.on(each.shot))
+            clarity = self._clarity_of(each)
             return clarity if clarity > _CLEAR else 0, each.fit.agreement
 
         return max(filter(None, fine), key=merit, default=None)
+
+    def _clarity_of(self, placement: Placement) -> float:
+        return self.clarity(placement.laid.on(placement.shot))
 
     @property
     def _finest(self) -> int:

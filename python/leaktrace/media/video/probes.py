@@ -53,11 +53,24 @@ class Probe:
     def picture(self) -> tuple[View, Matrix]:
         return self._look()
 
-    def guesses(self, index: Index) -> Iterator[Guess]:
+    def likeness(self, index: Index, *, by_landmarks: bool) -> float:
+        """To anything in a film, from 0 to 1."""
+        best = 0.0
+        for guess in self.guesses(index, by_landmarks=by_landmarks):
+            if (best := max(best, guess.likeness)) > SURE_LIKENESS:
+                break
+        return best
+
+    def guesses(self, index: Index, *, by_landmarks: bool = True) -> Iterator[Guess]:
         """The cheapest kind first."""
         if min(self.luma.shape) >= LEAST_SIDE:
-            yield from self._by_outline(index)
-            yield from self._by_landmarks(index)
+            whole = glimpse_of(self.luma, np.eye(3), self.luma.shape)
+            if (likeness := float(index.likenesses(whole[None]).max())) > SURE_LIKENESS:
+                yield Guess(geometry.stretching(index.shape, self.luma.shape), likeness)
+            tried = likeness + 0.01 if likeness > SURE_LIKENESS else 0
+            yield from self._by_outline(index, max(tried, _LEAST_LIKENESS))
+            if by_landmarks:
+                yield from self._by_landmarks(index)
 
     @cached_property
     def _outlines(self) -> tuple[list[Matrix], geometry.Plane]:
@@ -74,11 +87,11 @@ class Probe:
     def _search(self) -> Search:
         return Search(self.picture[0])
 
-    def _by_outline(self, index: Index) -> Iterator[Guess]:
+    def _by_outline(self, index: Index, least: float) -> Iterator[Guess]:
         maps, glimpses = self._outlines
         best = index.likenesses(glimpses).max(axis=1)
         for number in np.argsort(-best, kind="stable")[:2]:
-            if best[number] >= max(_LEAST_LIKENESS, best.max() - 0.05):
+            if best[number] >= max(least, best.max() - 0.05):
                 matrix = maps[number] @ geometry.stretching(index.shape, GLIMPSE)
                 yield Guess(matrix, float(best[number]))
 

@@ -61,6 +61,8 @@ class Reader:
             return self._pattern.clarity(other, evidence, self._biases) if other >= 0 else 0.0
 
         best, here = epoch, clarity(epoch)
+        if here >= _CLEAR:
+            self._tracker.confirm()
         if here >= _FAINT:
             self._retiming.reset()
         elif self._retiming.allows(frames.last.time):

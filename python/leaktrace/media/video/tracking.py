@@ -2,13 +2,11 @@
 
 from leaktrace.media.video.epochs import Shot, Sighting
 from leaktrace.media.video.framing import Laid
-from leaktrace.media.video.locating import Locator, Placement
+from leaktrace.media.video.locating import CLEARLY_BETTER, LOST, Locator, Placement
 from leaktrace.media.video.probes import Probe
 
-# Misfits. A frame over the first is not the film's; one that is twice the usual may follow a cut.
-_LOST, _SUSPECT, _NEGLIGIBLE = 0.6, 2.0, 0.01
-# A rival must do this much better, so that noise does not walk a still scene off its time.
-_CLEARLY_BETTER = 0.93
+# A misfit of so many times the usual, and a little more, may follow a cut.
+_SUSPECT, _NEGLIGIBLE = 2.0, 0.01
 _FRAMES_BETWEEN_CHECKS = 4
 
 
@@ -33,16 +31,20 @@ class Tracker:
     def __init__(self, locator: Locator, start: Placement) -> None:
         self._locator, self._framing = locator, start.framing
         self._offset = start.shot.time - start.probe.time
-        self._usual = start.laid.misfit(start.shot)
+        self._usual = start.misfit
         self._seeking, self._framing_anew = Patience(0.2, 2.0), Patience(2.0, 30.0)
         self._unchecked = 0
         self._lost_since: float | None = None
-        self._in_doubt = False
+        self._in_doubt = self._framing_confirmed = False
 
     def shift(self, sighting: Sighting, seconds: float) -> None:
         """The mark shows that a sighting was really this much later in the film."""
         if seconds:
             self._offset = sighting.shot.time + seconds - sighting.time
+
+    def confirm(self) -> None:
+        """The mark is plainly there, so the framing is right."""
+        self._framing_confirmed = True
 
     def doubt(self) -> None:
         """The mark is missing, so the time or the framing may be wrong although they fit."""
@@ -54,27 +56,29 @@ class Tracker:
             return None
         shot, misfit = self._expected(laid)
         in_doubt, self._in_doubt = self._in_doubt, False
-        suspect = misfit > min(_LOST, _SUSPECT * self._usual + _NEGLIGIBLE)
+        suspect = misfit > min(LOST, _SUSPECT * self._usual + _NEGLIGIBLE)
         if (suspect or in_doubt) and self._seeking.allows(probe.time):
-            other = self._locator.closest(laid, self._elsewhere(probe, misfit < _LOST))
-            if other and (better := laid.misfit(other)) < _CLEARLY_BETTER * misfit:
+            other = self._locator.closest(laid, self._elsewhere(probe, misfit < LOST))
+            if other and (better := laid.misfit(other)) < CLEARLY_BETTER * misfit:
                 shot, misfit, self._offset = other, better, other.time - probe.time
         elif not (suspect or in_doubt):
             self._seeking.reset()
 
-        if misfit < _LOST:
+        if misfit < LOST:
             self._lost_since = None
         elif self._lost_since is None:
             self._lost_since = probe.time
         long_lost = self._lost_since is not None and probe.time > self._lost_since + 0.5
-        if (long_lost or in_doubt) and self._framing_anew.allows(probe.time):
-            found = self._locator.place(probe)
-            if found and (better := found.laid.misfit(found.shot)) < _CLEARLY_BETTER * misfit:
+        unsure = in_doubt and not self._framing_confirmed
+        if (long_lost or unsure) and self._framing_anew.allows(probe.time):
+            found = self._locator.place([probe])
+            if found and (better := found.misfit) < CLEARLY_BETTER * misfit:
                 self._framing, self._offset = found.framing, found.shot.time - probe.time
                 laid, shot, misfit, self._usual = found.laid, found.shot, better, better
+                self._framing_confirmed = False
                 if long_lost:
                     self._framing_anew.reset()
-        if shot is None or misfit >= _LOST:
+        if shot is None or misfit >= LOST:
             return None
         self._usual += 0.2 * (misfit - self._usual)
         return laid.on(shot)
@@ -91,9 +95,9 @@ class Tracker:
             for step in (1, -1):
                 while (shot := original.beside(best, step)) and (
                     misfit := laid.misfit(shot)
-                ) < _CLEARLY_BETTER * least:
+                ) < CLEARLY_BETTER * least:
                     best, least = shot, misfit
-            if best is not due and least < _LOST:
+            if best is not due and least < LOST:
                 self._offset = best.time - laid.time
         return best, least
 

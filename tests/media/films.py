@@ -1,0 +1,63 @@
+"""Small generated films, and what leakers do to them, with PyAV alone."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+WIDTH, HEIGHT, RATE = 256, 192, 10
+
+
+def texture(seed, width, height):
+    random = np.random.default_rng(seed)
+    layers = (random.normal(size=(2 + height // size, 2 + width // size, 3)) for size in (3, 9, 40))
+    planes = [cv2.resize(layer, (width, height), interpolation=cv2.INTER_CUBIC) for layer in layers]
+    grey = 9 * planes[0][..., :1] + 18 * planes[1][..., :1]
+    return (125 + grey + 25 * planes[2]).clip(0, 255).astype(np.uint8)
+
+
+def scene(seed, seconds, *, pan=0, actors=3, size=(WIDTH, HEIGHT)):
+    """Frames of a backdrop, over which the camera pans and discs move."""
+    width, height = size
+    count = round(seconds * RATE)
+    backdrop = texture(seed, width + pan * count, height)
+    paths = np.random.default_rng(seed).uniform(0.3, 1.5, (actors, 4))
+    for number in range(count):
+        frame = backdrop[:, pan * number : pan * number + width].copy()
+        for across, down, x, y in paths:
+            time = number / RATE
+            place = np.array(size) * (
+                0.5 + 0.4 * np.sin([across * time + 9 * x, down * time + 9 * y])
+            )
+            cv2.circle(
+                frame, place.astype(int), height // 10, (150 * x, 60, 150 * y), -1, cv2.LINE_AA
+            )
+        yield frame
+
+
+def write(
+    path, frames, *, crf=14, rate=RATE, codec="libx264", pixels="yuv420p", times=None, tune=None
+):
+    """`tune` may change the container and its video track before anything is written."""
+    frames = list(frames)
+    with av.open(path, "w") as container:
+        options = {"crf": str(crf), "preset": "superfast", "x265-params": "log-level=none"}
+        track = container.add_stream(codec, rate, options if codec.startswith("libx") else {})
+        track.height, track.width = frames[0].shape[:2]
+        track.pix_fmt, track.thread_count = pixels, 1
+        track.time_base = track.codec_context.time_base = Fraction(1, 1000)
+        packets = tune(container, track) if tune else None
+        for number, rgb in enumerate(frames):
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
+            picture.pts = round(1000 * (times[number] if times else number / rate))
+            picture.time_base = Fraction(1, 1000)
+            container.mux(track.encode(picture))
+        container.mux(track.encode(None))
+        container.mux(packets or [])
+    return path
+
+
+def read(path):
+    with av.open(path) as container:
+        return [picture.to_ndarray(format="rgb24") for picture in container.decode(video=0)]

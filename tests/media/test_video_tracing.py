@@ -1,0 +1,149 @@
+"""Films through `mark` and `trace`, as users run them."""
+
+from itertools import chain
+
+import cv2
+import films
+import numpy as np
+import pytest
+from PIL import Image
+
+import leaktrace as lt
+
+NAMES = ["Ana", "Ben", "Cy", "Di"]
+# The film's scenes, in frames: actors, a pure pan, a slide, and other actors.
+ACTORS, PAN, SLIDE, END = slice(0, 50), slice(50, 90), slice(90, 190), slice(190, 240)
+
+
+@pytest.fixture(scope="module")
+def sent(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("film")
+    scenes = (
+        films.scene(1, 5),
+        films.scene(2, 4, pan=3, actors=0),
+        films.scene(3, 10, actors=0),
+        films.scene(4, 5),
+    )
+    original = films.write(folder / "film.mp4", chain(*scenes))
+    other = films.write(folder / "other.mkv", films.scene(5, 1))
+    lt.mark(other, NAMES[:1], folder / "out", vault=folder / "vault", threads=1)
+    result = lt.mark(original, NAMES, folder / "out", vault=folder / "vault", threads=1)
+    vault = lt.Vault(folder / "vault")
+    vault.issue(result.works[0].work, vault.enrol([lt.Recipient(f"r{n}") for n in range(96)]))
+    copies = {copy.recipient.name: films.read(copy.path) for copy in result.copies}
+    return vault, {**copies, "original": films.read(original)}
+
+
+@pytest.fixture
+def trace(sent, tmp_path):
+    def trace(frames, crf=24, **options):
+        leak = films.write(tmp_path / "leak.mkv", frames, crf=crf, **options)
+        return lt.trace(leak, vault=sent[0], threads=1)
+
+    return trace
+
+
+def names(result):
+    return sorted(each.recipient.name for each in result.accused)
+
+
+def with_logo(frame):
+    frame = (255 * (frame / 255) ** 0.8).astype(np.uint8)
+    return cv2.putText(frame, "TV", (180, 50), 0, 1.5, (255, 255, 255), 5)
+
+
+EDITS = {
+    "shrunk": lambda frame: cv2.resize(frame, (170, 128), interpolation=cv2.INTER_AREA),
+    "cropped": lambda frame: frame[30:170, 50:240],
+    "black bars": lambda frame: np.pad(frame, ((0, 0), (42, 44), (0, 0))),
+    "logo and tone": with_logo,
+    "turned": lambda frame: np.rot90(frame),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_excerpt_names_its_leaker(sent, trace, edit):
+    result = trace(map(EDITS[edit], sent[1]["Ben"][200:235]))
+    assert names(result) == ["Ben"]
+    assert result.leaks[0].reading.facts["starts in the original at"] == "0:20"
+
+
+@pytest.mark.parametrize(("step", "rate"), [(2, 5), (0.4, 25), (1, 11)])
+def test_another_frame_rate_or_speed(sent, trace, step, rate):
+    frames = [sent[1]["Cy"][int(n)] for n in np.arange(0, 80, step)]
+    result = trace(frames, rate=rate)
+    assert names(result) == ["Cy"]
+    assert result.leaks[0].reading.facts["seconds matched"] > 0.9 * len(frames) / rate
+
+
+def test_cuts_are_followed_through_other_footage(sent, trace):
+    frames = sent[1]["Di"]
+    result = trace([*films.scene(9, 2), *frames[205:225], *frames[10:30], *frames[60:80]])
+    assert names(result) == ["Di"]
+    stretches = result.leaks[0].reading.stretches
+    for time, offset in (2.9, 18.5), (4.9, -3), (7.5, 0):
+        assert any(
+            abs(each.work_start - each.start - offset) < 0.15 and each.start < time + 1
+            for each in stretches
+        )
+    assert 5 < result.leaks[0].reading.facts["seconds matched"] < 6.5
+
+
+def test_a_slide_is_timed_by_its_mark(sent, trace):
+    result = trace(sent[1]["Ana"][155:185], crf=20)
+    assert names(result) == ["Ana"]
+    assert result.leaks[0].reading.stretches[-1].work_start > 14
+
+
+def test_a_crop_is_told_from_a_pan(sent, trace):
+    assert names(trace(frame[20:180, 40:230] for frame in sent[1]["Ben"][62:88])) == ["Ben"]
+
+
+@pytest.mark.parametrize("number", [33, 71, 147])
+def test_a_screenshot_of_one_frame(sent, tmp_path, number):
+    screen = Image.new("RGB", (640, 480), "#30343a")
+    screen.paste(Image.fromarray(sent[1]["Cy"][number]).resize((384, 288)), (90, 70))
+    screen.save(tmp_path / "screen.jpg", quality=75)
+    assert names(lt.trace(tmp_path / "screen.jpg", vault=sent[0])) == ["Cy"]
+
+
+@pytest.mark.parametrize("attack", ["average", "alternate"])
+def test_colluders(sent, trace, attack):
+    copies = np.array([sent[1][name][:90] for name in NAMES[:3]])
+    if attack == "average":
+        frames = copies.mean(axis=0).round().astype(np.uint8)
+    else:
+        frames = copies[np.arange(90) % 3, np.arange(90)]
+    assert names(trace(frames, crf=20)) == NAMES[:3]
+
+
+def test_the_report_shows_who_supplied_which_part(sent, trace, tmp_path):
+    result = trace([*sent[1]["Di"][:80], *sent[1]["Ana"][80:]])
+    turns = {turn["recipient"]: turn for turn in result.to_dict()["leaks"][0]["turns"]}
+    assert turns.keys() == {"Ana", "Di"}
+    assert (turns["Di"]["start"], turns["Di"]["end"]) == pytest.approx((0, 8), abs=2.6)
+    assert (turns["Ana"]["start"], turns["Ana"]["end"]) == pytest.approx((8, 24), abs=2.6)
+    lt.write_report(result, tmp_path / "report.html")
+    assert "Whose copy supplied which minutes" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_nobody_is_named_for_the_original_or_another_film(sent, trace):
+    unmarked = trace(sent[1]["original"])
+    assert (unmarked.accused, unmarked.works[0].name) == ([], "film.mp4")
+    assert not trace(films.scene(9, 2)).works
+
+
+def test_a_truncated_leak_is_read_as_far_as_it_goes(sent, tmp_path):
+    whole = films.write(tmp_path / "leak.mkv", sent[1]["Ben"], crf=22).read_bytes()
+    (tmp_path / "leak.mkv").write_bytes(whole[: len(whole) // 3])
+    assert names(lt.trace(tmp_path / "leak.mkv", vault=sent[0])) == ["Ben"]
+
+
+def test_new_originals_made_from_a_copy_are_refused(sent, tmp_path):
+    frames = [*films.scene(7, 4.2), *sent[1]["Ana"][20:35], *films.scene(8, 30)]
+    trailer = films.write(tmp_path / "trailer.mp4", frames, crf=20)
+    Image.fromarray(sent[1]["Ana"][210]).save(tmp_path / "still.png")
+    result = lt.mark([trailer, tmp_path / "still.png"], ["Ben"], tmp_path / "out", vault=sent[0])
+    assert ["the mark of a copy of film.mp4" in each.reason for each in result.refused] == [
+        True
+    ] * 2
