@@ -2,6 +2,7 @@
 //! codeword had no part in. Choosing whom to test may use anything, since it can only spare
 //! innocents a test.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use leaktrace_codebook::work::{self, Interrupt};
@@ -24,6 +25,12 @@ const CONCLUSIVE: f64 = 1e-12;
 const PROPOSING_CHAINS: u32 = 2;
 /// The searches that test one wave of suspects may propose another.
 const WAVES: usize = 3;
+/// A leak with more sources than can be modelled fills every seat with chance suspects, each slow
+/// to test. So a wave larger than this is tested likeliest first, in groups that double in size...
+const CROWD: usize = 16;
+const FIRST_GROUP: usize = 3;
+/// ...until no bound in a group is under this.
+const PROMISING: f64 = 0.1;
 /// Leaks that share passes over the codebook. More would only take memory.
 const BATCH: usize = 8;
 
@@ -86,14 +93,18 @@ struct Court<'a> {
     interrupt: &'a Interrupt,
 }
 
-/// One suspect's case, between the single-user test and the joint ones.
-struct Case<'a> {
+/// One suspect's case, which opens with the single-user test.
+struct Case {
     /// Which leak of the batch.
     leak: usize,
     member: Member,
     suspect: Suspect,
-    search: Option<Search<'a>>,
+    /// Those whom the search without this suspect found.
+    proposals: Vec<Proposal>,
 }
+
+/// A member, under the numbers of their leak and of their user.
+type Proposal = ((usize, u32), Member);
 
 impl Court<'_> {
     fn decode(&self, leaks: &[&Leak]) -> Result<Vec<Verdict>> {
@@ -116,28 +127,15 @@ impl Court<'_> {
         let mut suspects: Vec<Vec<Suspect>> = vec![Vec::new(); leaks.len()];
         for _ in 0..WAVES {
             proposed.retain(|&(leak, user), _| suspects[leak].iter().all(|each| each.user != user));
-            let mut cases = work::map(std::mem::take(&mut proposed), |((leak, _), member)| {
+            let cases = work::map(std::mem::take(&mut proposed), |((leak, _), member)| {
                 self.open(leak, &starts[leak], member)
             })?;
-            let searches = cases.iter_mut().filter_map(|case| case.search.as_mut());
-            run_all(searches.collect(), self.population, self.interrupt)?;
-            let close = |case: Case| {
-                let found = case
-                    .search
-                    .iter()
-                    .flat_map(|search| proposals(case.leak, search, 0.9));
-                Ok((
-                    case.leak,
-                    Vec::from_iter(found),
-                    self.close(leaks[case.leak], case)?,
-                ))
-            };
-            for (leak, found, suspect) in work::map(cases, close)? {
+            for case in self.hear(cases, &starts)? {
                 // Around a suspect with no evidence, the search was chasing noise.
-                if suspect.bound < 1.0 {
-                    proposed.extend(found);
+                if case.suspect.bound < 1.0 {
+                    proposed.extend(case.proposals);
                 }
-                suspects[leak].push(suspect);
+                suspects[case.leak].push(case.suspect);
             }
         }
         let verdicts = starts.iter().zip(&proposers).zip(suspects);
@@ -146,45 +144,86 @@ impl Court<'_> {
             .collect())
     }
 
-    fn open<'a>(&self, leak: usize, start: &Start<'a>, member: Member) -> Result<Case<'a>> {
+    fn open(&self, leak: usize, start: &Start, member: Member) -> Result<Case> {
         let biases = &start.leak().biases;
         let weights = Weights::round(start.weights(), biases);
+        let bound = self.bound(&weights, SINGLE_SHARE, biases, &member)?;
         let suspect = Suspect {
             user: member.user,
-            bound: self.bound(&weights, SINGLE_SHARE, biases, &member)?,
+            bound,
             single_score: weights.score(&member.codeword),
             weights: None,
         };
-        // Nothing could lower a bound that is at the floor.
-        let unsettled = suspect.bound > BOUND_FLOOR;
-        let search = unsettled.then(|| Search::new(start, Purpose::Test(member.user)));
         Ok(Case {
             leak,
             member,
             suspect,
-            search,
+            proposals: Vec::new(),
         })
     }
 
-    fn close(&self, leak: &Leak, case: Case) -> Result<Suspect> {
-        let Case {
-            member,
-            mut suspect,
-            ..
-        } = case;
-        if let Some(search) = case.search {
-            let mut test = JointTest::new(leak, &search);
-            let averaged = self.bound(&test.weights, test.share, &leak.biases, &member)?;
-            suspect.bound = suspect.bound.min(averaged);
-            if (CONCLUSIVE..HOPELESS).contains(&suspect.bound) {
-                test.add_mixture(leak, search, member.user, self.interrupt)?;
-                let mixed = self.chances * test.mixture_bound(&member.codeword);
-                suspect.bound = suspect.bound.min(mixed);
-            }
-            suspect.weights = Some(test.weights);
+    /// Puts one wave of suspects to the joint tests. Each leak's cases must be next to each other.
+    fn hear(&self, mut cases: Vec<Case>, starts: &[Start]) -> Result<Vec<Case>> {
+        let by_leak = cases.chunk_by_mut(|a, b| a.leak == b.leak);
+        let mut queues: Vec<Vec<&mut Case>> = by_leak.map(Vec::from_iter).collect();
+        for queue in &mut queues {
+            queue.sort_by_key(|case| Reverse(case.suspect.single_score));
         }
-        suspect.bound = suspect.bound.clamp(BOUND_FLOOR, 1.0);
-        Ok(suspect)
+        let mut size = FIRST_GROUP;
+        while queues.iter().any(|queue| !queue.is_empty()) {
+            let mut groups = Vec::new();
+            for queue in &mut queues {
+                let crowded = queue.len() > CROWD.max(size);
+                let count = if crowded { size } else { queue.len() };
+                groups.push(Vec::from_iter(queue.drain(..count)));
+            }
+            self.test_jointly(groups.iter_mut().flatten().map(|case| &mut **case), starts)?;
+            for (queue, group) in queues.iter_mut().zip(groups) {
+                if group.iter().all(|case| case.suspect.bound >= PROMISING) {
+                    queue.clear();
+                }
+            }
+            size *= 2;
+        }
+        for case in &mut cases {
+            case.suspect.bound = case.suspect.bound.clamp(BOUND_FLOOR, 1.0);
+        }
+        Ok(cases)
+    }
+
+    /// The searches of all these cases share passes over the codebook.
+    fn test_jointly<'a>(
+        &self,
+        cases: impl Iterator<Item = &'a mut Case>,
+        starts: &[Start],
+    ) -> Result<()> {
+        // Nothing could lower a bound that is at the floor.
+        let unsettled = cases.filter(|case| case.suspect.bound > BOUND_FLOOR);
+        let mut trials = work::map(unsettled, |case| {
+            let search = Search::new(&starts[case.leak], Purpose::Test(case.member.user));
+            Ok((case, search))
+        })?;
+        let searches = trials.iter_mut().map(|(_, search)| search);
+        run_all(searches.collect(), self.population, self.interrupt)?;
+        work::map(trials, |(case, search)| {
+            self.close(starts[case.leak].leak(), case, search)
+        })?;
+        Ok(())
+    }
+
+    fn close(&self, leak: &Leak, case: &mut Case, search: Search) -> Result<()> {
+        case.proposals.extend(proposals(case.leak, &search, 0.9));
+        let (member, suspect) = (&case.member, &mut case.suspect);
+        let mut test = JointTest::new(leak, &search);
+        let averaged = self.bound(&test.weights, test.share, &leak.biases, member)?;
+        suspect.bound = suspect.bound.min(averaged);
+        if (CONCLUSIVE..HOPELESS).contains(&suspect.bound) {
+            test.add_mixture(leak, search, member.user, self.interrupt)?;
+            let mixed = self.chances * test.mixture_bound(&member.codeword);
+            suspect.bound = suspect.bound.min(mixed);
+        }
+        suspect.weights = Some(test.weights);
+        Ok(())
     }
 
     /// The bound from a test of `weights` that may spend `share` of the allowed error.
@@ -199,11 +238,7 @@ impl Court<'_> {
 }
 
 /// Everyone whom `search` recruited, or seated in more than `share` of its samples.
-fn proposals(
-    leak: usize,
-    search: &Search,
-    share: f64,
-) -> impl Iterator<Item = ((usize, u32), Member)> {
+fn proposals(leak: usize, search: &Search, share: f64) -> impl Iterator<Item = Proposal> {
     let members = search
         .samples
         .likely(share)

@@ -73,10 +73,10 @@ impl JointTest {
 }
 
 /// Whether the search found some other colluders, and is in doubt about the rest. With none found,
-/// or with unequal shares, a seat's likelihood may have the wrong scale, which costs an exact tail
-/// nothing and the mixture much.
+/// with unequal shares or with too few seats, a seat's likelihood may have the wrong scale, which
+/// costs an exact tail nothing and the mixture much.
 fn is_undecided(search: &Search) -> bool {
     let decided = matches!(&search.samples.states[..], [only] if only.unknown() == 1);
     let found_any = search.samples.likely(0.5).next().is_some();
-    found_any && !decided && !search.has_unequal_shares()
+    found_any && !decided && !search.has_unequal_shares() && !search.swamped
 }

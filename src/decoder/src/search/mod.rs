@@ -31,7 +31,6 @@ use self::seat::weights_for;
 use self::shares::Regression;
 pub use self::start::{Start, run_all};
 use crate::MAX_COLLUDERS;
-
 use crate::leak::Leak;
 
 const SHORTLIST: usize = 128;
@@ -43,6 +42,8 @@ const THOROUGH_SWEEPS: usize = 280;
 const MOST_RESCANS: usize = 4;
 /// The expected number of innocents that one recruiting scan lets in. The chain removes them.
 const STRAY_RECRUITS: f64 = 0.02;
+/// A model of fewer seats is quick to sample in full, however badly it fits.
+const MANY_SEATS: usize = 16;
 
 /// Why a search is run.
 #[derive(Clone, Copy)]
@@ -69,6 +70,8 @@ pub struct Search<'a> {
     pub samples: Samples,
     /// Everyone who ever passed a recruiting scan.
     pub recruited: BTreeMap<u32, Member>,
+    /// The leak has far more sources than there are seats, so more sampling would only fit noise.
+    pub swamped: bool,
 }
 
 impl<'a> Search<'a> {
@@ -93,6 +96,7 @@ impl<'a> Search<'a> {
             residual: Regression::new(leak, &[]).residual,
             weights: start.weights().to_vec(),
             recruited: BTreeMap::new(),
+            swamped: false,
         }
     }
 
@@ -106,6 +110,9 @@ impl<'a> Search<'a> {
         }
         for _ in 0..MOST_ROUNDS {
             self.sample(interrupt)?;
+            if self.swamped {
+                return Ok(None);
+            }
             recruited = self.climb(interrupt)?;
             if !recruited {
                 break;
@@ -190,8 +197,14 @@ impl<'a> Search<'a> {
 
     /// Runs the chain in rounds, with a new shortlist for each, until its findings hold.
     fn sample(&mut self, interrupt: &Interrupt) -> Result<()> {
-        for _ in 0..MOST_ROUNDS {
+        for round in 0..MOST_ROUNDS {
             self.run_chain(ROUND_SWEEPS, interrupt)?;
+            let seats = self.attack.size;
+            let full = seats == self.even.sizes.largest && seats >= MANY_SEATS;
+            if full && round > 0 && self.samples.unsettled() > 0.4 * seats as f64 {
+                self.swamped = true;
+                return Ok(());
+            }
             if !self.adopt_findings() {
                 break;
             }
