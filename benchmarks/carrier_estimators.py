@@ -46,6 +46,7 @@ ROWS = [
     ("shuffled", ImprovedSS, 200, 0.5, 21, 1),
     ("photos", ImprovedSS, 200, 0.8, 17, 3),
     ("photos", CircularISS, 200, 0.7, 17, 2),
+    ("rank 10", ImprovedSS, 200, 0.0, 25, 1),
 ]
 
 
@@ -53,6 +54,7 @@ def host_sources():
     pool = audit.Observations.of(audit.load_rows(map(photo, PHOTOS))).rows()
     return {
         "Gaussian": None,
+        "rank 10": lambda rng, count: low_rank(rng, count, 200, 10),
         # Hosts repeat only where more are wanted than the 3,783 that the photos hold.
         "photos": lambda rng, count: pool[rng.choice(len(pool), count, replace=count > len(pool))],
         "shuffled": lambda rng, count: rng.choice(pool.ravel(), (count, pool.shape[1])),
@@ -74,7 +76,8 @@ def compare(row, sources, trials):
     for method in "pca-ica", "cn" if kind is CircularISS else "cm", "informed-ica":
         if count := needed(scheme, hosts, method, trials, fewest or LIMIT):
             rival, fewest = method, count
-    ours, known = (needed(scheme, hosts, method, trials) for method in ("best", "ml-known"))
+    informed = "whitened-known" if source == "rank 10" else "ml-known"
+    ours, known = (needed(scheme, hosts, method, trials) for method in ("best", informed))
     print(
         f"{source:8} {kind.__name__:11} n={dimension} K={carriers} lambda={rejection} {dwr_db} dB: "
         f"paper {fewest or '-'} ({rival}), ours {ours or '-'}, with messages {known or '-'} "
@@ -104,6 +107,17 @@ def unmarked_sets(rng):
         yield rng.exponential(size=shape)
         yield rng.uniform(-1, 1, shape)
         yield rng.choice([-1, 1], shape)
+        yield low_rank(rng, count, dimension, 5)
+        kinds, ramp = rng.choice([-1, 1], (count, 1)), np.linspace(-1, 1, dimension)
+        for difference in 0.5, ramp, rng.uniform(-5, 5, dimension):
+            yield rng.standard_normal(shape) + kinds * difference
+
+
+def low_rank(rng, count, dimension, rank):
+    """Hosts of variance 1, of which a thousandth lies outside `rank` directions."""
+    axes = np.linalg.qr(np.random.default_rng(rank).standard_normal((dimension, rank))).Q.T
+    within = rng.standard_normal((count, rank)) @ axes * np.sqrt(0.999 * dimension / rank)
+    return within + rng.normal(0, 0.001**0.5, (count, dimension))
 
 
 def count_false_finds():

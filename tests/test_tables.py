@@ -30,7 +30,6 @@ def read(tmp_path):
         ("Name;E-Mail\n" + BODY).replace(";", "\t").encode("utf-16"),
         ("NAME;EMAIL\n" + BODY).replace("\n", "\r\n").encode("utf-8-sig"),
         ("name;email\n" + BODY).replace("\n", "\r"),
-        ("name;email\n" + BODY).encode("cp1252"),
         "sep=|\n" + ("name;email\n" + BODY).replace(";", "|"),
         "Press list, spring, final;\n;\nname;email\n\n" + BODY + ";\n;\n",
         "Name\nname;email;\n" + BODY,
@@ -73,6 +72,25 @@ def test_separator(read, content, separator, first):
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content, max_bytes=1000).column("name")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Hélène", "cp1252"),  # The same bytes are "Hélčne" in Central Europe.
+        ("Jiří Dvořák", "cp1250"),
+        ("Иван Петров", "cp1251"),
+        ("Ayşe Yılmaz", "cp1254"),
+        ("山田太郎", "shift_jis"),
+        ("山田太郎", "iso2022_jp"),
+        ("王伟明", "gbk"),
+        ("Ana", "utf-16-le"),
+    ],
+)
+def test_names_are_never_read_by_guessing_an_encoding(read, name, encoding):
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read(f"name\n{name}\n".encode(encoding))
+    assert read(f"name\n{name}\n").rows[0].cells == (name,)
 
 
 def test_formulas_are_written_as_text_and_numbers_as_numbers():

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaktrace.errors import InputError
-from leaktrace.tables import write_table
+from .errors import InputError
+from .outputs import replacing
+from .tables import save_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +60,8 @@ def save_plot(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, place, title=panel.title, xlabel=panel.x_label)
         (_draw_surface if panel.dwrs else _draw_lines)(axes, panel)
-    figure.savefig(Path(path), dpi=110)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=110)
 
 
 def save_csv(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
@@ -69,8 +71,15 @@ def save_csv(panels: Sequence[Panel], path: str | PathLike[str]) -> None:
         for line in panel.lines
         for x, *values in zip(*_columns(line), strict=True)
     )
-    with Path(path).open("w", newline="", encoding="utf-8-sig") as file:
-        write_table(file, ["panel", "curve", "x_name", "x", "y_name", "y", "low", "high"], rows)
+    save_table(path, ["panel", "curve", "x_name", "x", "y_name", "y", "low", "high"], rows)
+
+
+def save_figure(panels: Sequence[Panel], folder: str | PathLike[str], number: int) -> list[Path]:
+    """Writes one of a paper's figures as a picture and as CSV, and returns their paths."""
+    picture, table = (Path(folder, f"figure-{number}.{suffix}") for suffix in ("png", "csv"))
+    save_plot(panels, picture)
+    save_csv(panels, table)
+    return [picture, table]
 
 
 def _columns(line: Line) -> list[list[float | None]]:

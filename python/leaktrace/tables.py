@@ -1,5 +1,6 @@
 """CSV files as spreadsheets save them: the one reader and the one writer."""
 
+import codecs
 import csv
 import io
 import re
@@ -11,15 +12,15 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-import charset_normalizer
-
 from .errors import InputError
+from .outputs import replacing
 
-MAX_BYTES = 1 << 30
+MAX_BYTES = 256 << 20
 
 # In order of preference: commas also occur inside names and numbers.
 _SEPARATORS = "\t;,"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+# NUL is in binary files and in UTF-16 without its mark; ISO 2022 shifts with ESC $.
+_NOT_TEXT = re.compile("\0|\x1b\\$")
 _SAMPLE_ROWS = 100
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?[\t;,]*(?=[\r\n])', re.IGNORECASE)
 _FENCE = re.compile(r"(`{3,}|~{3,}) ?\w*")  # Around a table that was copied from Markdown.
@@ -49,12 +50,12 @@ class Table:
 
     def column(self, *names: str) -> int | None:
         """The column headed by the first of these names that occurs, in any case or spacing."""
-        headings = [_plain(cell) for cell in self.header.cells] if self.header else []
+        headings = [plain_heading(cell) for cell in self.header.cells] if self.header else []
         for name in names:
-            if self.header and headings.count(_plain(name)) > 1:
+            if self.header and headings.count(plain_heading(name)) > 1:
                 raise self.error(self.header, f"two columns are headed {name!r}")
-            if _plain(name) in headings:
-                return headings.index(_plain(name))
+            if plain_heading(name) in headings:
+                return headings.index(plain_heading(name))
         return None
 
     def error(self, row: Row, problem: str) -> InputError:
@@ -70,22 +71,36 @@ def read_table(
     The header is the early row that holds most of the names in `columns`, and rows above it are
     titles. If no row holds any, `header` is None and `rows` starts at the top of the file.
     """
-    path = Path(path)
-    text = _read_text(path, max_bytes)
-    names = {_plain(name) for name in columns}
-    if declared := _SEPARATOR_LINE.match(text):
-        text, separator = text[declared.end() :], declared[1]
-    else:
-        start = text[: 1 << 20]
-        separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate, names))
-    try:
-        rows = list(_split(text, separator, strict=True))
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from None
+    path, names = Path(path), {plain_heading(name) for name in columns}
+    separator, scanned = scan_table(path, columns, max_bytes=max_bytes)
+    rows = list(scanned)
     top = _find_header(rows[:_SAMPLE_ROWS], names)
     header, rows = (None, rows) if top is None else (rows[top], rows[top + 1 :])
     several = any(len(row.cells) > 1 for row in ([header] if header else []) + rows)
     return Table(path, separator if several else None, header, rows)
+
+
+def scan_table(
+    path: Path, columns: Collection[str] = (), *, max_bytes: int = MAX_BYTES, exact: bool = False
+) -> tuple[str, Iterator[Row]]:
+    """A file's separator, and all its rows one by one. With `exact`, cells keep their spaces."""
+    file = _open_text(path, max_bytes)
+    start = file.read(1 << 20)
+    file.seek(0)
+    if declared := _SEPARATOR_LINE.match(start):
+        separator = declared[1]
+        file.read(declared.end())
+    else:
+        names = {plain_heading(name) for name in columns}
+        separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate, names))
+
+    def rows() -> Iterator[Row]:
+        try:
+            yield from _split(file, separator, strict=True, exact=exact)
+        except InputError as error:
+            raise InputError(f"{path}, {error}") from None
+
+    return separator, rows()
 
 
 def write_table(
@@ -100,30 +115,45 @@ def write_table(
     writer.writerows(map(_as_text, row) for row in rows)
 
 
+def save_table(
+    path: str | PathLike[str], header: Sequence[str], rows: Iterable[Sequence[str | float | None]]
+) -> None:
+    """`write_table` to a file, which replaces any earlier one only once it is complete."""
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
+        write_table(file, header, rows)
+
+
 def _as_text(value: str | float | None) -> str | float | None:
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return "'" + value
     return value
 
 
-def _read_text(path: Path, max_bytes: int) -> str:
-    if path.stat().st_size > max_bytes:
+def _open_text(path: Path, max_bytes: int) -> TextIO:
+    with path.open("rb") as file:
+        data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes >> 20} MB for this table")
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f'{path} is not text that can be read: save it as "CSV UTF-8"')
-    return text
+    # Nothing in a file says which legacy code page it is in, and a wrong guess would garble names.
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = "utf-16" if utf16 else "utf-8-sig"
+    try:
+        found = _NOT_TEXT.search(data.decode(encoding))
+        problem = "holds control codes" if found else None
+    except UnicodeDecodeError:
+        problem = "is not in Unicode, so its letters cannot be read for certain"
+    if problem:
+        raise InputError(f'{path} {problem}: save it as "CSV UTF-8"')
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")  # StringIO is four times this.
 
 
-def _split(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+def _split(file: TextIO, separator: str, *, strict: bool, exact: bool = False) -> Iterator[Row]:
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=not exact, strict=strict)
     line = 1
     try:
         for record in reader:
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
+            cells = record if exact else [cell.strip() for cell in record]
+            while cells and not cells[-1].strip():
                 cells.pop()
             if cells and not (len(cells) == 1 and _FENCE.fullmatch(cells[0])):
                 yield Row(line, tuple(cells))
@@ -135,7 +165,8 @@ def _split(text: str, separator: str, *, strict: bool) -> Iterator[Row]:
 def _fit(text: str, separator: str, names: set[str]) -> tuple[int, int, int]:
     """How much the top of the file looks like a table with this separator. Larger is better."""
     try:
-        rows = list(islice(_split(text, separator, strict=False), _SAMPLE_ROWS))
+        file = io.StringIO(text, newline="")
+        rows = list(islice(_split(file, separator, strict=False), _SAMPLE_ROWS))
     except InputError:
         return (-1, 0, 0)
     if not rows:
@@ -166,9 +197,9 @@ def _find_header(rows: Sequence[Row], names: set[str]) -> int | None:
 
 
 def _matches(row: Row, names: set[str]) -> int:
-    return len(names.intersection(map(_plain, row.cells))) if names else 0
+    return len(names.intersection(map(plain_heading, row.cells))) if names else 0
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     """Makes "E-mail address", "email_address" and "EMAIL ADDRESS" equal."""
     return re.sub(r"[\s_.:-]+", "", heading).casefold()

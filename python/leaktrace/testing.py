@@ -9,11 +9,13 @@ from hypothesis.extra.numpy import arrays
 from numpy.typing import NDArray
 
 from .keys import Key
-from .tracing.attacks import ATTACKS, Bits, Floats
+from .tracing.attacks import ATTACKS, Bits
 from .tracing.baselines import Decoder
 from .tracing.codebook import Codebook
 from .tracing.distortion import Distortion
-from .tracing.simulation import Performance, simulate
+from .tracing.performance import Performance
+from .tracing.simulation import simulate
+from .tracing.soft import Floats
 from .tracing.trial import Scenario, Trial
 
 _SEEDS = st.integers(0, 2**32)

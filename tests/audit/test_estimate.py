@@ -28,6 +28,10 @@ def mark(scheme, hosts, seed=0):
     return scheme.embed(hosts, bits, carriers, rng), carriers, bits
 
 
+def two_kinds(rng, difference):
+    return rng.standard_normal((300, 40)) + rng.choice([-1, 1], (300, 1)) * difference
+
+
 def some(pool, count):
     return pool[np.random.default_rng(count).choice(len(pool), count, replace=False)]
 
@@ -108,6 +112,29 @@ def test_hosts_with_louder_structure_of_their_own(shape):
     assert found.trust.outcome == "found"
 
 
+@pytest.mark.parametrize(
+    ("dimension", "noise", "carriers", "known"),
+    [(100, 0, 1, False), (100, 0.03, 2, False), (800, 0.01, 1, False), (100, 0, 1, True)],
+)
+def test_hosts_of_low_rank_hide_no_mark(dimension, noise, carriers, known):
+    rng = np.random.default_rng(2)
+    hosts = rng.standard_normal((300, 6)) @ rng.normal(0, 6**-0.5, (6, dimension))
+    scheme = AdditiveSS(dimension=dimension, dwr_db=26, carriers=carriers)
+    rows, secret, bits = mark(scheme, hosts + rng.normal(0, noise, hosts.shape))
+    found = audit.estimate_carriers(rows, carriers, messages=bits if known else None)
+    truth = audit.correlation(found.carriers, secret)
+    assert (found.trust.outcome, truth > 0.93) == ("found", True)
+    assert found.trust.expected_correlation == pytest.approx(truth, abs=0.04)
+
+
+def test_a_schemes_audit_tries_the_methods_that_suit_its_hosts():
+    rng = np.random.default_rng(3)
+    hosts = 3 + rng.standard_normal((64, 3)) @ rng.standard_normal((3, 60))
+    exposure = audit.audit_scheme(AdditiveSS(dimension=60, dwr_db=30), hosts, trials=2)
+    assert exposure.strongest().name == "whitened"
+    assert exposure.strongest(knows_messages=True).needed <= exposure.strongest().needed
+
+
 @pytest.mark.parametrize("method", ["best", "mmse"])
 def test_known_messages_give_sign_and_order(method):
     rows, carriers, bits = mark(AdditiveSS(dimension=30, dwr_db=17, carriers=2), 600)
@@ -138,8 +165,12 @@ def test_estimates_turn_with_the_data_and_ignore_its_signs(seed, method):
         lambda rng, photos: rng.standard_normal((300, 40)) + 4,
         lambda rng, photos: rng.choice([-1, 1], (600, 12)),
         lambda rng, photos: np.tile(rng.standard_normal((8, 40)), (50, 1)),
+        lambda rng, photos: rng.standard_normal((300, 4)) @ rng.standard_normal((4, 40)),
+        lambda rng, photos: two_kinds(rng, 0.6),
+        lambda rng, photos: two_kinds(rng, np.linspace(-1, 1, 40)),
+        lambda rng, photos: two_kinds(rng, rng.normal(0, 3, 40)) + rng.normal(0, 3, 40),
     ],
-    ids=["photo", "white", "one loud direction", "a mean", "binary", "repeats"],
+    ids="photo white loud mean binary repeats low-rank levels slopes blobs".split(),  # noqa: SIM905
 )
 def test_unmarked_data_yields_no_confident_find(photos, make):
     trust = audit.estimate_carriers(make(np.random.default_rng(0), photos)).trust

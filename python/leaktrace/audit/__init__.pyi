@@ -1,7 +1,6 @@
 from . import optimize as optimize
 from . import theory as theory
 from .estimate import CarrierEstimate as CarrierEstimate
-from .estimate import Trust as Trust
 from .estimate import estimate_carriers as estimate_carriers
 from .estimators.classic import from_cost as from_cost
 from .estimators.methods import METHODS as METHODS
@@ -14,3 +13,4 @@ from .metrics import chordal_distance as chordal_distance
 from .metrics import correlation as correlation
 from .metrics import subspace_correlation as subspace_correlation
 from .observations import Observations as Observations
+from .trust import Trust as Trust

@@ -1,55 +1,21 @@
 """Estimate secret carriers from marked signals, and judge the estimate without the key."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.arguments import whole_number
-from leaktrace.audit.estimators import held_out
-from leaktrace.audit.estimators.methods import Attempt, Method, Trial, battery
-from leaktrace.audit.metrics import subspace_correlation
-from leaktrace.audit.observations import Array, Observations
 from leaktrace.errors import InputError
 from leaktrace.spread.additive import antipodal
 from leaktrace.spread.scheme import Seed
 
+from .estimators.methods import Knowledge, Method, battery
+from .observations import Array, Observations
+from .trust import Trust, choose
+
 MAX_CARRIERS = 32
 ROWS_PER_CARRIER = 4
-CONFIDENT = 1e-3
-STABLE = 0.5
-SMALLEST_BOUND = 1e-30
-
-Outcome = Literal["found", "unconfirmed", "not-found"]
-
-
-@dataclass(frozen=True)
-class Trust:
-    """What each half of the observations says of an estimate made from the other half."""
-
-    false_find_bound: float
-    """Bounds the chance that unmarked hosts look this marked, counting every method tried."""
-    agreement: float
-    """The correlation between the two halves' estimates."""
-    tried: dict[str, float]
-    """The bound of each method that was tried."""
-
-    @property
-    def outcome(self) -> Outcome:
-        """Unconfirmed means a stable direction with no sign of symbols: it may be the hosts'."""
-        if self.false_find_bound <= CONFIDENT:
-            return "found"
-        return "unconfirmed" if self.agreement > STABLE else "not-found"
-
-    @property
-    def expected_correlation(self) -> float | None:
-        """A forecast of |ρ| with the true carriers, for a find on which the halves agree."""
-        if self.outcome != "found" or self.agreement <= STABLE:
-            return None
-        # Each half has ρ² = agreement, and twice the rows halve the odds 1 / ρ² - 1.
-        return math.sqrt(2 * self.agreement / (1 + self.agreement))
 
 
 @dataclass(frozen=True)
@@ -89,7 +55,7 @@ def estimate_carriers(
     carriers = whole_number("the number of carriers", carriers, 1, MAX_CARRIERS)
     if carriers >= data.dimension:
         raise InputError(f"dimension {data.dimension} has no room for {carriers} carriers")
-    whole = Trial(data, carriers, _signs(messages, data.count, carriers))
+    whole = Knowledge(data, carriers, _signs(messages, data.count, carriers))
     rng = np.random.default_rng(seed)
     distinct = _distinct(data)
     if len(distinct) < ROWS_PER_CARRIER * carriers:
@@ -103,49 +69,15 @@ def estimate_carriers(
     attempts = battery(method, whole)
     name, trust = next(iter(attempts)), None
     if check:
-        name, trust = _choose(attempts, whole, rng)
+        name, trust = choose(attempts, whole, rng)
     whole = whole.seen_by(name)
-    rows, fit = attempts[name](whole, rng)
-    if fit is None:
-        return CarrierEstimate(rows, name, len(distinct), trust)
+    found = attempts[name](whole, rng)
+    estimate = CarrierEstimate(found.carriers, name, whole.data.count, trust)
+    if (fit := found.fit) is None:
+        return estimate
     # The fit is in units of the data's root mean square.
     amplitude = fit.amplitude * whole.data.deviation
-    return CarrierEstimate(rows, name, len(distinct), trust, amplitude, fit.rejection, fit.circular)
-
-
-def _choose(
-    attempts: dict[str, Attempt], whole: Trial, rng: np.random.Generator
-) -> tuple[str, Trust]:
-    """The first method that held-out rows confirm, or else the first of all."""
-    halves = np.array_split(rng.permutation(whole.data.count), 2)
-    bounds: dict[str, float] = {}
-    trusts: dict[str, Trust] = {}
-    for name, attempt in attempts.items():
-        trial = whole.seen_by(name)
-        estimates = [attempt(trial.subset(half), rng)[0] for half in halves]
-        # The first method has half of the error budget, and the rest share the other half.
-        shares = 1 if len(attempts) == 1 else 2 * (len(attempts) - 1 if bounds else 1)
-        log_bound = min(math.log(shares) - _evidence(trial, estimates, halves), 0)
-        bounds[name] = max(math.exp(log_bound), SMALLEST_BOUND)
-        trusts[name] = Trust(bounds[name], subspace_correlation(*estimates), bounds)
-        if trusts[name].outcome == "found":
-            return name, trusts[name]
-    return next(iter(trusts.items()))
-
-
-def _evidence(trial: Trial, estimates: list[Array], halves: list[NDArray[np.intp]]) -> float:
-    """The log evidence for each half's estimate in the other half, averaged."""
-    data, signs, pairs = trial.data, trial.signs, zip(estimates, halves[::-1], strict=True)
-    stable = subspace_correlation(*estimates) > 0.8
-    if signs is not None:
-        each = [
-            held_out.message_evidence(data.project(r)[:, held], signs[:, held]) for r, held in pairs
-        ]
-    elif any(held_out.is_sparse(rows, stable=stable) for rows in estimates):
-        return 0.0
-    else:
-        each = [held_out.gap_evidence(data, rows, held) for rows, held in pairs]
-    return held_out.log_mean_exp(each)
+    return replace(estimate, amplitude=amplitude, rejection=fit.rejection, circular=fit.circular)
 
 
 def _signs(messages: ArrayLike | None, count: int, carriers: int) -> Array | None:

@@ -1,28 +1,22 @@
 """Hosts and observations from files."""
 
+import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from leaktrace.audit.observations import Array
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
 from leaktrace.spread.blocks import BlockLayout
 
-PICTURE_SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
+from .observations import Array, check_size
+
+PICTURE_SUFFIXES = ".bmp .gif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+# Pillow names the format of .pgm files PPM too.
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
+MAX_PIXELS = 150_000_000
 
 
 def load_rows(
@@ -30,12 +24,15 @@ def load_rows(
 ) -> Array:
     """The rows of .npy matrices, and the block-DCT hosts of pictures or folders of them."""
     files = list_files([paths] if isinstance(paths, str | PathLike) else paths)
-    parts = [_rows(file, layout or BlockLayout()) for file in files]
-    for file, part in zip(files, parts, strict=True):
+    parts: list[Array] = []
+    entries = 0
+    for file in files:
+        parts.append(part := _rows(file, layout or BlockLayout()))
         if part.shape[1] != parts[0].shape[1]:
             raise InputError(
                 f"{file} has dimension {part.shape[1]}, but {files[0]} has {parts[0].shape[1]}"
             )
+        check_size(f"the files up to {file}", entries := entries + part.size)
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
@@ -68,15 +65,17 @@ def _rows(path: Path, layout: BlockLayout) -> Array:
 def _picture_hosts(path: Path, layout: BlockLayout) -> Array:
     from PIL import Image, UnidentifiedImageError
 
-    with path.open("rb") as file:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             # The pixels are taken as stored, not turned upright: that is where the blocks lie.
-            with Image.open(file) as picture:
+            with Image.open(file, formats=_FORMATS) as picture:
+                if picture.width * picture.height > MAX_PIXELS:
+                    raise InputError(f"it has more than {MAX_PIXELS:,} pixels, the limit")
                 grey = picture if len(picture.getbands()) == 1 else picture.convert("RGB")
                 luma = np.asarray(grey.convert("F"))
                 # Pillow holds 16-bit grey on a scale of 65535, and everything else on 255.
                 return layout.hosts(luma / 257 if picture.mode.startswith("I;16") else luma)
         except UnidentifiedImageError:
             raise InputError(f"{path} is neither a picture nor a .npy file") from None
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise InputError(f"{path}: {error}") from None

@@ -13,6 +13,8 @@ from leaktrace.errors import InputError
 
 Array = NDArray[np.floating[Any]]
 
+# 2 GiB in single precision.
+MAX_ENTRIES = 1 << 29
 # Work that touches every entry goes a slab at a time, so that temporaries stay small.
 SLAB_ENTRIES = 1 << 18
 
@@ -101,10 +103,16 @@ class Observations:
         return (flat @ self.values * self.gain).reshape(*weights.shape[:-1], -1)
 
 
+def check_size(name: str, entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise InputError(f"{name} hold {entries:,} numbers, over the limit of {MAX_ENTRIES:,}")
+
+
 def _matrix(values: NDArray[Any]) -> NDArray[Any]:
     if values.ndim != 2 or values.shape[0] < 1 or values.shape[1] < 2:
         raise InputError(
             "the observations must be a matrix of observations x dimension with at least "
             f"2 columns, not an array of shape {values.shape}"
         )
+    check_size("the observations", values.size)
     return values

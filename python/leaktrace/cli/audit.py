@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from leaktrace.errors import InputError
+
 from .options import JsonOption
 from .output import progress_bar, say, say_json, say_table
 from .paths import check_outputs
 
 if TYPE_CHECKING:
-    from ..audit import CarrierEstimate, Curve
-    from ..spread import BlockLayout, Scheme
+    from leaktrace.audit import CarrierEstimate, Curve
+    from leaktrace.spread import BlockLayout, Scheme
 
 audit = typer.Typer(
     help="Learn how soon marked items expose a reused secret carrier.",
@@ -82,9 +83,9 @@ def scheme(
     as_json: JsonOption = False,
 ) -> None:
     """Count the observations that expose a scheme's carriers."""
-    from .. import charts
-    from ..audit import audit_scheme, load_rows
-    from ..audit.files import list_files
+    from leaktrace import charts
+    from leaktrace.audit import audit_scheme, load_rows
+    from leaktrace.audit.files import list_files
 
     check_outputs([plot, csv], list_files(hosts) if hosts else [])
     if plot:
@@ -129,7 +130,7 @@ def scheme(
 def observations(
     files: Annotated[list[Path], typer.Argument(help="Marked pictures, folders or .npy files.")],
     carriers: Annotated[int, typer.Option(help="How many carriers to look for.")] = 1,
-    method: Annotated[str, typer.Option(help="best, ml, pca, cm, informed-ica...")] = "best",
+    method: Annotated[str, typer.Option(help="best, ml, whitened, pca, cm...")] = "best",
     messages: Annotated[
         Path | None, typer.Option(help="The known bits, observations x carriers, as .npy.")
     ] = None,
@@ -141,11 +142,9 @@ def observations(
     as_json: JsonOption = False,
 ) -> None:
     """Estimate the carriers in marked items. Exits 0 on a confident find, and 1 otherwise."""
-    import numpy as np
-
-    from ..audit import estimate_carriers, load_rows
-    from ..audit.files import list_files
-    from ..npy import load_array
+    from leaktrace.audit import estimate_carriers, load_rows
+    from leaktrace.audit.files import list_files
+    from leaktrace.npy import load_array, save_array
 
     check_outputs([out], [*list_files(files), messages])
     found = estimate_carriers(
@@ -163,8 +162,7 @@ def observations(
     else:
         _describe(found)
     if out:
-        with out.open("wb") as file:
-            np.save(file, found.carriers)
+        save_array(out, found.carriers)
     if found.trust.outcome != "found":
         raise typer.Exit(1)
 
@@ -176,7 +174,7 @@ def figures(
     trials: Annotated[int, typer.Option(help="Attacks averaged at each point.")] = 5,
 ) -> None:
     """Redraw figures 1 to 9 of the security paper."""
-    from ..audit import redraw_figures
+    from leaktrace.audit import redraw_figures
 
     with progress_bar("Drawing") as progress:
         written = redraw_figures(out, figure or range(1, 10), trials=trials, progress=progress)
@@ -185,13 +183,13 @@ def figures(
 
 
 def _layout(positions: tuple[int, int], blocks: int, size: int) -> "BlockLayout":
-    from ..spread import BlockLayout
+    from leaktrace.spread import BlockLayout
 
     return BlockLayout(first=positions[0], last=positions[1], blocks=blocks, size=size)
 
 
 def _scheme(name: SchemeName, dimension: int, dwr: float, given: dict[str, Any]) -> "Scheme":
-    from .. import spread
+    from leaktrace import spread
 
     kind, own, required = SCHEMES[name]
     given = {parameter: value for parameter, value in given.items() if value is not None}
@@ -216,14 +214,14 @@ def _describe(found: "CarrierEstimate") -> None:
     assert trust is not None
     say(
         {
-            "found": "Found: held-out observations confirm a mark along the estimated carriers.",
+            "found": "Found: held-out observations show a mark along the estimated carriers.",
             "unconfirmed": "Unconfirmed: this may be a mark or the hosts' own structure.",
             "not-found": "Not broken by these estimators.",
         }[trust.outcome]
     )
     say(f"Observations used: {found.observations:,}, of dimension {found.carriers.shape[1]:,}")
     say(f"Method: {found.method} (tried: {', '.join(trust.tried)})")
-    say(f"Chance that unmarked hosts look this marked: at most {trust.false_find_bound:.2g}")
+    say(f"Chance that hosts in one cluster look so marked: at most {trust.false_find_bound:.2g}")
     say(f"Agreement between two halves: {trust.agreement:.3f}")
     if trust.expected_correlation is not None:
         say(f"Expected correlation with the true carriers: {trust.expected_correlation:.3f}")

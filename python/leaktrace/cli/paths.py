@@ -1,9 +1,10 @@
 """Checks on the files that a command is about to write."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import InputError
+from leaktrace.errors import InputError
 
 
 def check_outputs(outputs: Iterable[Path | None], input_files: Iterable[Path | None]) -> None:
@@ -14,4 +15,6 @@ def check_outputs(outputs: Iterable[Path | None], input_files: Iterable[Path | N
             raise InputError(f"{path} is also an input or another output: choose another name")
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"{path} must name a file in a folder that exists")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InputError(f"{path} cannot be written: permission denied")
         taken.add(path.resolve())

@@ -25,7 +25,7 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Size a code: the length for a coalition, or the coalition for a length."""
-    from ..tracing import planning
+    from leaktrace.tracing import planning
 
     check_outputs([plot], [])
     result = planning.plan(
@@ -39,7 +39,7 @@ def plan(
         max_colluders=max_colluders,
     )
     if plot:
-        from ..tracing.reports import plot_plan
+        from leaktrace.tracing.reports import plot_plan
 
         plot_plan(result, plot)
     if as_json:

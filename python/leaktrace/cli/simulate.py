@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import InputError
+from leaktrace.errors import InputError
+
 from .options import JsonOption, ThreadsOption
 from .output import progress_bar, say, say_json, say_table
 from .paths import check_outputs
@@ -56,9 +57,9 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare decoders on the same simulated leaks, with 95% confidence intervals."""
-    from .. import charts, tracing
-    from ..tracing.cluster import connect
-    from ..tracing.reports import simulation_rows
+    from leaktrace import charts, tracing
+    from leaktrace.tracing.cluster import connect
+    from leaktrace.tracing.reports import simulation_rows
 
     check_outputs([plot, csv], [])
     if plot:

@@ -7,9 +7,9 @@ from typing import NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from ..arguments import whole_number
-from ..errors import Error, InputError
+from leaktrace import _native
+from leaktrace.arguments import whole_number
+from leaktrace.errors import Error, InputError
 
 KEY_BYTES = 32
 

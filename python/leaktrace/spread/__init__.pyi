@@ -7,6 +7,7 @@ from .carriers import DenseCarriers as DenseCarriers
 from .cones import BrokenArrows as BrokenArrows
 from .cones import ComesanaCone as ComesanaCone
 from .dither import SpreadTransformDM as SpreadTransformDM
+from .keyed_carriers import KeyedCarriers as KeyedCarriers
 from .linear import AdditiveSS as AdditiveSS
 from .linear import AttenuatedSS as AttenuatedSS
 from .linear import CircularISS as CircularISS

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.errors import InputError
-from leaktrace.spread import additive
-from leaktrace.spread.carriers import DenseCarriers, Signal
-from leaktrace.spread.scheme import Scheme, Seed
+
+from . import additive
+from .carriers import DenseCarriers, Signal
+from .scheme import Scheme, Seed
 
 
 @dataclass(frozen=True, kw_only=True)

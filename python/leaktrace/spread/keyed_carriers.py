@@ -6,7 +6,8 @@ from numpy.typing import NDArray
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
-from leaktrace.spread.carriers import Signal
+
+from .carriers import Signal
 
 
 class KeyedCarriers:

@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from leaktrace.errors import InputError
-from leaktrace.spread import additive
-from leaktrace.spread.carriers import DenseCarriers, Signal
-from leaktrace.spread.scheme import Scheme
+
+from . import additive
+from .carriers import DenseCarriers, Signal
+from .scheme import Scheme
 
 
 @dataclass(frozen=True, kw_only=True)

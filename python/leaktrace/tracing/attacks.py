@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import comb, entr
 
-from ..errors import InputError
-from .binomial import counts_of_ones
+from leaktrace.errors import InputError
 
-Floats = NDArray[np.float64]
+from .binomial import counts_of_ones
+from .soft import Floats
+
 Bits = NDArray[np.uint8]
 
 Forge = Callable[[Bits, np.random.Generator], Floats]
@@ -35,8 +36,11 @@ class CountingAttack:
 
     def __call__(self, codewords: Bits, random: np.random.Generator) -> Floats:
         outputs = self.outputs(len(codewords))
-        limits = np.cumsum(outputs.chances, axis=1)[codewords.sum(axis=0), :-1]
-        chosen: Floats = outputs.levels[(random.random((len(limits), 1)) >= limits).sum(axis=1)]
+        ones, lots = codewords.sum(axis=0), random.random(codewords.shape[1])
+        chosen = np.empty(len(ones))
+        for count in np.unique(ones):
+            limits, here = np.cumsum(outputs.chances[count])[:-1], ones == count
+            chosen[here] = outputs.levels[np.searchsorted(limits, lots[here], side="right")]
         return chosen
 
 
@@ -73,7 +77,6 @@ def _groups(group: int, colluders: int) -> Outputs:
 @cache
 def _worst_case(colluders: int) -> Outputs:
     """The copying rule that leaves least information on one colluder, under Tardos's biases."""
-
     p = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2
     others = counts_of_ones(colluders - 1, p)
     free = (colluders - 1) // 2

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..errors import InputError
-from .attacks import CountingAttack, Floats, Outputs, attack_named
+from leaktrace.errors import InputError
+
+from .attacks import CountingAttack, Outputs, attack_named
 from .binomial import counts_of_ones
 from .decoding import decode
 from .evidence import tail_probability, whole_weights
 from .posterior import AttackModel, Posterior, sample_posterior
+from .soft import Floats
 from .trial import Trial
 
 Decoder = Callable[[Trial], Iterable[int]]

@@ -5,10 +5,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
-from ..arguments import per_position
-from ..errors import InputError
-from ..keys import Key
+from leaktrace import _native
+from leaktrace.arguments import per_position
+from leaktrace.errors import InputError
+from leaktrace.keys import Key
 
 BiasLaw = Literal["tuned", "arcsine"]
 

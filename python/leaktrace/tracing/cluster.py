@@ -12,13 +12,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .. import _native
-from ..errors import Error, InputError
+from leaktrace import _native
+from leaktrace.errors import Error, InputError
+
 from .codebook import Codebook
 from .origins import Imported, Keyed
 
 if TYPE_CHECKING:
-    from .._native_types import Hits, Query, Scan
+    from leaktrace._native_types import Hits, Query, Scan
 
 # Several ranges a thread even out the load, and keep the loss of one worker small.
 _RANGES_A_THREAD = 4

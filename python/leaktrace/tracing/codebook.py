@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
-from ..arguments import numeric_array, per_position, whole_number
-from ..errors import InputError
-from ..keys.key import Key, as_label
+from leaktrace import _native
+from leaktrace.arguments import numeric_array, per_position, whole_number
+from leaktrace.errors import InputError
+from leaktrace.keys.key import Key, as_label
+
 from .biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
 from .origins import Imported, Keyed, as_symbols, pack, packed_bytes
 from .threads import threads_for

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arguments import real_number
-from .attacks import Floats
-from .soft import Reading
+from leaktrace.arguments import real_number
+
+from .soft import Floats, Reading
 
 _OUTLIER_SCALE = 30.0
 _STUDENT_FREEDOM = 3

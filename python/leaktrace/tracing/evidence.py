@@ -5,16 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
-from ..arguments import numeric_array, per_position, whole_number
-from ..errors import InputError
+from leaktrace import _native
+from leaktrace.arguments import numeric_array, per_position, whole_number
+from leaktrace.errors import InputError
+
 from .codebook import Codebook
 from .origins import as_symbols, pack
 from .pooling import Works, checked_code
-from .soft import ValueKind, as_reading
+from .soft import Floats, ValueKind, as_reading
 from .threads import thread_count
-
-Floats = NDArray[np.float64]
 
 
 class JointTest:

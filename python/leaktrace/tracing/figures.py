@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..charts import Line, Panel, save_csv, save_plot
+from leaktrace.arguments import whole_number
+from leaktrace.charts import Line, Panel, save_figure
+
 from .distortion import Distortion
 from .posterior import sample_posterior
 from .reports import estimates_line
-from .simulation import Progress, simulate
+from .simulation import MAX_TRIALS, Progress, simulate
 from .trial import Scenario
 
 _ATTACK_COLOURS = {"uniform": "b", "majority": "g", "average": "r", "average2": "m"}
@@ -53,16 +55,14 @@ def redraw_figures(
 ) -> list[Path]:
     """Writes figure-1 to figure-3 as PNG and CSV. `seed`, `threads` and `cluster` are passed to
     `simulate`."""
+    whole_number("trials", trials, 1, MAX_TRIALS)
     Path(folder).mkdir(parents=True, exist_ok=True)
     total, done = trials * len(_SCENARIOS) * len(_ATTACK_COLOURS) * len(_SNRS_DB), count(1)
     if progress:
         run["progress"] = lambda *_: progress(next(done), total)
-    figures = {number: _scenario_panels(number, trials=trials, **run) for number in _SCENARIOS}
-    written = []
-    for number, panels in {1: _chain_panels(run.get("seed", 0)), **figures}.items():
-        for suffix, save in ((".png", save_plot), (".csv", save_csv)):
-            written.append(Path(folder, f"figure-{number}{suffix}"))
-            save(panels, written[-1])
+    written = save_figure(_chain_panels(run.get("seed", 0)), folder, 1)
+    for number in _SCENARIOS:
+        written += save_figure(_scenario_panels(number, trials=trials, **run), folder, number)
     return written
 
 

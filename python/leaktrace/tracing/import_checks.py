@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, logit, logsumexp, rel_entr, xlogy
 
-from ..errors import InputError
+from leaktrace.errors import InputError
 
-Floats = NDArray[np.float64]
+from .soft import Floats
 
 _NATS = math.log(1e9)
 # Enough users to tell any two columns apart.

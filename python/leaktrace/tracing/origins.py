@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
-from ..arguments import numeric_array, whole_number
-from ..errors import InputError
+from leaktrace import _native
+from leaktrace.arguments import numeric_array, whole_number
+from leaktrace.errors import InputError
+
 from .threads import threads_for
 
 TAG_BYTES = 12

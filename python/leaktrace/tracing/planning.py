@@ -13,13 +13,15 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, log_ndtr, ndtr
 
-from .. import _native
-from ..arguments import real_number, whole_number
-from ..errors import InputError
-from .attacks import CountingAttack, Floats, attack_named
+from leaktrace import _native
+from leaktrace.arguments import real_number, whole_number
+from leaktrace.errors import InputError
+
+from .attacks import CountingAttack, attack_named
 from .biases import SCALE, BiasLaw, cutoff
 from .binomial import counts_of_ones
 from .decoding import checked_level
+from .soft import Floats
 
 # No other attack that the tests know needs a longer code than the hardest of these.
 _HARD_ATTACKS = ("uniform", "worst-case", "coin-flip", "average", "pairs")

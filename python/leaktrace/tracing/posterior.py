@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _native
-from ..arguments import numeric_array, real_number, whole_number
-from ..errors import InputError
+from leaktrace import _native
+from leaktrace.arguments import numeric_array, real_number, whole_number
+from leaktrace.errors import InputError
+
 from .codebook import Codebook
 from .pooling import checked_code
 from .soft import ValueKind, as_reading
 from .threads import thread_count
 
 if TYPE_CHECKING:
-    from .._native_types import Model
+    from leaktrace._native_types import Model
 
 Fusion = Literal["blend", "copy"]
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arguments import numeric_array, per_position
+from leaktrace.arguments import numeric_array, per_position
+
 from .soft import unit_scale
 
 # Odd powers of 2p - 1. The higher ones look where colluders were unanimous, and so had no choice.

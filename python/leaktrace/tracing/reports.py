@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from ..charts import Line, Panel, save_plot
-from ..tables import write_table
+from leaktrace.charts import Line, Panel, save_plot
+from leaktrace.tables import save_table
+
+from .performance import Estimate
 from .planning import Plan
-from .simulation import Estimate, Simulation, name_of
+from .simulation import Simulation, name_of
 
 _SETTINGS: dict[str, Callable[[Simulation], Any]] = {
     "length": lambda run: run.scenario.length,
@@ -38,8 +39,7 @@ def simulation_rows(runs: Sequence[Simulation]) -> list[dict[str, Any]]:
 def save_simulations(runs: Sequence[Simulation], path: str | PathLike[str]) -> None:
     """Writes `simulation_rows` as CSV."""
     rows = simulation_rows(runs)
-    with Path(path).open("w", newline="", encoding="utf-8-sig") as file:
-        write_table(file, list(rows[0]), [list(row.values()) for row in rows])
+    save_table(path, list(rows[0]), [list(row.values()) for row in rows])
 
 
 def estimates_line(label: str, x: Sequence[float], y: Sequence[Estimate], style: str) -> Line:

@@ -1,20 +1,23 @@
 """Comparing decoders on the same simulated leaks."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import psutil
 
-from ..arguments import whole_number
-from ..errors import InputError
+from leaktrace.arguments import whole_number
+from leaktrace.errors import InputError
+
 from .attacks import Forge
 from .baselines import Decoder, decoder_named
 from .biases import BiasLaw
+from .codebook import DEFAULT_MEMORY
 from .distortion import Distortion
+from .performance import Performance
 from .threads import thread_count
 from .trial import Scenario
 
@@ -22,46 +25,7 @@ Progress = Callable[[int, int], None]
 Decoders = str | Decoder | Iterable[str | Decoder] | Mapping[str, Decoder]
 Counts = list[tuple[int, int]]
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean and its 95% confidence interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.mean:.3g} ({self.low:.3g} to {self.high:.3g})"
-
-
-@dataclass(frozen=True, eq=False)
-class Performance:
-    """How many colluders, and how many innocents, one decoder named in each trial."""
-
-    colluders: int
-    caught: NDArray[np.int64] = field(repr=False)
-    framed: NDArray[np.int64] = field(repr=False)
-
-    @property
-    def named(self) -> Estimate:
-        """Colluders named in a trial."""
-        return _mean(self.caught, self.colluders)
-
-    @property
-    def innocents(self) -> Estimate:
-        """Innocents named in a trial."""
-        return _mean(self.framed, np.inf)
-
-    @property
-    def innocent_rate(self) -> Estimate:
-        """The share of trials that named any innocent."""
-        return _rate(self.framed > 0)
-
-    @property
-    def silent_rate(self) -> Estimate:
-        """The share of trials that named nobody."""
-        return _rate(self.caught + self.framed == 0)
+MAX_TRIALS = 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +70,15 @@ def simulate(
     scenario = Scenario(
         users, length, colluders, attack, distortion, max_colluders, biases, false_accusation
     )
-    trials = whole_number("trials", trials, 1, 10**7)
+    trials = whole_number("trials", trials, 1, MAX_TRIALS)
     seed = whole_number("seed", seed, 0, 2**64 - 1)
     chosen = _by_name(decoders)
     job = partial(_run_trial, scenario, list(chosen.values()), seed)
     counts = np.empty((trials, len(chosen), 2), np.int64)
-    results = _locally(job, trials, threads) if cluster is None else _remotely(job, trials, cluster)
+    if cluster is None:
+        results = _locally(job, trials, min(thread_count(threads), trials, _affordable(scenario)))
+    else:
+        results = _remotely(job, trials, cluster)
     for number, result in enumerate(results):
         counts[number] = result
         if progress:
@@ -149,13 +116,17 @@ def _batches(trials: int) -> Iterator[range]:
     return (range(start, min(start + 4096, trials)) for start in range(0, trials, 4096))
 
 
-def _locally(job: Callable[[int], Counts], trials: int, threads: int | None) -> Iterator[Counts]:
-    pool = ThreadPoolExecutor(thread_count(threads))
-    try:
+def _affordable(scenario: Scenario) -> int:
+    """How many trials fit in memory at once, each with its own code and searches."""
+    each = min(scenario.users * scenario.length // 8, DEFAULT_MEMORY) + 1000 * scenario.length
+    return max(1, psutil.virtual_memory().available // 2 // each)
+
+
+def _locally(job: Callable[[int], Counts], trials: int, threads: int) -> Iterator[Counts]:
+    # Unlike an executor's threads, these do not hold up the exit after Ctrl-C.
+    with ThreadPool(threads) as pool:
         for batch in _batches(trials):
-            yield from pool.map(job, batch)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+            yield from pool.imap(job, batch)
 
 
 def _remotely(job: Callable[[int], Counts], trials: int, cluster: Any) -> Iterator[Counts]:
@@ -165,21 +136,3 @@ def _remotely(job: Callable[[int], Counts], trials: int, cluster: Any) -> Iterat
     for batch in _batches(trials):
         for future in cluster.map(job, batch, pure=False):
             yield future.result()
-
-
-def _mean(counts: NDArray[np.int64], most: float) -> Estimate:
-    """Student's interval, at least as wide as one trial in the three that chance could hide."""
-    from scipy.stats import t
-
-    mean, trials = float(counts.mean()), len(counts)
-    margin = float(t.ppf(0.975, trials - 1) * counts.std(ddof=1)) if trials > 1 else np.inf
-    margin = max(margin / trials**0.5, 3 / trials)
-    return Estimate(mean, max(mean - margin, 0.0), min(mean + margin, most))
-
-
-def _rate(events: NDArray[np.bool_]) -> Estimate:
-    """Clopper and Pearson's interval."""
-    from scipy.stats import binomtest
-
-    interval = binomtest(int(events.sum()), len(events)).proportion_ci()
-    return Estimate(float(events.mean()), float(interval.low), float(interval.high))

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import per_position
-from ..errors import InputError
+from leaktrace.arguments import per_position
+from leaktrace.errors import InputError
 
 Floats = NDArray[np.float64]
 ValueKind = Literal["auto", "soft", "probabilities"]

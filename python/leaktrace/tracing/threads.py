@@ -2,7 +2,7 @@
 
 import os
 
-from ..arguments import whole_number
+from leaktrace.arguments import whole_number
 
 # Scanning fewer symbols than this takes about as long as waking a thread.
 _QUICK_SYMBOLS = 2**26

@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _native
-from ..arguments import per_position, whole_number
-from ..keys import Key
-from .attacks import Floats, Forge, attack_named
-from .biases import BiasLaw
+from leaktrace import _native
+from leaktrace.arguments import per_position, whole_number
+from leaktrace.keys import Key
+
+from .attacks import Forge, attack_named
+from .biases import BiasLaw, cutoff
 from .codebook import Codebook
 from .decoding import checked_level
 from .distortion import Distortion
 from .posterior import Posterior, sample_posterior
-from .soft import Reading
+from .soft import Floats, Reading
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Scenario:
         whole_number("users", self.users, 1, _native.MAX_USERS)
         whole_number("length", self.length, 1, _native.MAX_LENGTH)
         whole_number("colluders", self.colluders, 1, min(self.users, 1000))
+        built_for = self.colluders if self.max_colluders is None else self.max_colluders
+        cutoff(self.biases, whole_number("max_colluders", built_for, 1, 1000))
         attack_named(self.attack)
         checked_level(self.false_accusation)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.linalg
 
-from leaktrace.audit.estimators.costs import BlindContrast, ConstantNorm, InformedContrast, Variance
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import (
     Cost,
@@ -16,7 +15,8 @@ from leaktrace.audit.optimize import (
     orthonormal,
     random_points,
 )
-from leaktrace.errors import InputError
+
+from .costs import BlindContrast, ConstantNorm, InformedContrast, Variance
 
 Estimator = Callable[[Observations, int, np.random.Generator], Array]
 
@@ -76,20 +76,6 @@ def pca_then_ica(data: Observations, carriers: int, rng: np.random.Generator) ->
     return separate(data, principal(data, carriers, rng), rng)
 
 
-def whitened_ica(data: Observations, carriers: int, rng: np.random.Generator) -> Array:
-    """The flattest-topped projections after whitening. It suits correlated hosts, given many."""
-    if data.dimension > MAX_FACTORED_DIMENSION:
-        raise InputError(f"whitened ICA takes up to {MAX_FACTORED_DIMENSION} dimensions")
-    variances, axes = np.linalg.eigh((data.values.T @ data.values).astype(np.float64))
-    # Directions that the data lacks would be whitened into pure rounding noise.
-    rank = max(carriers + 1, int(np.sum(variances > 1e-6 * variances[-1])))
-    deviations = np.sqrt(np.maximum(variances[-rank:], 1e-6 * variances[-1]))
-    axes = axes[:, -rank:]
-    whitened = Observations(data.values @ (axes / deviations).astype(np.float32), data.count**0.5)
-    filters = deflate(whitened, carriers, rng, [InformedContrast(-1.0)])
-    return orthonormal(filters * deviations @ axes.T)
-
-
 def separate(data: Observations, span: Array, rng: np.random.Generator) -> Array:
     """Turn orthonormal rows within their span until their projections are least normal."""
     if len(span) == 1:
@@ -119,7 +105,7 @@ def from_cost(
     def custom_cost(observations: Array, carriers: int, rng: np.random.Generator) -> Array:
         data = Observations.of(observations)
         if not joint or carriers == 1:
-            return deflate(data, carriers, rng, [cost], starts)
+            return deflate(data, carriers, rng, [cost], starts=starts)
         points = random_points(rng, starts, carriers, data.dimension)
         return minimize(ProjectionProblem(data, cost), points, manifold=Stiefel).best
 
@@ -131,12 +117,20 @@ def deflate(
     carriers: int,
     rng: np.random.Generator,
     costs: Sequence[Cost],
+    hints: Array | None = None,
     starts: int = STARTS,
 ) -> Array:
-    """Find carriers one by one, each at right angles to those before, by the lowest of `costs`."""
+    """Find carriers one by one, each at right angles to those before, by the lowest of `costs`.
+
+    `hints` (hints x 1 x dimension) are tried beside the random starts.
+    """
     found = np.empty((0, data.dimension), np.float32)
     for _ in range(carriers):
-        points = orthonormal(_without(found, random_points(rng, starts, 1, data.dimension)))
+        points = random_points(rng, starts, 1, data.dimension)
+        if hints is not None:
+            # A little noise keeps a hint that has been found already from vanishing.
+            points = np.concatenate([points, hints + 1e-3 * points[:1]])
+        points = orthonormal(_without(found, points))
         solutions = [minimize(_Deflated(data, cost, found), points) for cost in costs]
         best = min(solutions, key=lambda solution: solution.costs.min()).best
         found = np.concatenate([found, orthonormal(_without(found, best))])

@@ -1,14 +1,18 @@
-"""The outcome of maximising a likelihood from one start."""
+"""What estimators return."""
 
 from dataclasses import dataclass
 
-from leaktrace.audit.estimators.symbols import Circular, Symbols
 from leaktrace.audit.observations import Array
+
+from .symbols import Circular, Symbols
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`amplitude` is ν at the data's unit variance. Only scores of one host model compare."""
+    """A likelihood maximised from one start. Only scores of one host model compare.
+
+    `amplitude` is ν at the data's unit variance.
+    """
 
     carriers: Array
     amplitude: float
@@ -20,3 +24,17 @@ class Fit:
     @property
     def circular(self) -> bool:
         return isinstance(self.symbols, Circular)
+
+
+@dataclass(frozen=True)
+class Found:
+    """Estimated carriers, with the `fit` of maximum likelihood if that is how they were found."""
+
+    carriers: Array
+    fit: Fit | None = None
+    whitener: Array | None = None
+    """If the symbols are not read along the carriers: a change of basis, rank x dimension."""
+    readers: Array | None = None
+    """The directions in that basis along which they are read."""
+    ceiling: float = 1.0
+    """The highest |ρ| to expect, if the estimate leaves out parts that the hosts drown."""

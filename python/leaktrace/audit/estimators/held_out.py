@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.fft import dct
 from scipy.special import betainccinv, logsumexp
 
 from leaktrace.audit.observations import Array, Observations
@@ -61,15 +62,25 @@ def message_evidence(projections: Array, signs: Array) -> float:
     return log_mean_exp(bets * deviations - bets**2 / 2)
 
 
-def is_sparse(rows: Array, *, stable: bool) -> bool:
-    """Whether a few samples make up an estimate. Carriers are spread over many.
+def could_be_carriers(data: Observations, rows: Array, stable: bool) -> bool:
+    """Whether a gap along these unit rows would suggest a mark, and not the hosts' own clusters.
 
-    Hosts with two-valued or quantised samples have gaps along each axis, and along sums of a few.
-    There are many such sums, so an estimate that is not `stable` is held to a stricter limit.
+    A carrier is spread over many samples and many frequencies, and is quieter than its host.
+    Two-valued or quantised samples have gaps along each axis and along sums of a few. There are
+    many such sums, so an estimate that is not `stable` is held to a stricter limit. Two kinds of
+    content differ by a level, a slope or a tone, or by more than all that else varies.
     """
     dimension = rows.shape[1]
-    by_chance = betainccinv(0.5, (dimension - 1) / 2, 1e-4 / dimension)
-    return bool(np.max(rows**2) > (max(by_chance, 0.5) if stable else 0.2))
+    most = max(betainccinv(0.5, (dimension - 1) / 2, 1e-4 / dimension), 0.5)
+    spread = np.max(rows**2) <= (most if stable else 0.2)
+    broadband = np.max(dct(rows, norm="ortho") ** 2) <= most
+    projections = data.project(rows)
+    sides = np.sign(projections - projections.mean(axis=1, keepdims=True))
+    sides -= sides.mean(axis=1, keepdims=True)
+    between = np.sum(data.combine(sides) ** 2, axis=1) / (np.sum(sides**2, axis=1) + 1e-9)
+    mean = data.combine(np.ones(data.count)) / data.count
+    quiet = between.max() < data.count * (dimension - mean @ mean) / 2
+    return bool(spread and broadband and quiet)
 
 
 def _bet(radii: Array, sides: NDArray[np.bool_], noise: Array, dimension: int) -> float:

@@ -8,19 +8,24 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from leaktrace.audit.estimators import classic
-from leaktrace.audit.estimators.fit import Fit
-from leaktrace.audit.estimators.maximum_likelihood import fit_likelihood
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.errors import InputError
 
+from . import classic
+from .fit import Found
+from .maximum_likelihood import fit_likelihood
+from .whitened import whitened
+
 Method = str | Callable[[Array, int, np.random.Generator], ArrayLike]
-# For hosts with a mean of their own. A mean may also be the mark, so this is tried second.
-CENTRED = "ml-centred"
+# These take away the mean observation. A mean may also be the mark, so "ml" is tried first.
+_CENTRED = ("ml-centred", "whitened")
+# The fallbacks copy the data or pass over it hundreds of times. Past this size, those above work on
+# a sample, and the others are left out.
+MAX_BATTERY_ENTRIES = 1 << 24
 
 
 @dataclass(frozen=True)
-class Trial:
+class Knowledge:
     """What an attacker has: observations, a number of carriers, and perhaps the symbols."""
 
     data: Observations
@@ -28,15 +33,30 @@ class Trial:
     signs: Array | None = None
 
     def seen_by(self, name: str) -> Self:
-        """The trial as the named attempt takes it."""
-        return replace(self, data=self.data.centred()) if name == CENTRED else self
+        """The knowledge as the named attempt takes it."""
+        if name not in _CENTRED:
+            return self
+        stride = -(-self.data.count // max(MAX_BATTERY_ENTRIES // self.data.dimension, 256))
+        sample = self.subset(np.arange(0, self.data.count, stride)) if stride > 1 else self
+        return replace(sample, data=sample.data.centred())
 
     def subset(self, which: NDArray[np.intp]) -> Self:
         signs = None if self.signs is None else self.signs[:, which]
         return replace(self, data=self.data.subset(which), signs=signs)
 
 
-Attempt = Callable[[Trial, np.random.Generator], tuple[Array, Fit | None]]
+Attempt = Callable[[Knowledge, np.random.Generator], Found]
+
+
+def _likeliest(known: Knowledge, rng: np.random.Generator) -> Found:
+    fit = fit_likelihood(known.data, known.carriers, rng, known.signs)
+    return Found(fit.carriers, fit)
+
+
+def _whitened(known: Knowledge, rng: np.random.Generator) -> Found:
+    # With a stream of its own, trying it does not change the other attempts' results.
+    return whitened(known.data, known.carriers, rng.spawn(1)[0], known.signs)
+
 
 _BLIND: dict[str, classic.Estimator] = {
     "pca": classic.principal,
@@ -44,79 +64,70 @@ _BLIND: dict[str, classic.Estimator] = {
     "pca-ica": classic.pca_then_ica,
     "blind-ica": classic.blind_ica,
     "informed-ica": classic.informed_ica,
-    "whitened-ica": classic.whitened_ica,
     "cm": classic.constant_modulus,
     "cn": classic.constant_norm,
 }
-METHODS = ("best", "ml", "mmse", *_BLIND)
-# The fallbacks take hundreds of passes over the data, so they are left out past this size.
-MAX_BATTERY_ENTRIES = 1 << 24
+_BLIND_OR_NOT: dict[str, Attempt] = {
+    "ml": _likeliest,
+    "ml-centred": _likeliest,
+    "whitened": _whitened,
+}
+METHODS = ("best", *_BLIND_OR_NOT, "mmse", *_BLIND)
 
 
 def name_of(method: Method) -> str:
     return method if isinstance(method, str) else getattr(method, "__name__", "custom")
 
 
-def battery(method: Method, trial: Trial) -> dict[str, Attempt]:
+def battery(method: Method, known: Knowledge) -> dict[str, Attempt]:
     """The attempts that `method` stands for, in the order in which to try them."""
     if callable(method):
         return {name_of(method): partial(_custom, method)}
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}: choose from {', '.join(METHODS)}")
-    if method == "mmse" and trial.signs is None:
+    if method == "mmse" and known.signs is None:
         raise InputError("the method 'mmse' needs the messages")
-    if method in _BLIND and trial.signs is not None:
-        raise InputError(f"the method {method!r} is blind: with messages, use best, ml or mmse")
-    attempts: dict[str, Attempt] = {"ml": _likeliest, CENTRED: _likeliest, "mmse": _known}
+    if method in _BLIND and known.signs is not None:
+        raise InputError(f"the method {method!r} is blind: with messages, use best or ml")
+    attempts: dict[str, Attempt] = {**_BLIND_OR_NOT, "mmse": _signed_mean}
     attempts |= {name: partial(_classic, estimator) for name, estimator in _BLIND.items()}
-    return {name: attempts[name] for name in (_suited(trial) if method == "best" else [method])}
+    return {name: attempts[name] for name in (_suited(known) if method == "best" else [method])}
 
 
-def _suited(trial: Trial) -> list[str]:
-    data, names = trial.data, ["ml"]
+def has_mean(data: Observations) -> bool:
     # Chance gives the mean a squared length of about dimension / count.
     offset = np.sum(data.combine(np.ones(data.count)) ** 2, dtype=np.float64) / data.count
-    small = data.values.size <= MAX_BATTERY_ENTRIES
-    if small and offset > 8 * data.dimension:
-        names.append(CENTRED)
-    if trial.signs is not None:
-        return [*names, "mmse"]
-    if not small:
-        return names
-    names += ["pca-ica", "cm", "informed-ica"]
-    if trial.carriers > 1:
-        names.append("cn")
-    if data.dimension <= min(classic.MAX_FACTORED_DIMENSION, data.count / 4):
-        names.append("whitened-ica")
-    return names
+    return bool(offset > 8 * data.dimension)
 
 
-def _likeliest(trial: Trial, rng: np.random.Generator) -> tuple[Array, Fit]:
-    fit = fit_likelihood(trial.data, trial.carriers, rng, trial.signs)
-    return fit.carriers, fit
+def _suited(known: Knowledge) -> list[str]:
+    names = ["ml", "ml-centred"] if has_mean(known.data) else ["ml"]
+    if known.signs is not None:
+        names.append("mmse")
+    elif known.data.values.size <= MAX_BATTERY_ENTRIES:
+        names += ["pca-ica", "cm", "informed-ica", *["cn"] * (known.carriers > 1)]
+    return [*names, "whitened"]
 
 
-def _known(trial: Trial, rng: np.random.Generator) -> tuple[Array, None]:
-    assert trial.signs is not None
-    return classic.known_message(trial.data, trial.signs), None
+def _signed_mean(known: Knowledge, rng: np.random.Generator) -> Found:
+    assert known.signs is not None
+    return Found(classic.known_message(known.data, known.signs))
 
 
-def _classic(
-    estimator: classic.Estimator, trial: Trial, rng: np.random.Generator
-) -> tuple[Array, None]:
-    return estimator(trial.data, trial.carriers, rng), None
+def _classic(estimator: classic.Estimator, known: Knowledge, rng: np.random.Generator) -> Found:
+    return Found(estimator(known.data, known.carriers, rng))
 
 
 def _custom(
     estimator: Callable[[Array, int, np.random.Generator], ArrayLike],
-    trial: Trial,
+    known: Knowledge,
     rng: np.random.Generator,
-) -> tuple[Array, None]:
-    rows = np.atleast_2d(np.asarray(estimator(trial.data.rows(), trial.carriers, rng), np.float64))
-    shape = (trial.carriers, trial.data.dimension)
+) -> Found:
+    rows = np.atleast_2d(np.asarray(estimator(known.data.rows(), known.carriers, rng), np.float64))
+    shape = (known.carriers, known.data.dimension)
     if rows.shape != shape:
         raise InputError(f"the estimator must return rows of shape {shape}, not {rows.shape}")
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     if not (np.isfinite(lengths).all() and lengths.all()):
         raise InputError("the estimator returned a row of zeros, NaN or infinity")
-    return rows / lengths, None
+    return Found(rows / lengths)

@@ -8,8 +8,9 @@ from pathlib import Path
 from leaktrace import charts
 from leaktrace.arguments import whole_number
 from leaktrace.audit.experiment import MAX_TRIALS
-from leaktrace.audit.figures import computed, simulated
 from leaktrace.errors import InputError
+
+from . import computed, simulated
 
 
 def redraw_figures(
@@ -42,8 +43,5 @@ def redraw_figures(
     for done, number in enumerate(wanted):
         if progress:
             progress(done, len(wanted))
-        panels, stem = makers[number](), Path(folder, f"figure-{number}")
-        charts.save_plot(panels, stem.with_suffix(".png"))
-        charts.save_csv(panels, stem.with_suffix(".csv"))
-        written += [stem.with_suffix(".png"), stem.with_suffix(".csv")]
+        written += charts.save_figure(makers[number](), folder, number)
     return written

@@ -24,7 +24,7 @@ def photo(name: str) -> Path:
     """One of the photographs that come with scikit-image."""
     package = find_spec("skimage")
     if package is None or package.origin is None:
-        raise Error("figures 8 and 9 use scikit-image's photos: pip install 'leaktrace[figures]'")
+        raise Error('figures 8 and 9 need photos: install leaktrace with its "figures" extra')
     return Path(package.origin).parent / "data" / f"{name}.png"
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from leaktrace.audit.theory.parameters import (
+from .parameters import (
     Values,
     attenuated,
     count_of,

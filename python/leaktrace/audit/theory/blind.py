@@ -11,8 +11,10 @@ from scipy.interpolate import CubicSpline
 from scipy.special import entr
 
 from leaktrace.audit.estimators.costs import normal_log_cosh
-from leaktrace.audit.theory.known_messages import iss_leakage_bound, leakage
-from leaktrace.audit.theory.parameters import (
+from leaktrace.errors import InputError
+
+from .known_messages import iss_leakage_bound, leakage
+from .parameters import (
     Values,
     attenuated,
     count_of,
@@ -21,7 +23,6 @@ from leaktrace.audit.theory.parameters import (
     improved,
     within,
 )
-from leaktrace.errors import InputError
 
 # Past this amplitude a binary symbol in unit noise carries log 2, to double precision.
 _SURE = 9.0

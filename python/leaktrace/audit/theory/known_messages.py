@@ -3,7 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaktrace.audit.theory.parameters import (
+from leaktrace.errors import InputError
+from leaktrace.spread.additive import antipodal
+
+from .parameters import (
     Values,
     attenuated,
     count_of,
@@ -12,8 +15,6 @@ from leaktrace.audit.theory.parameters import (
     improved,
     within,
 )
-from leaktrace.errors import InputError
-from leaktrace.spread.additive import antipodal
 
 
 def posterior(

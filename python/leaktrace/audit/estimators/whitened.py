@@ -1,0 +1,86 @@
+"""The estimator for hosts of low rank, or with any strong correlation.
+
+Such hosts hide a mark from a projection on its carrier, but not from one at right angles to their
+own loud directions. So the symbols are read after whitening, and the carriers follow from them.
+"""
+
+import numpy as np
+
+from leaktrace.audit.observations import Array, Observations
+from leaktrace.audit.optimize import orthonormal
+
+from . import classic
+from .costs import InformedContrast, log_cosh
+from .fit import Found
+
+# Directions that the data lacks would be whitened into pure rounding noise.
+LEAST_VARIANCE = 1e-6
+# With fewer rows than this for each direction, any pattern of symbols can be fitted.
+ROWS_A_DIRECTION = 3
+# An eigenvalue this many times the median stands clear of a floor of white noise.
+CLEAR_OF_NOISE = 4
+
+
+def whitened(
+    data: Observations, carriers: int, rng: np.random.Generator, signs: Array | None = None
+) -> Found:
+    """`signs` (carriers x observations) are known symbols."""
+    variances, axes = _spectrum(data.rows())
+    floor = LEAST_VARIANCE * variances[0]
+    most = min(int(np.sum(variances > floor)), data.count // ROWS_A_DIRECTION)
+    clear = min(int(np.sum(variances > CLEAR_OF_NOISE * np.median(variances))), most)
+    options = []
+    for rank in sorted({max(each, carriers + 1) for each in (clear, most)}):
+        whitener = axes[:rank] / np.sqrt(np.maximum(variances[:rank, None], floor))
+        white = Observations(data.project(whitener).T, 1.0)
+        if signs is None:
+            readers = classic.deflate(white, carriers, rng, [InformedContrast(-1.0)], _axes(white))
+        else:
+            readers = classic.known_message(white, signs)
+        symbols = white.project(readers)
+        fit = log_cosh(symbols) if signs is None else symbols * signs
+        # Each direction that is kept flatters the fit a little.
+        options.append((float(fit.mean()) - 0.1 * rank / data.count, whitener, readers, symbols))
+    _, whitener, readers, symbols = max(options, key=lambda option: option[0])
+    rows, ceiling = _carriers(data, symbols if signs is None else signs)
+    return Found(rows, whitener=whitener, readers=readers, ceiling=ceiling)
+
+
+def _spectrum(rows: Array) -> tuple[Array, Array]:
+    """The variances along the principal axes, largest first, and the axes as rows."""
+    count, dimension = rows.shape
+    if dimension <= min(count, classic.MAX_FACTORED_DIMENSION):
+        variances, axes = np.linalg.eigh((rows.T @ rows).astype(np.float64) / count)
+    else:
+        rows = rows[:: -(-count // classic.MAX_FACTORED_DIMENSION)]
+        variances, mixes = np.linalg.eigh((rows @ rows.T).astype(np.float64) / len(rows))
+        axes = rows.T @ mixes.astype(np.float32)
+        axes /= np.linalg.norm(axes, axis=0) + 1e-30
+    return np.maximum(variances[::-1], 0), axes.T[::-1].astype(np.float32)
+
+
+def _axes(white: Observations) -> Array:
+    """Starts for the search. A mark outside the hosts' span is close to a principal axis."""
+    flattest = np.argsort(-log_cosh(white.values).mean(axis=0))[: classic.STARTS]
+    return np.eye(white.dimension, dtype=np.float32)[flattest, None]
+
+
+def _carriers(data: Observations, symbols: Array) -> tuple[Array, float]:
+    """The posterior mean of isotropic carriers, which discounts the hosts' loud directions,
+    and its expected correlation with them."""
+    means = np.linalg.lstsq(symbols @ symbols.T, data.combine(symbols), rcond=None)[0]
+    variances, axes = _spectrum(data.rows() - symbols.T @ means)
+    real = variances > LEAST_VARIANCE * variances[0]
+    errors, axes = variances[real] / data.count, axes[real]
+    along = means @ axes.T
+    # The likeliest variance of a carrier's samples, given the parts along the axes and the rest.
+    power = float(np.sum(means**2)) / means.size + 1e-20
+    priors = power * np.geomspace(1e-4, 1, 40)
+    totals = priors[:, None] + errors
+    rest = max(float(np.sum(means**2) - np.sum(along**2)) / len(means), 0)
+    misfit = np.sum(np.log(totals) + np.mean(along**2, axis=0) / totals, axis=1)
+    misfit += (data.dimension - len(axes)) * np.log(priors) + rest / priors
+    prior = priors[np.argmin(misfit)]
+    drowned = errors / (prior + errors)
+    rows = orthonormal(means - (along * drowned) @ axes)
+    return rows, float(np.sqrt(1 - drowned.sum() / data.dimension))

@@ -1,0 +1,30 @@
+"""Writing a result over an earlier one, so that a full disk or Ctrl-C loses neither."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+@contextmanager
+def replacing(path: str | PathLike[str]) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` if the block succeeds."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device has no content to lose.
+            yield path
+            return
+        target = path.resolve()
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        with TemporaryDirectory(dir=target.parent, prefix=".", suffix=".partial") as folder:
+            draft = Path(folder, path.name)
+            yield draft
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
