@@ -19,7 +19,7 @@ import leaktrace as lt
 from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Film, plane_of
-from leaktrace.media.video.marking import Copy, muxer_for
+from leaktrace.media.video.marking import Copy, Opening
 from leaktrace.media.video.pattern import pattern_of
 from leaktrace.vault import Work
 from leaktrace.workflow.search import marked_work
@@ -32,10 +32,9 @@ def cpu_seconds(job: Callable[[], object]) -> float:
 
 
 def transcode(source: Path, out: Path) -> None:
-    with Film(source) as film:
-        first = next(film.frames()).picture
+    opening = Opening.of(source)
     with Film(source) as film, out.open("w+b") as file:
-        copy, form = Copy(film, first, muxer_for(film, source), file, 1), Form.like(film, first)
+        copy, form = Copy(film, opening, file, 1), Form.like(film, opening.first)
         for frame in film.frames(lambda each: each.size and copy.pass_on(each, each.stream.index)):
             picture = frame.picture if frame.shape == (form.height, form.width) else None
             picture = picture or form.fresh(frame.picture)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import chain
 
 import av
+import cv2
 import films
 import numpy as np
 import pytest
@@ -105,6 +106,8 @@ def furnish(container, video):
     )
     if is_mkv:
         container.add_attachment("notes.txt", "text/plain", b"notes")
+        cover = cv2.imencode(".png", films.texture(0, 16, 16))[1].tobytes()
+        container.add_attachment("cover.png", "image/png", cover)
     return [*packets, line]
 
 

@@ -194,7 +194,7 @@ def _run(
 def _protections(vault: Vault, works: Iterable[Work]) -> list[Protection]:
     protections = []
     for work in works:
-        users, marking = len(vault.holders(work)), work.marking
+        users, marking = vault.holder_count(work), work.marking
         # A short list would cap the figure, and lists grow. Rounding lets stills share a plan.
         snr_db = math.floor(2 * marking.snr_db) / 2
         colluders = _withstood(max(users, 100), marking.length, snr_db, work.max_colluders)

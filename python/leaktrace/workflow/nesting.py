@@ -89,6 +89,8 @@ def _is_marked(match: Match, vault: Vault) -> bool:
     if match.presence <= CLEARLY_MARKED:
         return True
     # One person's codeword can be read where the mark as a whole is too faint to show.
-    code = vault.codebook(match.work, vault.holders(match.work))
+    if not (holders := vault.holders(match.work)):
+        return False
+    code = vault.codebook(match.work, holders)
     leak, pieces = (code, match.reading.soft), match.reading.pieces
     return bool(decode_pooled([leak], values="soft", in_order=[pieces]).accused)

@@ -49,7 +49,7 @@ def headline(trace: "Trace") -> str:
 
 
 def cautions(trace: "Trace") -> list[str]:
-    """What the check for a copy pasted into a later original found, or left undone."""
+    """What a trace found that bears on its verdict, or left undone."""
     said = []
     for leak in trace.leaks:
         if leak.host and leak.inherited:
@@ -62,6 +62,9 @@ def cautions(trace: "Trace") -> list[str]:
                 f"Tracing did not examine {counted(leak.unexamined, 'later original')} for a pasted"
                 f" copy of {leak.work.name}, which marking had searched for: omit --quick."
             )
+    unsettled = trace.outcome == "inconclusive" or trace.unnamed_remain
+    if unsettled and any(work.is_stream for work in trace.works):
+        said.append("Viewers issued from an export are tested only after: leaktrace vault merge")
     return list(dict.fromkeys(said))
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from leaktrace.media import containers
 from leaktrace.media.picture.view import open_view
-from leaktrace.media.protocol import Advance, UnreadableFileError
+from leaktrace.media.protocol import Advance
 from leaktrace.media.video.frames import EVERY_CORE, Film
 from leaktrace.media.video.index import glimpse_of_frame, is_blank
 from leaktrace.media.video.probes import Probe
@@ -54,8 +54,7 @@ class Recording:
         self._path, self._advance = path, advance
         self._spots: dict[float, Probe | None] = {}
         with containers.decoding(path), Film(path) as film:
-            if next(film.frames(), None) is None:
-                raise UnreadableFileError("it has no video that can be decoded")
+            film.first_frame()
             self.seconds = film.seconds
 
     def spots(self) -> Iterator[Probe]:

@@ -32,6 +32,7 @@ _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 # Some files stamp frames in the order of coding. Sorting this many stamps at a time mends them.
 _REORDERED = 4
 _USUAL_RATE = Fraction(25)
+_NO_VIDEO = "it has no video that can be decoded"
 
 OtherTracks = Callable[["Packet[Stream]"], None]
 
@@ -130,6 +131,11 @@ class Film:
                 oldest.time_base = self.time_base
                 yield Frame(self._time_of(last), oldest)
 
+    def first_frame(self, other: OtherTracks | None = None) -> Frame:
+        if (first := next(self.frames(other), None)) is None:
+            raise UnreadableFileError(_NO_VIDEO)
+        return first
+
     def frames_from(self, time: float) -> Iterator[Frame]:
         """From a key frame at or before `time`, or else from the first."""
         # Files without an index land only near where they are asked to.
@@ -169,7 +175,7 @@ class Film:
 
 def _checked(track: Stream | None) -> VideoStream:
     if not isinstance(track, VideoStream) or not track.width * track.height:
-        raise UnreadableFileError("it has no video that can be decoded")
+        raise UnreadableFileError(_NO_VIDEO)
     if track.width * track.height > MOST_PIXELS:
         size = f"{track.width:,} × {track.height:,}"
         raise UnreadableFileError(f"its frames are {size}, and the limit is 8,192 × 4,320")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import av
 import numpy as np
@@ -24,24 +25,47 @@ _COPIES_AT_ONCE = 4
 _BYTES_A_PIXEL = 220
 
 
-def muxer_for(film: Film, path: Path) -> str:
-    """The format in which copies of a file are written."""
-    demuxer = film.container.format.name
+@dataclass(frozen=True)
+class Opening:
+    """What must be known of a file before a copy of it can begin."""
+
+    muxer: str
+    first: VideoFrame
+    covers: dict[int, bytes]
+    """By the number of their track."""
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        covers = {}
+
+        def keep_cover(packet: "Packet[Stream]") -> None:
+            if packet.size and packet.stream.disposition & Disposition.attached_pic:
+                covers[packet.stream.index] = bytes(packet)
+
+        with containers.decoding(path), Film(path) as film:
+            return cls(_muxer_for(film, path), film.first_frame(keep_cover).picture, covers)
+
+
+def _muxer_for(film: Film, path: Path) -> str:
+    # One demuxer reads both MP4 and MOV, and one both MKV and WebM, which cannot hold H.264.
+    with path.open("rb") as file:
+        demuxer, head = film.container.format.name, file.read(64)
     if demuxer.startswith("mov"):
-        return "mov" if film.container.metadata.get("major_brand", "qt").startswith("qt") else "mp4"
-    with path.open("rb") as file:  # FFmpeg does not tell WebM, which cannot hold H.264, from MKV.
-        if demuxer.startswith("matroska") and b"matroska" in file.read(64):
-            return "matroska"
+        return "mp4" if head[4:8] == b"ftyp" and head[8:10] != b"qt" else "mov"
+    if demuxer.startswith("matroska") and b"matroska" in head:
+        return "matroska"
     raise UnmarkableError("it is not an MP4, MOV or MKV file; save it as one")
 
 
 class Copy:
     """One file being written."""
 
-    def __init__(
-        self, film: Film, first: VideoFrame, muxer: str, destination: BinaryIO, threads: int
-    ) -> None:
-        self._container = containers.start_copy(film.container, destination, muxer)
+    def __init__(self, film: Film, opening: Opening, destination: BinaryIO, threads: int) -> None:
+        muxer, first = opening.muxer, opening.first
+        # Cameras name their tags as "com.apple.quicktime.make", which needs another kind of box.
+        named = muxer != "matroska" and any("." in name for name in film.container.metadata)
+        options = {"movflags": "use_metadata_tags"} if named else {}
+        self._container = containers.start_copy(film.container, destination, muxer, options)
         self._tracks: dict[int, Stream] = {}
         for source in film.container.streams:
             if source is film.track:
@@ -51,7 +75,11 @@ class Copy:
                 track: Stream = self._video
             elif source.type == "data":  # The muxer makes chapter and timecode tracks anew.
                 continue
-            elif source.type == "video" and not source.disposition & Disposition.attached_pic:
+            elif source.index in opening.covers and muxer == "matroska":  # It attaches them.
+                name, kind = (source.metadata[tag] for tag in ("filename", "mimetype"))
+                self._container.add_attachment(name, kind, opening.covers[source.index])
+                continue
+            elif source.type == "video" and source.index not in opening.covers:
                 raise UnmarkableError("it has a second video track, which would go out unmarked")
             else:
                 track = self._tracks[source.index] = containers.copy_track(source, self._container)
@@ -83,10 +111,8 @@ class VideoMarker:
 
     def __init__(self, work: MarkedWork) -> None:
         self._work = work
-        with containers.decoding(work.original), Film(work.original) as film:
-            self._muxer = muxer_for(film, work.original)
-            self._first = next(film.frames()).picture
-        pixels = self._first.width * self._first.height
+        self._opening = Opening.of(work.original)
+        pixels = self._opening.first.width * self._opening.first.height
         self.bytes_per_call = _COPIES_AT_ONCE * _BYTES_A_PIXEL * pixels
 
     def write_copies(
@@ -99,7 +125,7 @@ class VideoMarker:
         original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
         with containers.decoding(original), Film(original, threads) as film, ExitStack() as stack:
             copies = [
-                stack.enter_context(closing(Copy(film, self._first, self._muxer, file, threads)))
+                stack.enter_context(closing(Copy(film, self._opening, file, threads)))
                 for file in destinations
             ]
 
@@ -108,7 +134,7 @@ class VideoMarker:
                 for copy in copies if packet.size else ():
                     copy.pass_on(packet, index)
 
-            form = Form.like(film, self._first)
+            form = Form.like(film, self._opening.first)
             for frame in film.frames(pass_on):
                 pictures = marked(frame, embedder.marks(frame), form)
                 for copy, picture in zip(copies, pictures, strict=True):

@@ -17,7 +17,7 @@ from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError, Unreada
 from leaktrace.media.video.encoding import is_high_range
 from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
 from leaktrace.media.video.index import Index, Indexer
-from leaktrace.media.video.marking import Copy, muxer_for
+from leaktrace.media.video.marking import Copy, Opening
 from leaktrace.media.video.pattern import MARKER_VERSION, Layout
 from leaktrace.media.video.rehearsal import EDIT, rehearse
 
@@ -60,11 +60,13 @@ class Survey:
 
 def plan(original: Path, advance: Advance) -> MarkPlan:
     """For copies that each carry a whole codeword in every frame."""
-    with containers.decoding(original), Film(original) as film:
-        # What cannot be copied is refused now, and not after hours of work.
-        muxer, first = muxer_for(film, original), _first_of(film).picture
-        with closing(Copy(film, first, muxer, io.BytesIO(), threads=1)) as trial:
-            trial.start()
+    # What cannot be copied is refused now, and not after hours of work.
+    with (
+        containers.decoding(original),
+        Film(original) as film,
+        closing(Copy(film, Opening.of(original), io.BytesIO(), threads=1)) as trial,
+    ):
+        trial.start()
     found = survey(original, advance)
     whole = found.snr * found.seconds
     length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
@@ -125,8 +127,7 @@ def _rehearsals(index: Index, seconds: float) -> int:
 
 
 def _first_of(film: Film) -> Frame:
-    if (first := next(film.frames(), None)) is None:
-        raise UnreadableFileError("it has no video that can be decoded")
+    first = film.first_frame()
     if min(first.shape) < _LEAST_SIDE:
         rows, columns = first.shape
         raise UnmarkableError(f"it is {columns} × {rows} pixels, and needs {_LEAST_SIDE} a side")
