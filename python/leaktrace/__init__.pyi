@@ -1,5 +1,6 @@
 from . import audit as audit
 from . import spread as spread
+from . import stream as stream
 from . import tracing as tracing
 from .errors import Error as Error
 from .errors import InputError as InputError

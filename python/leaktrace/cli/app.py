@@ -17,6 +17,7 @@ COMMANDS: list[str] = [
     "demo",
     "mark",
     "trace",
+    "stream",
     "codewords",
     "decode",
     "plan",

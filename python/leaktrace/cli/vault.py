@@ -10,7 +10,9 @@ from .options import JsonOption, VaultOption
 from .output import EXIT_ERROR, say, say_json, say_table
 
 vault = typer.Typer(
-    help="List, verify, back up or export the vault.", no_args_is_help=True, rich_markup_mode=None
+    help="List, verify, back up, export or merge the vault.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 _Destination = Annotated[Path, typer.Argument(help="A new or empty folder.")]
@@ -33,12 +35,15 @@ def list_(
             {
                 "id": each.id,
                 "name": each.name,
-                "recipients": len(store.holders(each)),
+                "recipients": store.holder_count(each),
                 "registered": each.registered,
                 "sha256": each.sha256,
             }
             for each in store.works()
         ]
+    elif (known := store.work(work)).is_stream:
+        kind, columns = "recipients", ["recipient", "issued"]
+        rows = [{"recipient": viewer, "issued": time} for viewer, time in store.viewers(known)]
     else:
         kind, columns = "recipients", ["recipient", "email", "id", "issued"]
         rows = [
@@ -50,7 +55,7 @@ def list_(
                 "former_names": issue.person.former_names,
                 "sha256": issue.copy_hashes,
             }
-            for issue in store.issues(store.work(work))
+            for issue in store.issues(known)
         ]
     if json:
         say_json({"vault": str(store.path), "export": store.is_export, kind: rows})
@@ -87,15 +92,39 @@ def backup(destination: _Destination, folder: VaultOption = None) -> None:
 def export(
     works: Annotated[list[str], typer.Argument(help="The file name or id of each work.")],
     destination: _Destination,
+    issue_only: Annotated[
+        bool,
+        typer.Option("--issue-only", help="For a web server: a stream's key, without its film."),
+    ] = False,
     folder: VaultOption = None,
 ) -> None:
-    """Make a vault that traces only these works, for an outside expert.
+    """Make a vault of only these works, for an outside expert or a web server.
 
     It holds their originals, their recipients and their own keys, but not the main key.
     """
     from ..vault import Vault
 
     store = Vault(folder)
-    copy = store.export([store.work(work) for work in works], destination)
+    chosen = [store.work(work, streams_first=issue_only) for work in works]
+    copy = store.export(chosen, destination, issue_only=issue_only)
     names = ", ".join(work.name for work in copy.works())
     say(f"Exported {names} to {copy.path}. Whoever has it can make any recipient's copy of that.")
+
+
+@vault.command()
+def merge(
+    exports: Annotated[list[Path], typer.Argument(help="Exports or backups of this vault.")],
+    folder: VaultOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Bring home the viewers who were issued elsewhere. It can be repeated at any time."""
+    from ..vault import Vault
+
+    store = Vault(folder)
+    for path in exports:
+        for work, new in store.merge(path):
+            total = store.holder_count(work)
+            if json:
+                say_json({"from": str(path), "work": work.id, "new": new, "viewers": total})
+            else:
+                say(f"{work.name}: {counted(new, 'new viewer')} from {path}; {total:,} in all")

@@ -45,9 +45,11 @@ def identifier_of(salt: bytes, viewer: str) -> bytes:
 
 
 def load_viewing(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
-    query = f"SELECT id, issued FROM viewers WHERE work = {WORK} AND identifier = ?"
+    query = f"SELECT id, issued, salt FROM viewers, vault WHERE work = {WORK} AND identifier = ?"
     if not (row := db.execute(query, (work.id, identifier)).fetchone()):
         return None
+    if identifier_of(row["salt"], row["id"]) != identifier:  # It would name someone else.
+        raise VaultError("the records are damaged: a viewer's id has changed")
     return Issue(Person(identifier, row["id"], None, row["id"], ""), row["issued"], ())
 
 

@@ -15,12 +15,13 @@ from ...arguments import whole_number
 from ...errors import InputError
 from ...tables import write_table
 from ...tracing import Codebook
-from ...vault import Person, Recipient, Vault, Work, vault_folder
+from ...vault import Person, Recipient, Vault, Work
 from ...vault.files import OWNER_ONLY, check_new, new_file
 from ...vault.works import MAX_COLLUDERS
 from ..recipients import as_recipients, enrol
-from ..wording import WAITING, new_vault
+from ..wording import WAITING
 from .numbers import is_npy
+from .registering import check_name, check_same_code, open_or_create
 
 AnyPath = str | PathLike[str]
 
@@ -56,8 +57,7 @@ def export_codewords(
     codeword every time. Beside a .npy file, NAME.recipients.csv says whose each row is.
     """
     wanted, out = as_recipients(recipients), Path(out)
-    if not work.strip() or not work.isprintable():
-        raise InputError(f"{work!r} cannot be the name of a work")
+    check_name(work)
     if length is not None:
         length = whole_number("length", length, 1, MAX_LENGTH)
     if max_colluders is not None:
@@ -67,11 +67,9 @@ def export_codewords(
     files = [path for path in (out, roster, biases_out) if path]
     _check_outputs(files)
 
-    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
-    is_new = not Vault.exists(home)
-    store = Vault(home) if length is None else Vault.create(home)
-    if is_new:
-        notify(new_vault(home))
+    if length is None and not isinstance(vault, Vault):
+        vault = Vault(vault)
+    store = open_or_create(vault, notify)
     with store.lock(lambda: notify(WAITING)):
         known = store.find_work(work)
         length = _settle_length(work, known, length, max_colluders)
@@ -89,7 +87,7 @@ def export_codewords(
         with new_file(out, OWNER_ONLY) as file:
             _write_npy(file, code)
     else:
-        words = (_PREFIX + (w + ord("0")).tobytes().decode() for b in _blocks(code) for w in b)
+        words = (as_text(word) for block in _blocks(code) for word in block)
         lines = ((*label, word) for label, word in zip(labels, words, strict=True))
         _write_csv(out, ("recipient", "email", "id", "codeword"), lines)
     if biases_out and is_npy(biases_out):
@@ -98,6 +96,10 @@ def export_codewords(
     elif biases_out:
         _write_csv(biases_out, ("position", "bias"), enumerate(code.biases.tolist()))
     return Codewords(known, people, files)
+
+
+def as_text(codeword: NDArray[np.uint8]) -> str:
+    return _PREFIX + (codeword + ord("0")).tobytes().decode()
 
 
 def _check_outputs(files: Sequence[Path]) -> None:
@@ -114,11 +116,9 @@ def _settle_length(name: str, work: Work | None, length: int | None, colluders: 
         if length is None:
             raise InputError(f"no work in the vault is called {name!r}: --length registers one")
         return length
-    if length not in (None, work.marking.length) or colluders not in (None, work.max_colluders):
-        raise InputError(
-            f"{work.name} is already registered, with length {work.marking.length} and"
-            f" {work.max_colluders} colluders: leave those options out, or choose another name"
-        )
+    if work.is_stream:
+        raise InputError(f"{work.name} is a stream: use `leaktrace stream issue --codewords`")
+    check_same_code(work, length, colluders)
     return work.marking.length
 
 

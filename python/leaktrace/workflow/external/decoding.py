@@ -39,8 +39,7 @@ def decode_files(
     if work is not None and code is None and biases is None:
         store = vault if isinstance(vault, Vault) else Vault(vault)
         known = store.work(work)
-        if not (holders := store.holders(known)):
-            raise InputError(f"nobody has been issued a codeword in {known.name}")
+        holders = store.holders(known)
         codebook = store.codebook(known, holders)
         identify = identify_holder(store, [known], holders)
     elif work is None and code is not None and biases is not None:
@@ -50,13 +49,22 @@ def decode_files(
 
     readings = [read_symbols(path, codebook.biases, values) for path in paths]
     leaks = [Evidence(path, file_sha256(path), known, None) for path in paths]
+    in_order = known is not None and known.is_stream
     if same_source:
         pool = [(codebook, reading.soft, reading.reliability) for reading in readings]
-        verdicts = [decode_pooled(pool, false_accusation, threads, values="soft")]
+        verdicts = [
+            decode_pooled(pool, false_accusation, threads, values="soft", in_order=in_order)
+        ]
     else:
         softs, trust = [r.soft for r in readings], [r.reliability for r in readings]
         verdicts = decode_many(
-            codebook, softs, false_accusation, threads, reliabilities=trust, values="soft"
+            codebook,
+            softs,
+            false_accusation,
+            threads,
+            reliabilities=trust,
+            values="soft",
+            in_order=in_order,
         )
     results = []
     groups = [leaks] if same_source else [[leak] for leak in leaks]

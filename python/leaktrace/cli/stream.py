@@ -1,0 +1,212 @@
+"""`leaktrace stream`."""
+
+import codecs
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO, cast
+
+import typer
+
+from ..errors import InputError
+from ..workflow.wording import BACK_UP, counted
+from .options import JsonOption, ThreadsOption, VaultOption
+from .output import progress_bar, say, say_json, warn
+
+if TYPE_CHECKING:
+    from ..stream import Issuer, Stream
+
+stream = typer.Typer(
+    help="Serve every viewer a traceable stream, from two encodes.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_Audience = Annotated[int, typer.Option(help="The number of viewers to expect.")]
+
+
+@stream.command()
+def package(
+    film: Annotated[Path, typer.Argument(help="The original.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, to be served.")],
+    height: Annotated[
+        list[int] | None,
+        typer.Option(help="A resolution, such as 720. Repeat it for more. [default: the film's]"),
+    ] = None,
+    segment_seconds: Annotated[float, typer.Option(help="Each segment carries one symbol.")] = 2.0,
+    crf: Annotated[float | None, typer.Option(help="x264's quality: lower is better.")] = None,
+    edge: Annotated[
+        bool, typer.Option("--edge", help="Write a/ and b/, for an edge that checks tokens.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The work's name. [default: the file's]")] = None,
+    audience: _Audience = 1_000_000,
+    vault: VaultOption = None,
+    threads: ThreadsOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Encode a film as HLS, with every segment in two variants."""
+    from ..workflow.stream import packaging
+
+    with progress_bar("Packaging") as progress:
+        result = packaging.package(
+            film,
+            out,
+            heights=height or (),
+            segment_seconds=segment_seconds,
+            crf=crf,
+            layout="edge" if edge else "playlists",
+            name=name,
+            audience=audience,
+            vault=vault,
+            threads=threads,
+            progress=progress,
+            notify=warn,
+        )
+    if json:
+        say_json(result.to_dict())
+    else:
+        strength = _strength(result, counted(result.segments, "segment"))
+        say(f"{strength}, after {result.work.marking.typical_edit}")
+        sizes = ", ".join(f"{width}x{height}" for width, height in result.resolutions)
+        say(f"The package is in {out}, at {sizes}.")
+    if edge:
+        warn(f"Let only the edge reach {out}: anyone can guess the addresses in a/ and b/.")
+    warn(BACK_UP)
+
+
+@stream.command()
+def register(
+    name: Annotated[str, typer.Argument(help="A name for the work.")],
+    length: Annotated[int, typer.Option(help="The positions in a viewer's pattern.")],
+    audience: _Audience = 1_000_000,
+    max_colluders: Annotated[
+        int | None,
+        typer.Option(help="The coalition to tune the code for. [default: what it withstands]"),
+    ] = None,
+    vault: VaultOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Add a stream that your own packager marks and your own detector reads."""
+    from ..workflow.stream import registering
+
+    result = registering.register(
+        name, length, audience=audience, max_colluders=max_colluders, vault=vault, notify=warn
+    )
+    if json:
+        say_json(result.to_dict())
+    else:
+        say(_strength(result, counted(length, "position")))
+    warn(BACK_UP)
+
+
+@stream.command()
+def issue(
+    work: Annotated[str, typer.Argument(help="A stream's name or id.")],
+    viewer: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A viewer's id, taken exactly.")
+    ] = None,
+    viewers: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help='An id a line, or a CSV with a column headed "viewer".'),
+    ] = None,
+    column: Annotated[str | None, typer.Option(help="Another heading for that column.")] = None,
+    keep_spaces: Annotated[
+        bool, typer.Option("--keep-spaces", help="Spaces around an id in the file are part of it.")
+    ] = False,
+    playlists: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write playlists in this package, and print their paths."),
+    ] = None,
+    tokens: Annotated[
+        Path | None, typer.Option(metavar="KEYS.toml", help="Print tokens made with these keys.")
+    ] = None,
+    expires_in: Annotated[
+        int | None, typer.Option(metavar="SECONDS", help="How long the tokens last.")
+    ] = None,
+    codewords: Annotated[
+        bool, typer.Option("--codewords", help="Print codewords: 0 is variant A, and 1 is B.")
+    ] = False,
+    vault: VaultOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Record viewers and, if asked, give each a playlist, a token or their codeword.
+
+    One --viewer's is printed alone, and several viewers' as CSV.
+    """
+    from ..tables import write_table
+    from ..workflow.stream import issuing
+    from ..workflow.stream.viewer_lists import read_viewers
+
+    with issuing.Issuer(work, vault=vault) as issuer:
+        handout = _handout(issuer, playlists, tokens, expires_in, codewords)
+        listed = read_viewers(viewers, column=column, keep_spaces=keep_spaces) if viewers else []
+        if not (listed := list(dict.fromkeys([*(viewer or []), *listed]))):
+            raise InputError("there are no viewers: give --viewer ID or --viewers FILE")
+        if handout is None:
+            done = issuing.issue(issuer.work, listed, vault=vault)
+            if json:
+                say_json({"work": done.work.id, "new": done.new, "viewers": done.viewers})
+            else:
+                say(f"{done.work.name}: {counted(done.new, 'new viewer')}; {done.viewers:,} in all")
+            return
+        kind, make = handout
+        if len(listed) > 1:  # In few commits, rather than one each.
+            issuing.issue(issuer.work, listed, vault=vault)
+        if json:
+            for each in listed:
+                say_json({"viewer": each, kind: make(each)})
+        elif len(listed) == 1 and not viewers:
+            say(make(listed[0]))
+        else:
+            out = codecs.getwriter("utf-8")(sys.stdout.buffer)  # Ids must survive any locale.
+            write_table(cast(TextIO, out), ("viewer", kind), ((v, make(v)) for v in listed))
+
+
+@stream.command()
+def keys(
+    file: Annotated[Path, typer.Argument(metavar="KEYS.toml", help="A new file.")],
+    vendor: Annotated[int, typer.Option(help="The number that your edge finds them by.")] = 255,
+    dialect: Annotated[
+        Literal["etsi", "akamai"], typer.Option(help="The form of token that your edge reads.")
+    ] = "etsi",
+) -> None:
+    """Draw keys for tokens, if your edge has none yet."""
+    from ..workflow.stream.tokens import TokenKeys
+
+    TokenKeys.create(file, vendor=vendor, dialect=dialect)
+    say(f"Wrote {file}. Give its keys to your edge, and to nobody else.")
+
+
+def _handout(
+    issuer: "Issuer",
+    folder: Path | None,
+    keys_file: Path | None,
+    expires_in: int | None,
+    codewords: bool,
+) -> tuple[str, Callable[[str], str]] | None:
+    """The name of what each viewer is given, and what makes it."""
+    from ..workflow.external.codewords import as_text
+    from ..workflow.stream.tokens import TokenKeys, checked_life
+
+    if bool(folder) + bool(keys_file) + codewords > 1:
+        raise InputError("give only one of --playlists, --tokens and --codewords")
+    if (keys_file is None) != (expires_in is None):
+        raise InputError("--tokens and --expires-in go together")
+    if folder:
+        issuer.package_in(folder)
+        return "playlist", lambda viewer: issuer.write_playlist(viewer, folder)
+    if keys_file:
+        secrets, life = TokenKeys.load(keys_file), checked_life(expires_in)
+        return "token", lambda viewer: issuer.token(viewer, secrets, expires_in=life)
+    return ("codeword", lambda viewer: as_text(issuer.codeword(viewer))) if codewords else None
+
+
+def _strength(result: "Stream", length: str) -> str:
+    among = f"among {counted(result.audience, 'viewer')}"
+    if result.colluders > 1:
+        strength = f"withstands {result.colluders} colluders {among}"
+    elif result.colluders == 1:
+        strength = f"withstands 1 leaker, but no colluders, {among}"
+    else:
+        strength = f"too few to be sure of naming even 1 leaker {among}"
+    return f"{result.work.name}: {length}; {strength}"

@@ -1,0 +1,192 @@
+"""From one decoding of a film to both variants of every segment, at every resolution.
+
+Variants can follow one another in any order because each segment starts with an IDR frame, and
+the two encoders are given the same settings, time stamps and key frames.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import count, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from av import Packet, VideoFrame
+from av.stream import Disposition
+from av.video.frame import PictureType
+from av.video.reformatter import ColorTrc
+
+from leaktrace.errors import Error, InputError
+from leaktrace.media import containers
+from leaktrace.media.picture.geometry import Plane
+from leaktrace.media.protocol import Advance, MarkedWork, UnreadableFileError
+from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
+from leaktrace.media.stream.renditions import (
+    Part,
+    Picture,
+    Renditions,
+    Write,
+    bit_rates,
+    picture_name,
+)
+from leaktrace.media.stream.sound import SoundRendition
+from leaktrace.media.video.embedding import Embedder, marked
+from leaktrace.media.video.encoding import Form
+from leaktrace.media.video.frames import Film, Frame
+from leaktrace.media.video.pattern import pattern_of
+
+Size = tuple[int, int]
+"""Width and height."""
+
+_LEAST_HEIGHT = 64
+# No key frame but those that are asked for, and headers that do not depend on the pictures.
+_CLOSED = {"min-keyint": "1", "scenecut": "0", "open-gop": "0"}
+_SETTINGS = {
+    "libx264": {**_CLOSED, "keyint": "infinite", "stitchable": "1"},
+    "libx265": {**_CLOSED, "keyint": "-1"},
+}
+_RANGES: dict[int, str] = {ColorTrc.SMPTE2084: "PQ", ColorTrc.ARIB_STD_B67: "HLG"}
+
+
+def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
+    """The resolutions with these heights, the largest first; by default the film's own."""
+    with containers.decoding(original), Film(original) as film:
+        if (first := next(film.frames(), None)) is None:
+            raise UnreadableFileError("it has no video that can be decoded")
+    rows, columns = first.shape
+    sizes = set()
+    for height in heights or [rows]:
+        if height in (rows, rows + rows % 2):
+            sizes.add((columns + columns % 2, rows + rows % 2))
+        elif _LEAST_HEIGHT <= height < rows and height % 2 == 0:
+            sizes.add((min(round(columns * height / rows / 2), columns // 2) * 2, height))
+        else:
+            raise InputError(
+                f"a height must be even, from {_LEAST_HEIGHT} to the film's {rows}, not {height}"
+            )
+    return sorted(sizes, reverse=True)
+
+
+def has_subtitles(original: Path) -> bool:
+    with containers.decoding(original), containers.open_container(original) as container:
+        return bool(container.streams.subtitles)
+
+
+def encode(
+    work: MarkedWork,
+    sizes: Sequence[Size],
+    crf: float | None,
+    write: Write,
+    threads: int,
+    advance: Advance,
+) -> Renditions:
+    """`write` is given each file as soon as it is whole."""
+    pattern = pattern_of(work)
+    layout, both = pattern.layout, np.repeat(np.array([[0], [1]], np.uint8), pattern.length, axis=1)
+    embedder = Embedder(pattern, both)
+    positions: list[int] = []
+    starts: list[float] = []
+    with containers.decoding(work.original), ExitStack() as stack:
+        with Film(work.original) as film:
+            first = next(film.frames()).picture
+        film = stack.enter_context(Film(work.original, threads))
+        # Encoders with threads of their own work side by side.
+        each = 1 if threads == 1 else max(2, threads // 2)
+        pictures = [_Pair(film, first, size, crf, each, positions, write) for size in sizes]
+        sounds = _sounds(film, layout.epoch, write)
+        for fragments in (
+            *(variant for pair in pictures for variant in pair.variants),
+            *(sound.fragments for sound in sounds.values()),
+        ):
+            stack.callback(fragments.container.close)
+
+        def pass_on(packet: "Packet[Any]") -> None:
+            if sound := sounds.get(packet.stream.index):
+                sound.add(packet)
+
+        for frame in film.frames(pass_on):
+            if frame.time < 0:
+                continue
+            position = layout.epoch_at(frame.time)
+            if is_first := positions[-1:] != [position]:
+                positions.append(position)
+                starts.append(frame.time)
+            frame.picture.pts = round(frame.time / film.time_base) + round(LEAD_IN / film.time_base)
+            marks = embedder.marks(frame)
+            for pair in pictures:
+                pair.add(frame, marks, is_first)
+            advance(film.share_before(frame))
+
+        end = frame.time + float(frame.picture.duration * film.time_base or 1 / film.rate)
+        durations = [round(b - a, 6) for a, b in pairwise([*starts, end])]
+        heard = [sound for track in sounds.values() if (sound := track.finish())]
+        shown = [pair.finish(durations) for pair in pictures]
+        return Renditions(float(film.rate), positions, durations, shown, heard)
+
+
+def _sounds(film: Film, seconds: float, write: Write) -> dict[int, SoundRendition]:
+    """By the index of their tracks, the one that a player would choose first."""
+    tracks = [track for track in film.container.streams.audio if track.codec_context]
+    tracks.sort(key=lambda track: not track.disposition & Disposition.default)
+    origin = film.first_stamp * film.time_base
+    return {
+        track.index: SoundRendition(f"sound{number}", track, origin, seconds, write)
+        for number, track in enumerate(tracks, 1)
+    }
+
+
+class _Pair:
+    """The two encoders of one resolution. `positions` grows as segments are begun."""
+
+    def __init__(
+        self,
+        film: Film,
+        first: VideoFrame,
+        size: Size,
+        crf: float | None,
+        threads: int,
+        positions: Sequence[int],
+        write: Write,
+    ) -> None:
+        self._form, self._positions, self._write = Form.ordinary(first, *size), positions, write
+        self._name, self._range = picture_name(size[1]), _RANGES.get(first.color_trc, "SDR")
+        settings = _SETTINGS[self._form.encoder] | ({} if crf is None else {"crf": f"{crf:g}"})
+        self.variants = Fragments(), Fragments()
+        self._tracks = [
+            self._form.add_track(variant.container, film, first, threads, settings)
+            for variant in self.variants
+        ]
+        self._sizes: tuple[list[int], list[int]] = [], []
+        self._counts = count(), count()
+
+    def add(self, frame: Frame, marks: Plane, starts_segment: bool) -> None:
+        for symbol, picture in enumerate(marked(frame, marks, self._form)):
+            if starts_segment:
+                picture.pict_type = PictureType.I
+            self._encode(symbol, picture)
+
+    def finish(self, durations: Sequence[float]) -> Picture:
+        for symbol, variant in enumerate(self.variants):
+            self._encode(symbol, None)
+            variant.container.close()
+            self._drain(symbol)
+        init, other = (variant.init for variant in self.variants)
+        if init != other or any(len(sizes) != len(durations) for sizes in self._sizes):
+            raise Error(f"this FFmpeg's {self._form.encoder} made variants that cannot be spliced")
+        self._write(Part(self._name, init))
+        rates = bit_rates(list(map(max, *self._sizes)), durations)
+        size = self._form.width, self._form.height
+        return Picture(self._name, *size, self._range, video_codec(init), *rates)
+
+    def _encode(self, symbol: int, picture: VideoFrame | None) -> None:
+        for packet in self._tracks[symbol].encode(picture):
+            # A first frame that is held for long would have the next decoded before time began.
+            packet.dts = max(packet.dts or 0, next(self._counts[symbol]))
+            self.variants[symbol].container.mux(packet)
+        self._drain(symbol)
+
+    def _drain(self, symbol: int) -> None:
+        sizes = self._sizes[symbol]
+        for segment in self.variants[symbol].finished():
+            self._write(Part(self._name, segment, self._positions[len(sizes)], symbol))
+            sizes.append(len(segment))

@@ -1,0 +1,51 @@
+"""The text of HLS playlists, as RFC 8216 defines them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from leaktrace.media.stream.renditions import Renditions, target_duration
+
+# EXT-X-MAP takes version 6.
+_START = "#EXTM3U\n#EXT-X-VERSION:6\n#EXT-X-INDEPENDENT-SEGMENTS\n"
+
+
+def media_playlist(init: str, durations: Sequence[float], segments: Iterable[str]) -> str:
+    entries = zip(durations, segments, strict=True)
+    return (
+        f"{_START}#EXT-X-TARGETDURATION:{target_duration(durations)}\n"
+        f'#EXT-X-PLAYLIST-TYPE:VOD\n#EXT-X-MAP:URI="{init}"\n'
+        + "".join(f"#EXTINF:{seconds:.6f},\n{address}\n" for seconds, address in entries)
+        + "#EXT-X-ENDLIST\n"
+    )
+
+
+def master_playlist(package: Renditions, to_root: str = "") -> str:
+    """Pictures' playlists lie beside it, and sounds' in the package's own folder, `to_root`."""
+    lines, titles = [], set()
+    for number, sound in enumerate(package.sounds):
+        title = _quotable(sound.title) or sound.name
+        title = f"{title} ({number + 1})" if title in titles else title
+        titles.add(title)
+        language = f'LANGUAGE="{_quotable(sound.language)}",' if sound.language else ""
+        lines.append(
+            f'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="sound",NAME="{title}",{language}'
+            f'{"" if number else "DEFAULT=YES,AUTOSELECT=YES,"}CHANNELS="{sound.channels}",'
+            f'URI="{to_root}{sound.name}.m3u8"\n'
+        )
+    peak = max((sound.peak_rate for sound in package.sounds), default=0)
+    mean = max((sound.mean_rate for sound in package.sounds), default=0)
+    codecs = "".join(dict.fromkeys(f",{sound.codec}" for sound in package.sounds))
+    group = ',AUDIO="sound"' if package.sounds else ""
+    lines += [
+        f"#EXT-X-STREAM-INF:BANDWIDTH={picture.peak_rate + peak},"
+        f'AVERAGE-BANDWIDTH={picture.mean_rate + mean},CODECS="{picture.codec}{codecs}",'
+        f"RESOLUTION={picture.width}x{picture.height},FRAME-RATE={package.frame_rate:.3f},"
+        f"VIDEO-RANGE={picture.video_range}{group}\n{picture.name}.m3u8\n"
+        for picture in package.pictures
+    ]
+    return _START + "".join(lines)
+
+
+def _quotable(text: str) -> str:
+    """A quoted string has no escapes (4.2), and a playlist no control codes (4.1)."""
+    return re.sub('["\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]', " ", text).strip()

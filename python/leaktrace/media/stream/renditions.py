@@ -1,0 +1,86 @@
+"""What an encoding of a film consists of."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, NamedTuple, Self
+
+
+class Part(NamedTuple):
+    """One file of a rendition."""
+
+    rendition: str
+    content: bytes
+    number: int | None = None
+    """None for the initialization section. A picture's segments go by their positions."""
+    symbol: int | None = None
+    """None if it carries no mark."""
+
+
+Write = Callable[[Part], None]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One resolution. Bit rates count the larger variant of each segment."""
+
+    name: str
+    width: int
+    height: int
+    video_range: str
+    codec: str
+    peak_rate: int
+    mean_rate: int
+
+
+@dataclass(frozen=True)
+class Sound:
+    """One sound track."""
+
+    name: str
+    title: str
+    language: str | None
+    channels: int
+    durations: list[float]
+    codec: str
+    peak_rate: int
+    mean_rate: int
+
+
+@dataclass(frozen=True)
+class Renditions:
+    frame_rate: float
+    positions: list[int]
+    """Of each segment in the code. One is skipped if a single frame is held right through it."""
+    durations: list[float]
+    pictures: list[Picture]
+    sounds: list[Sound]
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        pictures = [Picture(**each) for each in fields["pictures"]]
+        sounds = [Sound(**each) for each in fields["sounds"]]
+        return cls(**{**fields, "pictures": pictures, "sounds": sounds})
+
+
+def picture_name(height: int) -> str:
+    return f"{height}p"
+
+
+def target_duration(durations: Sequence[float]) -> int:
+    return max(1, int(max(durations) + 0.5))
+
+
+def bit_rates(sizes: Sequence[int], durations: Sequence[float]) -> tuple[int, int]:
+    """The peak and the mean. A peak lasts half the target duration or more (RFC 8216, 4.1)."""
+    mean, least = sum(sizes) / sum(durations), target_duration(durations) / 2
+    peak = mean
+    for first in range(len(sizes)):
+        size, seconds = 0, 0.0
+        for at in range(first, len(sizes)):
+            size, seconds = size + sizes[at], seconds + durations[at]
+            if seconds > 3 * least:
+                break
+            if seconds >= least:
+                peak = max(peak, size / seconds)
+    return ceil(8 * peak), ceil(8 * mean)

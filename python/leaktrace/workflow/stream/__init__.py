@@ -1,0 +1,1 @@
+"""A/B streaming: two encodes of each segment, and a choice between them for each viewer."""

@@ -1,0 +1,82 @@
+"""Where each file of a package lies, in its two layouts."""
+
+from collections.abc import Iterator, Sequence
+
+from ...keys import Key
+from ...media.stream.playlists import master_playlist, media_playlist
+from ...media.stream.renditions import Renditions
+from .description import Description, Layout
+from .tokens import sidecar
+
+MASTER = "index.m3u8"
+SEGMENTS, VIEWERS, SOUND, SIDECARS = "segments", "viewers", "sound", "WMPaceInfo"
+FOLDERS: dict[Layout, tuple[str, ...]] = {
+    "playlists": (SEGMENTS, VIEWERS, SOUND),
+    "edge": ("a", "b", SIDECARS, SOUND),
+}
+
+_SECRET_BYTES = 16
+
+
+def init_name(rendition: str) -> str:
+    return f"init_{rendition}.mp4"
+
+
+def sound_name(rendition: str, number: int) -> str:
+    return f"{SOUND}/{rendition}_{number}.m4s"
+
+
+def neutral_name(rendition: str, position: int) -> str:
+    """What a player asks an edge for. No other file's name starts with "video_segment_"."""
+    return f"video_segment_{rendition}_{position}.m4s"
+
+
+def variant_names(
+    layout: Layout, work_key: Key, package_id: str, rendition: str, length: int
+) -> list[tuple[str, str]]:
+    """For each position, the files of symbols 0 and 1."""
+    if layout == "edge":
+        names = [neutral_name(rendition, position) for position in range(length)]
+        return [(f"a/{name}", f"b/{name}") for name in names]
+    key = work_key.derive("segment addresses", package_id, rendition)
+    secrets = key.stream(2 * length * _SECRET_BYTES).reshape(-1, _SECRET_BYTES)
+    names = [f"{SEGMENTS}/{secret.tobytes().hex()}.m4s" for secret in secrets]
+    return list(zip(names[::2], names[1::2], strict=True))
+
+
+def shared_files(layout: Layout, renditions: Renditions) -> Iterator[tuple[str, str | bytes]]:
+    """The playlists that are the same for every viewer, and an edge's sidecars."""
+    for sound in renditions.sounds:
+        names = [sound_name(sound.name, number) for number in range(len(sound.durations))]
+        yield f"{sound.name}.m3u8", media_playlist(init_name(sound.name), sound.durations, names)
+    if layout == "edge":
+        for name in (picture.name for picture in renditions.pictures):
+            names = [neutral_name(name, position) for position in renditions.positions]
+            yield f"{name}.m3u8", media_playlist(init_name(name), renditions.durations, names)
+            for segment, position in zip(names, renditions.positions, strict=True):
+                yield f"{SIDECARS}/{segment}", sidecar(position)
+        yield MASTER, master_playlist(renditions)
+
+
+class ViewerPlaylists:
+    """Makes the playlists of any viewer of one package."""
+
+    def __init__(self, package: Description, work_key: Key) -> None:
+        self._renditions = renditions = package.renditions
+        self._key = work_key.derive("playlist addresses", package.id)
+        length = renditions.positions[-1] + 1
+        self._variants = {
+            picture.name: variant_names(package.layout, work_key, package.id, picture.name, length)
+            for picture in renditions.pictures
+        }
+
+    def of(self, identifier: bytes, codeword: Sequence[int]) -> dict[str, str]:
+        """Texts by path within the package. The first is the one to open."""
+        secret = self._key.derive(identifier).secret_bytes()[:_SECRET_BYTES]
+        folder, up, renditions = f"{VIEWERS}/{secret.hex()}", "../../", self._renditions
+        files = {f"{folder}/{MASTER}": master_playlist(renditions, up)}
+        for name, variants in self._variants.items():
+            chosen = [up + variants[at][codeword[at]] for at in renditions.positions]
+            text = media_playlist(up + init_name(name), renditions.durations, chosen)
+            files[f"{folder}/{name}.m3u8"] = text
+        return files

@@ -1,0 +1,145 @@
+"""Issuing viewers: nothing that holds a codeword is handed out until its holder is on record."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...outputs import replacing
+from ...vault import Vault, Work
+from ...vault.database import now
+from ...vault.works import code_of
+from .addresses import ViewerPlaylists
+from .description import Description
+from .folder import label_of
+from .tokens import TokenKeys, checked_life
+
+AnyPath = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Issued:
+    work: Work
+    new: int
+    """Those who were not yet on record."""
+    viewers: int
+    """Everyone who now is."""
+
+
+def issue(
+    work: Work | str, viewers: Iterable[str], *, vault: Vault | AnyPath | None = None
+) -> Issued:
+    """Record many viewers at once. An `Issuer` gives out their playlists or tokens."""
+    if isinstance(viewers, str | bytes | PathLike) or not isinstance(viewers, Iterable):
+        raise InputError("viewers must be a list of ids: for a file, use read_viewers")
+    store, known = _open(work, vault)
+    time = now()
+    new = store.ledger(known).record_all((viewer, time) for viewer in viewers)
+    return Issued(known, new, store.holder_count(known))
+
+
+class Issuer:
+    """Issues one stream's viewers one at a time, from the vault or an export of that work.
+
+    Make one when a web application starts: threads and forked workers may share it. Each call
+    records the viewer if they are new, and gives them the same codeword wherever it is made.
+    """
+
+    def __init__(self, work: Work | str, *, vault: Vault | AnyPath | None = None) -> None:
+        self._vault, self.work = _open(work, vault)
+        self._ledger = self._vault.ledger(self.work)
+        self._key = self._vault.work_key(self.work)
+        self._packages: dict[str | None, ViewerPlaylists] = {}
+
+    def codeword(self, viewer: str) -> NDArray[np.uint8]:
+        """For each position, 0 for variant A and 1 for B. Whoever has it can frame the viewer."""
+        return self._issue(viewer)[1]
+
+    def token(self, viewer: str, keys: TokenKeys, *, expires_in: int) -> str:
+        """An ETSI TS 104 002 token that an edge accepts for `expires_in` seconds."""
+        if not isinstance(keys, TokenKeys):
+            raise InputError(f"keys must be TokenKeys, not {type(keys).__name__}")
+        checked_life(expires_in)
+        return keys.token(self.work.id, self.codeword(viewer), expires_in)
+
+    def playlists(self, viewer: str, *, package: str | None = None) -> dict[str, str]:
+        """A viewer's playlists, by their paths within the package. The first is the one to open.
+
+        `package` is an id, if the work was packaged for playlists more than once.
+        """
+        maker = self._maker(package)
+        identifier, codeword = self._issue(viewer)
+        return maker.of(identifier, codeword.tolist())
+
+    def write_playlist(self, viewer: str, folder: AnyPath) -> str:
+        """Put a viewer's playlists in a package's folder. Returns the path to open, within it."""
+        files = self.playlists(viewer, package=self.package_in(folder))
+        for name, text in reversed(files.items()):
+            _replace(Path(folder, name), text.encode())
+        return next(iter(files))
+
+    def package_in(self, folder: AnyPath) -> str:
+        """The id of the package in a folder, which must be one of this work, for playlists."""
+        if (label := label_of(Path(folder))) is None:
+            raise InputError(f"{folder} holds no finished package: `stream package` makes one")
+        if label[0] != self.work.id:
+            raise InputError(f"{folder} holds a package of another work than {self.work.name}")
+        self._maker(label[1])
+        return label[1]
+
+    def close(self) -> None:
+        """Close the records. A later call opens them again."""
+        self._ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Issuer({self.work.name!r}, vault={self._vault!r})"
+
+    def _issue(self, viewer: str) -> tuple[bytes, NDArray[np.uint8]]:
+        identifier = self._ledger.record(viewer)
+        return identifier, code_of(self.work, self._key, [identifier]).codewords(0)
+
+    def _maker(self, package: str | None) -> ViewerPlaylists:
+        if package not in self._packages:
+            self._packages[package] = ViewerPlaylists(self._description(package), self._key)
+        return self._packages[package]
+
+    def _description(self, package: str | None) -> Description:
+        name = self.work.name
+        known = [Description.from_json(text) for text in self._vault.packages(self.work)]
+        if not (chosen := [each for each in known if package in (None, each.id)]):
+            advice = ": if it is newer than this export, export again" * self._vault.is_export
+            raise InputError(f"{self._vault.path} knows no such package of {name}{advice}")
+        if not (usable := [each for each in chosen if each.layout == "playlists"]):
+            raise InputError(
+                f"that package of {name} is for an edge, and anyone could guess the addresses in"
+                " its a/ and b/: issue tokens, or package again without --edge"
+            )
+        if len(usable) > 1:
+            ids = ", ".join(each.id for each in usable)
+            raise InputError(f"{name} has several packages: give the id of one ({ids})")
+        return usable[0]
+
+
+def _open(work: Work | str, vault: Vault | AnyPath | None) -> tuple[Vault, Work]:
+    store = vault if isinstance(vault, Vault) else Vault(vault)
+    return store, store.work(work.id if isinstance(work, Work) else work, streams_first=True)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A player never sees half a file. One lost to a power cut is made again by the next call."""
+    if path.exists() and path.read_bytes() == content:
+        return
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,200 @@
+"""`package`: from a film to a folder that a server or an edge can stream."""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...arguments import real_number, whole_number
+from ...errors import InputError
+from ...media import medium_named
+from ...media.protocol import Advance
+from ...media.stream.renditions import Part, picture_name
+from ...tracing.threads import thread_count
+from ...vault import Vault, VaultError, Work, vault_folder
+from ...vault.files import file_sha256
+from ...vault.records import STREAM
+from ..external.registering import check_name, open_or_create
+from ..originals import check_unmarked, marking_of
+from ..progress import Progress
+from ..search import Catalogue, check_is_file, marked_work
+from ..wording import WAITING
+from . import addresses, tokens
+from .description import Description, Layout
+from .folder import check_free, drafting, label_of
+from .registering import AUDIENCE, Stream, best_tuning, checked_audience, positions_in, withstood
+
+AnyPath = str | PathLike[str]
+
+# Above the highest, the package's own compression would take much of the mark.
+_CRF = (10, 28)
+_SEGMENT_SECONDS = (0.2, 30)
+# In hundredths of the whole job: looking for a mark in the film, and then surveying it.
+_CHECKED, _SURVEYED = 5, 15
+
+
+@dataclass(frozen=True)
+class Package(Stream):
+    """Its `colluders` are withstood after `work.marking.typical_edit`."""
+
+    id: str
+    folder: Path
+    layout: Layout
+    segments: int
+    resolutions: list[tuple[int, int]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leaktrace stream package --json` prints."""
+        return super().to_dict() | {
+            "after": self.work.marking.typical_edit,
+            "package": self.id,
+            "folder": str(self.folder),
+            "layout": self.layout,
+            "segments": self.segments,
+            "resolutions": [list(size) for size in self.resolutions],
+        }
+
+
+def package(
+    film: AnyPath,
+    out: AnyPath,
+    *,
+    heights: Iterable[int] = (),
+    segment_seconds: float = 2.0,
+    crf: float | None = None,
+    layout: Layout = "playlists",
+    name: str | None = None,
+    audience: int = AUDIENCE,
+    vault: Vault | AnyPath | None = None,
+    threads: int | None = None,
+    progress: Progress = lambda done, total: None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> Package:
+    """Encode a film as HLS in a new folder, with every segment in two variants.
+
+    The "playlists" layout is for any static server, and "edge" for a CDN that checks tokens.
+    Packaging a film again, at any `heights`, keeps its work and its viewers' codewords, unless it
+    is given another `name`. The vault is made if there is none. `progress` counts in hundredths.
+    """
+    film, out, threads = Path(film), Path(out), thread_count(threads)
+    seconds = real_number("segment_seconds", segment_seconds, *_SEGMENT_SECONDS)
+    crf = None if crf is None else real_number("crf", crf, *_CRF)
+    heights = [whole_number("a height", height, 1, 10**5) for height in heights]
+    audience = checked_audience(audience)
+    check_name(film.name if name is None else name)
+    if layout not in addresses.FOLDERS:
+        raise InputError(f'layout must be "playlists" or "edge", not {layout!r}')
+    if layout == "edge":
+        tokens.check_installed()
+    medium_named(STREAM)  # It says so if PyAV is missing.
+    from ...media.stream import encoding
+
+    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
+    _check_apart(home, out)
+    check_is_file(film)
+    sizes = encoding.sizes_for(film, heights)
+    store, sha256 = Vault(home) if Vault.exists(home) else None, file_sha256(film)
+    if store and store.is_export:
+        raise VaultError(f"{home} is an export: package with the vault that it came from")
+    work = store and _known_work(store, film, sha256, seconds, name)
+
+    def result(work: Work, made: Description) -> Package:
+        strength, segments = withstood(work, audience), len(made.renditions.positions)
+        return Package(work, audience, strength, made.id, out, layout, segments, made.resolutions)
+
+    if store and work:
+        for made in map(Description.from_json, store.packages(work)):
+            same = (made.layout, made.crf, made.resolutions) == (layout, crf, sizes)
+            if same and label_of(out) == (work.id, made.id):
+                return result(work, made)
+    check_free(out)
+    if encoding.has_subtitles(film):
+        notify(f"The subtitles of {film.name} are not packaged.")
+
+    def stage(start: int, stop: int) -> Advance:
+        return lambda share: progress(start + share * (stop - start), 100)
+
+    if store and work:
+        encoding_stage = stage(0, 100)
+    else:
+        from ...media.video.planning import plan_segments
+
+        if store:
+            check_unmarked(film, sha256, Catalogue(store), stage(0, _CHECKED))
+        plan = plan_segments(film, seconds, stage(_CHECKED, _SURVEYED))
+        if plan.length > tokens.MAX_LENGTH:
+            raise InputError(f"that is over {tokens.MAX_LENGTH:,} segments: make them longer")
+        marking, store = marking_of(medium_named(STREAM), plan), open_or_create(home, notify)
+        tuning = best_tuning(audience, positions_in(marking), marking.snr_db)
+        with store.lock(lambda: notify(WAITING)):
+            work = _known_work(store, film, sha256, seconds, name) or store.register(
+                film, sha256, marking, plan.descriptor, name=name or film.name, max_colluders=tuning
+            )
+        encoding_stage = stage(_SURVEYED, 100)
+    return result(work, _write(store, work, out, layout, sizes, crf, threads, encoding_stage))
+
+
+def _check_apart(vault: Path, out: Path) -> None:
+    vault, out = vault.resolve(), out.resolve()
+    if out.is_relative_to(vault) or vault.is_relative_to(out):
+        raise InputError(
+            f"the package ({out}) and the vault ({vault}) must not be one inside the other, or the"
+            " key might be served: give the package a folder of its own"
+        )
+
+
+def _known_work(
+    vault: Vault, film: Path, sha256: str, seconds: float, name: str | None
+) -> Work | None:
+    """The work that this film already is. If there is none, its name must be free."""
+    earlier = [work for work in vault.works_with_hash(sha256, STREAM) if name in (None, work.name)]
+    for work in earlier:
+        if work.marking.parameters["epoch"] == seconds:
+            return work
+    if earlier:
+        raise InputError(
+            f"{earlier[0].name} has segments of {earlier[0].marking.parameters['epoch']:g} s: keep"
+            " to those, or give a new --name for a separate work, with codewords of its own"
+        )
+    name = name or film.name
+    if any(work.is_stream and work.name == name for work in vault.works()):
+        raise InputError(f"another stream in the vault is called {name!r}: give a new --name")
+    return None
+
+
+def _write(
+    vault: Vault,
+    work: Work,
+    out: Path,
+    layout: Layout,
+    sizes: Sequence[tuple[int, int]],
+    crf: float | None,
+    threads: int,
+    advance: Advance,
+) -> Description:
+    from ...media.stream.encoding import encode
+
+    package_id, key = secrets.token_hex(8), vault.work_key(work)
+    variants = {
+        name: addresses.variant_names(layout, key, package_id, name, work.marking.length)
+        for name in (picture_name(height) for _, height in sizes)
+    }
+    with drafting(out, layout) as draft:
+
+        def write(part: Part) -> None:
+            if part.number is None:
+                draft.write(addresses.init_name(part.rendition), part.content)
+            elif part.symbol is None:
+                draft.write(addresses.sound_name(part.rendition, part.number), part.content)
+            else:
+                draft.write(variants[part.rendition][part.number][part.symbol], part.content)
+
+        renditions = encode(marked_work(vault, work), sizes, crf, write, threads, advance)
+        for name, content in addresses.shared_files(layout, renditions):
+            draft.write(name, content)
+        made = Description(package_id, layout, crf, renditions)
+        vault.record_package(work, made.to_json())
+        draft.publish(work, made)
+    return made

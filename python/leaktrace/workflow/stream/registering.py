@@ -1,0 +1,90 @@
+"""Adding a stream to the vault, and what its length withstands."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from ..._native import MAX_USERS
+from ...arguments import whole_number
+from ...tracing import plan
+from ...vault import Marking, Vault, Work
+from ...vault.records import EXTERNAL_STREAM
+from ..external.registering import check_name, check_same_code, open_or_create
+from ..wording import WAITING
+from .tokens import MAX_LENGTH
+
+AUDIENCE = 1_000_000
+# What is expected of a detector that we know nothing about.
+_DETECTOR_SNR_DB = 10.0
+# Biases tuned for fewer are the same as for this many.
+_FEWEST_COLLUDERS = 3
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A work whose viewers can be issued."""
+
+    work: Work
+    audience: int
+    colluders: int
+    """The most of that audience who may mix their copies, with 90% of them still named."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leaktrace stream register --json` prints."""
+        work = self.work
+        return {
+            "work": {"id": work.id, "name": work.name, "length": work.marking.length},
+            "audience": self.audience,
+            "withstands_colluders": self.colluders,
+        }
+
+
+def register(
+    name: str,
+    length: int,
+    *,
+    audience: int = AUDIENCE,
+    max_colluders: int | None = None,
+    vault: Vault | str | PathLike[str] | None = None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> Stream:
+    """Add a stream of `length` positions that another packager marks and another detector reads.
+
+    Its biases are tuned for `max_colluders`: by default, as many as it withstands among `audience`
+    viewers. Repeating a call changes nothing. The vault is made if there is none.
+    """
+    check_name(name)
+    length, audience = whole_number("length", length, 1, MAX_LENGTH), checked_audience(audience)
+    if max_colluders is not None:
+        max_colluders = whole_number("max_colluders", max_colluders, 1, 1000)
+    store = open_or_create(vault, notify)
+    with store.lock(lambda: notify(WAITING)):
+        work = store.find_work(name)
+        if work and work.marking.medium == EXTERNAL_STREAM:
+            check_same_code(work, length, max_colluders)
+        else:
+            colluders = max_colluders or best_tuning(audience, length, _DETECTOR_SNR_DB)
+            work = store.register_code(name, length, colluders, EXTERNAL_STREAM)
+    return Stream(work, audience, withstood(work, audience))
+
+
+def checked_audience(audience: int) -> int:
+    return whole_number("audience", audience, 1, MAX_USERS)
+
+
+def best_tuning(audience: int, length: int, snr_db: float) -> int:
+    """Biases tuned for more colluders than can be caught would only slow the naming of one."""
+    return max(_FEWEST_COLLUDERS, plan(audience, length=length, snr_db=snr_db).colluders)
+
+
+def withstood(work: Work, audience: int) -> int:
+    marking = work.marking
+    snr_db = _DETECTOR_SNR_DB if marking.medium == EXTERNAL_STREAM else marking.snr_db
+    length = positions_in(marking)
+    return plan(audience, length=length, snr_db=snr_db, max_colluders=work.max_colluders).colluders
+
+
+def positions_in(marking: Marking) -> int:
+    """A film's code is padded to whole bytes, with positions that no segment carries."""
+    return int(marking.parameters.get("segments", marking.length))

@@ -1,0 +1,181 @@
+"""What a CDN's edge reads, as ETSI TS 104 002 defines it: tokens (5.4) and sidecars (5.5.3.2)."""
+
+import base64
+import re
+import secrets
+import time
+import tomllib
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import whole_number
+from ...errors import Error, InputError
+from ...vault.files import OWNER_ONLY, check_new, new_file
+
+Dialect = Literal["etsi", "akamai"]
+
+MAX_LENGTH = 1 << 15
+"""A sidecar's position is a signed number of 16 bits."""
+VENDOR = 255
+
+_KEY_BYTES = 32
+_LONGEST_LIFE = 10 * 366 * 86_400
+_MAX_FILE_BYTES = 1 << 16
+_SETTINGS = ("signing_key", "pattern_key", "vendor", "key_id", "dialect")
+
+_ALGORITHM, _KEY_ID = 1, 4  # RFC 9052, 3.1
+_SUB, _EXP, _IAT = 2, 4, 6  # RFC 8392, 4
+_WMVER, _WMVND, _WMPATLEN, _WMPATTERN = 300, 301, 302, 304
+_VERSION, _SEGMENTS, _POSITION = 1, 2, 6
+
+
+class TokenKeys:
+    """The keys that an operator shares with their edge. Neither `repr` nor pickling shows them.
+
+    `signing_key` is 32 or more bytes, for HMAC 256/256, or a private P-256 key in PEM, for ES256.
+    `pattern_key` is 32 bytes, for A256GCM. Text is read as hexadecimal. The edge finds its keys by
+    `vendor` and, if it is given, `key_id`.
+    """
+
+    def __init__(
+        self,
+        signing_key: bytes | str,
+        pattern_key: bytes | str,
+        *,
+        vendor: int = VENDOR,
+        key_id: str | None = None,
+        dialect: Dialect = "etsi",
+    ) -> None:
+        check_installed()
+        from cwt import COSE, COSEKey
+
+        self.vendor = whole_number("vendor", vendor, 1, 255)
+        if dialect not in ("etsi", "akamai"):
+            raise InputError('dialect must be "etsi" or "akamai"')
+        if not isinstance(key_id, str | None):
+            raise InputError("key_id must be text")
+        self.dialect, self.key_id = dialect, key_id
+
+        secret = _as_bytes("pattern_key", pattern_key)
+        if len(secret) != _KEY_BYTES:
+            raise InputError(f"pattern_key must have {_KEY_BYTES} bytes, not {len(secret)}")
+        self._pattern_key = COSEKey.from_symmetric_key(secret, alg="A256GCM")
+        if pem := _as_pem(signing_key):
+            try:
+                self._signing_key = COSEKey.from_pem(pem, alg="ES256")
+                self._signing_key.sign(b"")
+            except Exception:  # The library's message might quote the key.
+                raise InputError("signing_key is not an unencrypted private P-256 key") from None
+        else:
+            signing = _as_bytes("signing_key", signing_key)
+            if len(signing) < _KEY_BYTES or signing == secret:
+                raise InputError(f"signing_key must have {_KEY_BYTES} or more bytes of its own")
+            self._signing_key = COSEKey.from_symmetric_key(signing, alg="HS256")
+        self._cose = COSE.new()
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """From a TOML file whose settings are this class's arguments."""
+        with Path(path).open("rb") as file:
+            content = file.read(_MAX_FILE_BYTES)
+        try:
+            settings = tomllib.loads(content.decode("utf-8-sig"))
+        except ValueError as error:  # Only its line is repeated, as the rest might quote a key.
+            where = re.search(r"\(at line \d+", str(error))
+            place = f" {where[0]})" if where else ""
+            raise InputError(f'{path} is not UTF-8 lines of name = "value"{place}') from None
+        if not set(_SETTINGS[:2]) <= set(settings) <= set(_SETTINGS):
+            raise InputError(
+                f"{path} must set signing_key and pattern_key, and may set only vendor, key_id and"
+                " dialect besides"
+            )
+        try:
+            return cls(**settings)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def create(
+        cls, path: str | PathLike[str], *, vendor: int = VENDOR, dialect: Dialect = "etsi"
+    ) -> Self:
+        """Draw new keys, and write them to a new file that only its owner can read."""
+        signing, pattern = secrets.token_hex(_KEY_BYTES), secrets.token_hex(_KEY_BYTES)
+        keys = cls(signing, pattern, vendor=vendor, dialect=dialect)
+        check_new(Path(path))
+        with new_file(Path(path), OWNER_ONLY) as file:
+            file.write(
+                f'signing_key = "{signing}"\npattern_key = "{pattern}"\n'
+                f'vendor = {keys.vendor}\ndialect = "{dialect}"\n'.encode()
+            )
+        return keys
+
+    def token(self, subject: str, codeword: NDArray[np.uint8], expires_in: int) -> str:
+        """A direct-mode token that carries a codeword, encrypted."""
+        import cbor2
+
+        pattern = np.packbits(codeword).tobytes()
+        if self.dialect == "akamai":  # It counts positions from the last byte's lowest bit.
+            pattern = np.packbits(codeword, bitorder="little").tobytes()[::-1]
+        encrypted = self._cose.encode(
+            pattern, self._pattern_key, {_ALGORITHM: self._pattern_key.alg}
+        )
+        issued = int(time.time())
+        claims = {
+            _SUB: subject,
+            _EXP: issued + checked_life(expires_in),
+            _IAT: issued,
+            _WMVER: 1,
+            _WMVND: self.vendor,
+            _WMPATLEN: len(codeword),
+            # To ETSI, bytes here would be a pattern in the clear. Akamai takes nothing else.
+            _WMPATTERN: encrypted if self.dialect == "akamai" else cbor2.loads(encrypted),
+        }
+        token = self._cose.encode(
+            cbor2.dumps(claims, canonical=True),
+            self._signing_key,
+            {_ALGORITHM: self._signing_key.alg},
+            {_KEY_ID: self.key_id.encode()} if self.key_id else {},
+        )
+        if self.dialect == "akamai":
+            return token.hex()
+        return base64.urlsafe_b64encode(token).rstrip(b"=").decode()
+
+    def __repr__(self) -> str:
+        return f"TokenKeys(<secret>, vendor={self.vendor}, dialect={self.dialect!r})"
+
+    def __reduce__(self) -> NoReturn:
+        raise Error("token keys are not pickled: load them in each process")
+
+
+def checked_life(expires_in: object) -> int:
+    """The limit also catches a date given in place of a number of seconds."""
+    return whole_number("expires_in", expires_in, 1, _LONGEST_LIFE)
+
+
+def sidecar(position: int) -> bytes:
+    """The WMPaceInfo of one segment, in the form in which an origin gives it to an edge."""
+    import cbor2
+
+    return cbor2.dumps({_VERSION: 1, _SEGMENTS: [{_POSITION: position}]}, canonical=True)
+
+
+def check_installed() -> None:
+    if not find_spec("cwt"):
+        raise InputError('tokens and sidecars need python-cwt: pip install "cwt>=3.3"')
+
+
+def _as_pem(key: object) -> bytes | None:
+    data = key.encode(errors="replace") if isinstance(key, str) else key
+    return data if isinstance(data, bytes) and b"-----BEGIN" in data else None
+
+
+def _as_bytes(name: str, key: bytes | str) -> bytes:
+    try:
+        return key if isinstance(key, bytes) else bytes.fromhex(key)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be bytes, or text in hexadecimal") from None
