@@ -1,0 +1,57 @@
+"""The kinds of audio file that can be written back as they came."""
+
+from pathlib import Path
+from typing import cast
+
+from av import AudioStream
+
+from leaktrace.media.audio.formats.flac import Flac
+from leaktrace.media.audio.formats.form import Form
+from leaktrace.media.audio.formats.matroska import Matroska
+from leaktrace.media.audio.formats.mp4 import Mp4
+from leaktrace.media.audio.formats.mpeg import Adts, Mp3
+from leaktrace.media.audio.formats.ogg import Opus, Vorbis
+from leaktrace.media.audio.formats.pcm import Pcm
+from leaktrace.media.containers import main_stream, open_container
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
+
+__all__ = ["Form", "form_of"]
+
+# By FFmpeg's names for the container and the codec.
+_FORMS: dict[tuple[str, str], type[Form]] = {
+    ("wav", "pcm"): Pcm,
+    ("aiff", "pcm"): Pcm,
+    ("flac", "flac"): Flac,
+    ("mp3", "mp3"): Mp3,
+    ("aac", "aac"): Adts,
+    ("mov", "aac"): Mp4,
+    ("mov", "alac"): Mp4,
+    ("ogg", "vorbis"): Vorbis,
+    ("ogg", "opus"): Opus,
+    ("matroska", "opus"): Matroska,
+    ("matroska", "flac"): Matroska,
+}
+_ADVICE = "convert it to WAV, AIFF, FLAC, MP3, M4A, Ogg Vorbis or Opus"
+_RATES = range(8000, 384_001)
+_MOST_CHANNELS = 8
+
+
+def form_of(path: Path) -> Form:
+    """Call it within `decoding`."""
+    with open_container(path) as container:
+        track = cast(AudioStream | None, main_stream(container, "audio"))
+        if not (track and track.rate and track.layout.nb_channels):
+            raise UnreadableFileError("it is damaged or truncated: it has no sound to decode")
+        if (count := len(container.streams.audio)) > 1:
+            raise UnmarkableError(f"it has {count} audio tracks: save each in a file of its own")
+        if track.rate not in _RATES or track.layout.nb_channels > _MOST_CHANNELS:
+            raise UnmarkableError(
+                f"it has {track.layout.nb_channels} channels at {track.rate:,} Hz, and the limits"
+                f" are {_MOST_CHANNELS} channels and {_RATES[0]:,} to {_RATES[-1]:,} Hz"
+            )
+        kind, codec = container.format.name.split(",")[0], track.codec_context.codec.canonical_name
+        if codec == "aac" and track.profile not in (None, "LC"):
+            codec = str(track.profile)
+        if not (form := _FORMS.get((kind, codec.split("_")[0]))):
+            raise UnmarkableError(f"{codec} in {kind} cannot be written back: {_ADVICE}")
+        return form(path, container, track)

@@ -1,0 +1,62 @@
+"""FLAC (RFC 9639). A copy has the original's metadata blocks, but for those that describe frames."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from av import AudioStream
+
+from leaktrace.media.audio.formats.form import Form, Write, after_id3, copy_bytes, damaged
+from leaktrace.media.protocol import UnmarkableError
+
+_STREAM_INFO, _SEEK_TABLE, _LAST = 0, 3, 0x80
+_INFO_BYTES = 34
+
+
+def flac_depth(stream_info: bytes) -> int:
+    bits = (int.from_bytes(stream_info[12:14]) >> 4 & 31) + 1
+    if bits not in (16, 24):
+        raise UnmarkableError(f"FLAC of {bits} bits cannot be written back: convert it to WAV")
+    return bits
+
+
+class Flac(Form):
+    muxer = "flac"
+
+    def examine(self, track: AudioStream) -> None:
+        self._kept: list[tuple[int, int, int]] = []
+        with self.path.open("rb") as file:
+            self._start = after_id3(file)
+            file.seek(self._start + 8)
+            info = file.read(_INFO_BYTES)
+            at, kind = self._start + 4, 0
+            while not kind & _LAST:
+                file.seek(at)
+                if len(header := file.read(4)) < 4:
+                    raise damaged("its metadata do not end")
+                kind, size = header[0], int.from_bytes(header[1:])
+                if kind & ~_LAST not in (_STREAM_INFO, _SEEK_TABLE):
+                    self._kept.append((kind & ~_LAST, at + 1, at + 4 + size))
+                at += 4 + size
+        self.bits = flac_depth(info)
+        self._declared = int.from_bytes(info[13:18]) & 2**36 - 1
+
+    def check_whole(self, samples: int) -> None:
+        if samples < self._declared:
+            raise damaged(f"it holds {samples:,} samples of {self._declared:,}")
+
+    @contextmanager
+    def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
+        copy_bytes(self.path, 0, self._start, file)
+        file.write(b"fLaC" + bytes([0 if self._kept else _LAST, 0, 0, _INFO_BYTES]))
+        file.write(bytes(_INFO_BYTES))
+        for number, (kind, start, stop) in enumerate(self._kept, 1):
+            file.write(bytes([kind | _LAST * (number == len(self._kept))]))
+            copy_bytes(self.path, start, stop, file)
+        encoder = self.new_encoder()
+        with self.encoding(encoder, bit_rate, encoder.encode, file.write) as write:
+            yield write
+        # By now the encoder has put the length and the samples' checksum in its stream info.
+        file.seek(self._start + 8)
+        file.write(encoder.extradata or b"")
+        file.seek(0, 2)

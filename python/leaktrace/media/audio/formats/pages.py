@@ -1,0 +1,105 @@
+"""Ogg pages (RFC 3533), as far as is needed to check a file and to give a copy its tags."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from leaktrace.media.audio.formats.form import damaged
+
+CONTINUED, FIRST, LAST = 1, 2, 4
+
+_HEADER = struct.Struct("<4sBBqIIIB")
+_FULL = 255
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+class Page(NamedTuple):
+    flags: int
+    granule: int
+    serial: int
+    number: int
+    lacing: bytes
+    body: bytes
+
+    def to_bytes(self) -> bytes:
+        header = _HEADER.pack(b"OggS", 0, *self[:4], 0, len(self.lacing))
+        page = header + self.lacing + self.body
+        # Ogg's checksum is zlib's with the bits in the other order, and none of them inverted.
+        mirrored = zlib.crc32(page.translate(_MIRRORED), 0xFFFFFFFF) ^ 0xFFFFFFFF
+        return page[:22] + mirrored.to_bytes(4).translate(_MIRRORED) + page[26:]
+
+
+def _next_page(file: BinaryIO) -> Page | None:
+    """None, and the file is left where it was, if no whole page follows."""
+    start = file.tell()
+    if len(header := file.read(_HEADER.size)) == _HEADER.size and header.startswith(b"OggS"):
+        _, _, flags, granule, serial, number, _, segments = _HEADER.unpack(header)
+        lacing = file.read(segments)
+        page = Page(flags, granule, serial, number, lacing, file.read(sum(lacing)))
+        if len(lacing) == segments and len(page.body) == sum(lacing):
+            if not page.to_bytes().startswith(header):
+                raise damaged("a page fails its checksum")
+            return page
+    file.seek(start)
+    return None
+
+
+def pages_in(file: BinaryIO) -> Iterator[Page]:
+    return iter(lambda: _next_page(file), None)
+
+
+def first_packets(pages: Iterable[Page], count: int) -> list[bytes]:
+    """The headers. Fewer than `count` if the pages run out."""
+    packets, parts = [], []
+    for page in pages:
+        body = io.BytesIO(page.body)
+        for size in page.lacing:
+            parts.append(body.read(size))
+            if size < _FULL:
+                packets.append(b"".join(parts))
+                parts = []
+        if len(packets) >= count:
+            break
+    return packets[:count]
+
+
+def _header_pages(packet: bytes) -> Iterator[Page]:
+    lacing = bytes([_FULL] * (len(packet) // _FULL) + [len(packet) % _FULL])
+    for at in range(0, len(lacing), _FULL):
+        granule = 0 if at + _FULL >= len(lacing) else -1
+        body = packet[at * _FULL : (at + _FULL) * _FULL]
+        yield Page(CONTINUED if at else 0, granule, 0, 0, lacing[at : at + _FULL], body)
+
+
+class Retagger:
+    """Passes an encoder's pages on to a file, with other comments and another serial number."""
+
+    def __init__(self, file: BinaryIO, headers: int, comments: bytes, serial: int) -> None:
+        self._file, self._headers, self._comments, self._serial = file, headers, comments, serial
+        self._held: list[Page] = []
+        self._written = 0
+        self.inlet = io.BytesIO()
+        """For the encoder to write to, without seeking."""
+
+    def drain(self) -> None:
+        self.inlet.seek(0)
+        for page in pages_in(self.inlet):
+            if self._written:
+                self._write(page)
+                continue
+            self._held.append(page)
+            if len(headers := first_packets(self._held, self._headers)) == self._headers:
+                for packet in (headers[0], self._comments, *headers[2:]):
+                    for each in _header_pages(packet):
+                        self._write(each)
+        rest = self.inlet.read()
+        self.inlet.truncate(self.inlet.seek(0))
+        self.inlet.write(rest)
+
+    def _write(self, page: Page) -> None:
+        flags = page.flags if self._written else FIRST
+        page = page._replace(flags=flags, serial=self._serial, number=self._written)
+        self._file.write(page.to_bytes())
+        self._written += 1

@@ -1,0 +1,63 @@
+"""Any part of a long sound, without holding it in memory."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from leaktrace.media.audio.sound import Sound
+
+_TAPS, _PHASES = 32, 1024
+_DISTANCES = np.arange(1 - _TAPS // 2, 1 + _TAPS // 2) - np.linspace(0, 1, _PHASES + 1)[:, None]
+_TAPER = np.i0(6.5 * np.sqrt(1 - (2 * _DISTANCES / _TAPS) ** 2)) / np.i0(6.5)
+_KERNELS = (np.sinc(_DISTANCES) * _TAPER).astype(np.float32)
+
+
+class Spool:
+    """Decodes as far as it is asked to, into a temporary file that has no name.
+
+    Seeking in the source would not do: most containers cannot seek to an exact sample.
+    """
+
+    def __init__(self, blocks: Iterator[Sound], channels: int) -> None:
+        self._blocks = blocks
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.channels = channels
+        self.samples = 0
+        """How many have been decoded so far."""
+
+    def close(self) -> None:
+        self._file.close()
+
+    def more(self) -> Iterator[Sound]:
+        """Decode on, and yield each block as it is kept."""
+        for block in self._blocks:
+            self._file.seek(4 * self.channels * self.samples)
+            self._file.write(block.T.tobytes())
+            self.samples += block.shape[1]
+            yield block
+
+    def reaches(self, sample: float) -> bool:
+        return self.samples > sample or any(self.samples > sample for _ in self.more())
+
+    def cut(self, start: int, count: int) -> Sound:
+        """Beyond the ends is silence."""
+        self.reaches(start + count)
+        sound = np.zeros((self.channels, count), np.float32)
+        first, stop = max(start, 0), min(start + count, self.samples)
+        if first < stop:
+            self._file.seek(4 * self.channels * first)
+            kept = np.frombuffer(self._file.read(4 * self.channels * (stop - first)), np.float32)
+            sound[:, first - start : stop - start] = kept.reshape(-1, self.channels).T
+        return sound
+
+    def sampled(self, start: float, step: float, count: int) -> Sound:
+        """The first channel at `start`, `start + step` and so on, by a windowed sinc."""
+        first = math.floor(start)
+        places = start - first + step * np.arange(count)
+        whole = places.astype(np.intp)
+        phases = ((places - whole) * _PHASES + 0.5).astype(np.intp)
+        sound = self.cut(first + 1 - _TAPS // 2, int(whole[-1]) + _TAPS)[0]
+        around = np.lib.stride_tricks.sliding_window_view(sound, _TAPS)
+        return np.asarray(np.einsum("ij,ij->i", around[whole], _KERNELS.take(phases, axis=0)))
