@@ -42,7 +42,7 @@ def decode(
     noisy, on any scale. If you decode several readings of one leak and act on any of them,
     `attempts` is their number, and the bounds cover them all. `in_order` says that positions
     follow one another in time, as a stream's segments do, and adds tests for colluders who take
-    turns. `cluster` is a Dask client whose workers do the scanning.
+    turns. `cluster` is a Dask client whose workers do the scanning, except for those tests.
     """
     reading = as_reading(soft, checked_code(code).length, values, reliability)
     parts = [[one_by_one(reading) if in_order else ()]]
@@ -101,6 +101,8 @@ def decode_pooled(
         raise InputError("there are no leaks to pool")
     if isinstance(in_order, bool):
         in_order = [one_by_one(reading) if in_order else () for reading in readings]
+    if len(in_order) != len(codes):
+        raise InputError(f"there are {len(codes)} leaks but {len(in_order)} lists of pieces")
     return _decode(codes, [readings], [in_order], false_accusation, threads, attempts, cluster)[0]
 
 
@@ -132,7 +134,7 @@ def _decode(
         [Windows(each, code.biases) for code, each in zip(codes, leak, strict=True)]
         for leak in pieces
     ]
-    whole_share = 1 - WINDOW_SHARE if any(each for leak in pieces for each in leak) else 1
+    whole_share = 1 - WINDOW_SHARE if any(map(any, windows)) else 1
     results = _native.decode(
         users, gathered, works.seed(), attempts / whole_share, thread_count(threads)
     )
@@ -148,6 +150,7 @@ def _decode(
         ]
         if any(its_windows):
             suspects = _with_windows(suspects, works, codes, its_windows, attempts, threads)
+            presence = len(codes) * min(each.presence(presence) for each in its_windows)
         verdicts.append(Verdict.from_native(raw, suspects, level, presence, unpadded))
     return verdicts
 

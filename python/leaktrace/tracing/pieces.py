@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from .soft import Floats, Reading
 
+GROUP_POSITIONS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:
@@ -27,11 +29,12 @@ class Piece:
     def joined(cls, pieces: Sequence["Piece"]) -> Self:
         first = min((piece.first for piece in pieces), default=0)
         stop = max((piece.positions.stop for piece in pieces), default=0)
-        evidence, precision = np.zeros((2, stop))
+        evidence, precision = np.zeros((2, stop - first))
         for piece in pieces:
-            evidence[piece.positions] += piece.evidence
-            precision[piece.positions] += piece.precision
-        return cls(evidence[first:], precision[first:], first)
+            place = slice(piece.first - first, piece.positions.stop - first)
+            evidence[place] += piece.evidence
+            precision[place] += piece.precision
+        return cls(evidence, precision, first)
 
     def soft(self, length: int) -> Floats:
         """A soft symbol for each position of a code: NaN where nothing was seen."""
@@ -41,6 +44,14 @@ class Piece:
             caution = self.precision[seen].mean() / 4
             np.divide(self.evidence, self.precision + caution, out=soft[self.positions], where=seen)
         return soft
+
+
+def grouped(pieces: Sequence[Piece]) -> tuple[list[Piece], int]:
+    """Pieces too narrow to say anything alone, joined with the next; and how many went in each."""
+    size = -(-GROUP_POSITIONS // max((len(piece.evidence) for piece in pieces), default=1))
+    if size == 1:
+        return list(pieces), 1
+    return [Piece.joined(pieces[at : at + size]) for at in range(0, len(pieces), size)], size
 
 
 def one_by_one(reading: Reading) -> list[Piece]:

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .codebook import Codebook
-from .pieces import Piece
+from .pieces import Piece, grouped
 from .soft import Floats
 from .windows import runs, single_source_weights
 
-_LEAST_POSITIONS = 16
 # In standard deviations. A part whose mark is far weaker than the best part's still counts.
 _MOST_EXPECTED_SCORE = 6.0
 # The log likelihood that it takes to start or end a turn.
@@ -19,16 +18,17 @@ _CHANGE = 4.0
 
 def supplied(code: Codebook, pieces: Sequence[Piece], users: Sequence[int]) -> NDArray[np.bool_]:
     """Users × pieces: whether that user's copy seems to be in that piece."""
-    biases = code.biases
+    if not (pieces and users):
+        return np.zeros((len(users), len(pieces)), np.bool_)
+    biases, (groups, size) = code.biases, grouped(pieces)
     deviations = code.codewords(users) - biases
-    group = -(-_LEAST_POSITIONS // max(len(piece.evidence) for piece in pieces))
     columns = []
-    for start in range(0, len(pieces), group):
-        weights = single_source_weights(Piece.joined(pieces[start : start + group]), biases)
+    for group in groups:
+        weights = single_source_weights(group, biases)
         spread = np.sqrt(weights**2 @ (biases * (1 - biases))) + 1e-9
         columns.append(deviations @ weights / spread)
     turns = [_turns(scores) for scores in np.transpose(columns)]
-    return np.array(turns, np.bool_).repeat(group, axis=1)[:, : len(pieces)]
+    return np.array(turns, np.bool_).repeat(size, axis=1)[:, : len(pieces)]
 
 
 def _turns(scores: Floats) -> list[bool]:

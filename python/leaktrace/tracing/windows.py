@@ -11,9 +11,11 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from leaktrace.errors import InputError
+
 from .codebook import Codebook
 from .evidence import tail_probability, whole_weights
-from .pieces import Piece
+from .pieces import Piece, grouped
 from .presence import mark_presence
 from .soft import Floats, unit_scale
 
@@ -28,6 +30,7 @@ _WINDOWS_A_SCAN = 64
 _SUSPECTS_A_WINDOW, _WINDOWS_A_SUSPECT = 3, 3
 # In an innocent's standard deviations. Lower scores are not worth an exact tail.
 _LEAST_SCORE = 3.5
+_PLAINLY_MARKED = 1e-12
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,11 @@ class Windows:
     """The windows on one leak, given as its pieces in order."""
 
     def __init__(self, pieces: Sequence[Piece], biases: Floats) -> None:
-        self._pieces, self._biases = pieces, biases
-        widest = max((len(piece.evidence) for piece in pieces), default=1)
-        self._runs = runs(len(pieces), -(-_LEAST_POSITIONS // widest))
+        if any(not 0 <= piece.first <= piece.positions.stop <= len(biases) for piece in pieces):
+            raise InputError(f"a piece lies outside the code's {len(biases):,} positions")
+        (self._pieces, size), self._biases = grouped(pieces), biases
+        widest = size * max((len(piece.evidence) for piece in pieces), default=1)
+        self._runs = runs(len(self._pieces), -(-_LEAST_POSITIONS // widest))
 
     def __len__(self) -> int:
         return len(self._runs)
@@ -78,7 +83,7 @@ class Windows:
 
     def presence(self, whole: float) -> float:
         """`mark_presence` of the `whole` leak, or of a part that is marked when the rest is not."""
-        if not self._runs or whole < 1e-30:
+        if not self._runs or whole < _PLAINLY_MARKED:
             return whole
         parts = (mark_presence(self._biases, window.soft(len(self._biases))) for window in self)
         return min(1.0, 2 * min(whole, len(self) * min(parts)))

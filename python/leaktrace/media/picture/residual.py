@@ -63,13 +63,14 @@ class Reference:
 class Host:
     """An unmarked picture at two samples a tile: its brightness, and its colours about 0."""
 
-    def __init__(self, luma: Plane, red: Plane, blue: Plane) -> None:
-        self._luma = luma
-        self._colours = [
-            _pooled(plane)
-            for term in (red, blue)
-            for plane in (term, term * (luma - 128) / 128, term * term / 64)
-        ] + [_pooled(red * blue / 64)]
+    def __init__(self, luma: Plane, red: Plane, blue: Plane, *, retouched: bool = True) -> None:
+        """A picture that is not `retouched` gets a plainer, quicker model of tone and colour."""
+        self._luma, self._knots = luma, _TONE_KNOTS if retouched else _TONE_KNOTS[1::3]
+        colours = [red, blue]
+        if retouched:
+            colours += [term * (luma - 128) / 128 for term in (red, blue)]
+            colours += [red * red / 64, blue * blue / 64, red * blue / 64]
+        self._colours = [_pooled(term) for term in colours]
 
     def subtract_from(self, samples: Plane, shown: Plane) -> Residual:
         """`samples` are a leak's on the same grid, and `shown` is 1 where it has any."""
@@ -80,7 +81,7 @@ class Host:
         def detail(plane: Plane) -> Plane:
             return np.asarray((plane - blurred(plane * valid, _SHADING_SIGMA) / support) * valid)
 
-        tones = [_pooled(np.maximum(self._luma - knot, 0)) for knot in _TONE_KNOTS]
+        tones = [_pooled(np.maximum(self._luma - knot, 0)) for knot in self._knots]
         luma = _pooled(self._luma)
         terms = np.stack([detail(t) for t in (luma, *tones, *self._colours)])
         target = detail(seen)
@@ -90,7 +91,7 @@ class Host:
             weights = 1 / _noise(target - np.tensordot(fit, terms, 1), valid)
 
         # Sharpness and small shifts act on the picture as toned, so they are fitted after it.
-        knots = np.array([0, *_TONE_KNOTS])
+        knots = np.array([0, *self._knots])
         curve = (np.maximum(np.arange(256)[:, None] - knots, 0) @ fit[: len(knots)]).astype(
             np.float32
         )

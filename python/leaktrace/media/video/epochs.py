@@ -75,6 +75,7 @@ class EpochSum:
 
     def residual(self) -> Residual:
         """Evidence on the sign of each tile."""
-        host, mask = Host(*(self._terms / self._weight)), self._mask / self._weight
+        luma, red, blue = self._terms / self._weight
+        host, mask = Host(luma, red, blue, retouched=False), self._mask / self._weight
         found = host.subtract_from(self._seen / self._weight, self._shown)
         return Residual(found.evidence * mask, found.precision * mask**2)
