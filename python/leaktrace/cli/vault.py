@@ -43,7 +43,8 @@ def list_(
         ]
     elif (known := store.work(work)).is_stream:
         kind, columns = "recipients", ["recipient", "issued"]
-        rows = [{"recipient": viewer, "issued": time} for viewer, time in store.viewers(known)]
+        viewers = sorted(store.viewers(known), key=lambda row: row[::-1])
+        rows = [{"recipient": viewer, "issued": time} for viewer, time in viewers]
     else:
         kind, columns = "recipients", ["recipient", "email", "id", "issued"]
         rows = [

@@ -68,8 +68,8 @@ class Holders(Folder):
             return [issue for each in identifiers if (issue := load(db, work, each))]
 
     def viewers(self, work: Work) -> list[tuple[str, str]]:
-        """The id of each of a stream's viewers, and when they were first issued, earliest first."""
-        query = f"SELECT id, issued FROM viewers WHERE work = {WORK} ORDER BY issued, id"
+        """The id of each of a stream's viewers, and when they were first issued."""
+        query = f"SELECT id, issued FROM viewers WHERE work = {WORK}"
         with self._read() as db:
             db.row_factory = None
             return db.execute(query, (work.id,)).fetchall()

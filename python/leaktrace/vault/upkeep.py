@@ -90,7 +90,12 @@ def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
     for work in streams:
         if known.get(work.id) != work.seal:
             raise InputError(f"{work.name} in {other.path} is not a work of this vault")
-    return [(work, vault.ledger(work).record_all(other.viewers(work))) for work in streams]
+    merged = []
+    for work in streams:
+        rows = other.viewers(work)
+        viewers, times = [viewer for viewer, _ in rows], [time for _, time in rows]
+        merged.append((work, vault.ledger(work).record_all(viewers, times)))
+    return merged
 
 
 def _salt(db: sqlite3.Connection, schema: str = "main") -> bytes:

@@ -10,9 +10,11 @@ import re
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from ..errors import InputError
 from .database import IDENTIFIER_BYTES, WORK, now, open_records, reporting, transaction
@@ -35,7 +37,7 @@ def checked_viewer(viewer: object) -> str:
         raise InputError(f"a viewer's id must be text, not {type(viewer).__name__}")
     if len(viewer) > MAX_TEXT:
         raise InputError(f"{viewer[:30]!r}... is longer than the limit of {MAX_TEXT} characters")
-    if not viewer.strip() or _NOT_TEXT.search(viewer):
+    if not viewer.strip() or (not viewer.isprintable() and _NOT_TEXT.search(viewer)):
         raise InputError(f"{viewer!r} cannot be a viewer's id: it is blank, or has a control code")
     return viewer
 
@@ -79,19 +81,24 @@ class Ledger:
                 db.execute(_RECORD.format(self._work), (identifier, viewer, now()))
         return identifier
 
-    def record_all(self, viewers: Iterable[tuple[str, str]]) -> int:
-        """Takes ids and times. Returns how many were new. One bad id, and none is recorded."""
-        salt = self._salt
-        rows = [(identifier_of(salt, checked_viewer(each)), each, time) for each, time in viewers]
-        rows.sort(key=lambda row: row[0])  # Then each page is written once.
+    def record_all(self, viewers: Sequence[str], times: Sequence[str]) -> int:
+        """Returns how many were new. One bad id, and none is recorded."""
+        identifiers = [identifier_of(self._salt, checked_viewer(each)) for each in viewers]
+        # In the table's own order, each of its pages is written once.
+        order = np.frombuffer(b"".join(identifiers), ">u8")[:: IDENTIFIER_BYTES // 8].argsort()
         count = "SELECT count(*) FROM viewers WHERE work = ? AND identifier BETWEEN ? AND ?"
         new = 0
-        for start in range(0, len(rows), _ROWS_A_COMMIT):
-            batch = rows[start : start + _ROWS_A_COMMIT]
-            span = self._work, batch[0][0], batch[-1][0]
+        for start in range(0, len(order), _ROWS_A_COMMIT):
+            batch = order[start : start + _ROWS_A_COMMIT].tolist()
+            # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+            keys = [bytearray(identifiers[at]) for at in batch]
+            rows = zip(
+                keys, [viewers[at] for at in batch], [times[at] for at in batch], strict=True
+            )
+            span = self._work, min(keys), max(keys)
             with transaction(self._records, write=True) as db:
                 new -= db.execute(count, span).fetchone()[0]
-                db.executemany(_RECORD.format(self._work), batch)
+                db.executemany(_RECORD.format(self._work), rows)
                 new += db.execute(count, span).fetchone()[0]
         return new
 
@@ -110,7 +117,11 @@ class Ledger:
         with self._turn, reporting(self._records):
             if not (self._records.exists() and os.path.samestat(self._file, self._records.stat())):
                 raise VaultError(f"{self._records} has been removed or replaced: open it again")
-            self._db = self._db or open_records(self._records)
+            if self._db is None:
+                self._db = open_records(self._records)
+                # Making and removing a journal for each viewer would take longer than the rest.
+                if self._db.execute("PRAGMA journal_mode").fetchall()[0][0] != "wal":
+                    self._db.execute("PRAGMA journal_mode = PERSIST").fetchall()
             yield self._db
 
     def _disconnect(self) -> None:

@@ -38,8 +38,8 @@ def issue(
     if isinstance(viewers, str | bytes | PathLike) or not isinstance(viewers, Iterable):
         raise InputError("viewers must be a list of ids: for a file, use read_viewers")
     store, known = _open(work, vault)
-    time = now()
-    new = store.ledger(known).record_all((viewer, time) for viewer in viewers)
+    listed = list(viewers)
+    new = store.ledger(known).record_all(listed, [now()] * len(listed))
     return Issued(known, new, store.holder_count(known))
 
 

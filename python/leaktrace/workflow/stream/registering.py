@@ -15,8 +15,8 @@ from ..wording import WAITING
 from .tokens import MAX_LENGTH
 
 AUDIENCE = 1_000_000
-# What is expected of a detector that we know nothing about.
-_DETECTOR_SNR_DB = 10.0
+# What is expected of someone else's detector, and the most of ours: some segments are always weak.
+_GOOD_SNR_DB = 10.0
 # Biases tuned for fewer are the same as for this many.
 _FEWEST_COLLUDERS = 3
 
@@ -64,7 +64,7 @@ def register(
         if work and work.marking.medium == EXTERNAL_STREAM:
             check_same_code(work, length, max_colluders)
         else:
-            colluders = max_colluders or best_tuning(audience, length, _DETECTOR_SNR_DB)
+            colluders = max_colluders or best_tuning(audience, length)
             work = store.register_code(name, length, colluders, EXTERNAL_STREAM)
     return Stream(work, audience, withstood(work, audience))
 
@@ -73,14 +73,15 @@ def checked_audience(audience: int) -> int:
     return whole_number("audience", audience, 1, MAX_USERS)
 
 
-def best_tuning(audience: int, length: int, snr_db: float) -> int:
+def best_tuning(audience: int, length: int, snr_db: float = _GOOD_SNR_DB) -> int:
     """Biases tuned for more colluders than can be caught would only slow the naming of one."""
+    snr_db = min(snr_db, _GOOD_SNR_DB)
     return max(_FEWEST_COLLUDERS, plan(audience, length=length, snr_db=snr_db).colluders)
 
 
 def withstood(work: Work, audience: int) -> int:
     marking = work.marking
-    snr_db = _DETECTOR_SNR_DB if marking.medium == EXTERNAL_STREAM else marking.snr_db
+    snr_db = min(marking.snr_db, _GOOD_SNR_DB) if work.sha256 else _GOOD_SNR_DB
     length = positions_in(marking)
     return plan(audience, length=length, snr_db=snr_db, max_colluders=work.max_colluders).colluders
 
