@@ -1,9 +1,11 @@
 """From a guess to the very frame that a probe shows, and its framing to a fraction of a sample."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from operator import itemgetter
 
 from leaktrace.media.picture.alignment import Alignment, refine
 from leaktrace.media.picture.geometry import Matrix
@@ -18,12 +20,13 @@ from leaktrace.media.video.probes import Guess, Probe
 _SURE, LOST = 0.15, 0.6
 # A rival must do this much better, so that noise does not move what is right.
 CLEARLY_BETTER = 0.93
-_PROBES_TRIED, _STRETCHES_TRIED = 2, 3
+_PROBES_TRIED, _STRETCHES_TRIED = 3, 3
 _ROUGH_PIXELS, _FAIR_PIXELS = 4000, 16_000
 # Seconds either way over which a moving camera may pass for a crop.
-_CAMERA_REACH = 1.0
-_RIVALS = 6
-_CLEAR = 5.0
+_CAMERA_REACH = 3.0
+# Agreements this far under the best end the trial; and a tie is within this share of its shortfall.
+_GIVEN_UP, _TIE = 0.1, 0.3
+_CLEAR = 4.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Placement:
     shot: Shot
     fit: Alignment
     framing: Framing
+    ambiguous: bool = False
+    """Other frames, framed otherwise, fit as well."""
+    confirmed: bool = False
+    """The mark shows that it is right."""
 
     @cached_property
     def laid(self) -> Laid:
@@ -56,9 +63,13 @@ class Locator:
         for probe in probes:
             for guess in probe.guesses(self.index):
                 if (each := self._settle(probe, guess)) and each.misfit < LOST:
-                    if each.misfit < _SURE or self._clarity_of(each) > _CLEAR:
+                    if each.confirmed or (each.misfit < _SURE and not each.ambiguous):
                         return each
+                    if self._clarity_of(each) > _CLEAR:
+                        return replace(each, confirmed=True)
                     found.append(each)
+                    if each.misfit < _SURE:
+                        break
             if len({each.probe for each in found}) == _PROBES_TRIED:
                 break
         return min(found, key=lambda each: each.misfit, default=None)
@@ -88,28 +99,38 @@ class Locator:
 
     def _follow_camera(self, start: Placement) -> Placement | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
-        probe, best = start.probe, start
         tried = {start.shot.time: start}
-        for _ in range(4):
-            centre = best
-            around = centre.shot.time - _CAMERA_REACH, centre.shot.time + _CAMERA_REACH
-            shots = [shot for shot in self.original.between(*around) if shot.time not in tried]
-            for shot in sorted(shots, key=lambda shot: abs(shot.time - centre.shot.time)):
-                nearest = tried[min(tried, key=lambda time: abs(time - shot.time))]
-                if nearest.fit.agreement > best.fit.agreement - 0.25:
-                    found = self._fit(probe, shot, nearest.fit.matrix, _FAIR_PIXELS)
-                    tried[shot.time] = found or nearest
-                    best = max(best, tried[shot.time], key=lambda each: each.fit.agreement)
-            if abs(best.shot.time - centre.shot.time) < _CAMERA_REACH / 2:
-                break
-        rivals = sorted(tried.values(), key=lambda each: -each.fit.agreement)[:_RIVALS]
-        fine = [self._fit(probe, each.shot, each.fit.matrix, self._finest) for each in rivals]
+        for step in (1, -1):
+            last = start
+            for shot in self._outward(start.shot, step):
+                found = self._fit(start.probe, shot, last.fit.matrix, _FAIR_PIXELS)
+                most = max(each.fit.agreement for each in tried.values())
+                if not found or found.fit.agreement < most - _GIVEN_UP:
+                    break
+                last = tried[shot.time] = found
+        best = max(tried.values(), key=lambda each: each.fit.agreement)
+        # In a pure pan many frames fit alike, and only the mark, which stays put, tells them apart.
+        tie = best.fit.agreement - _TIE * (1.02 - best.fit.agreement)
+        rivals = [each for each in tried.values() if each.fit.agreement >= tie]
+        clarity, clearest = max(
+            ((self._clarity_of(each), each) for each in rivals), key=itemgetter(0)
+        )
+        best = clearest if clarity > _CLEAR else best
+        fine = self._fit(start.probe, best.shot, best.fit.matrix, self._finest)
+        return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=clarity > _CLEAR)
 
-        def merit(each: Placement) -> tuple[float, float]:
-            clarity = self._clarity_of(each)
-            return clarity if clarity > _CLEAR else 0, each.fit.agreement
-
-        return max(filter(None, fine), key=merit, default=None)
+    def _outward(self, start: Shot, step: int) -> Iterator[Shot]:
+        """The frames after (1) or before (-1) one, as far as a pan is followed."""
+        if step > 0:
+            yield from islice(
+                self.original.between(start.time, start.time + _CAMERA_REACH), 1, None
+            )
+            return
+        end = start.time
+        while end > max(0, start.time - _CAMERA_REACH):
+            second = [shot for shot in self.original.between(end - 1, end) if shot.time < end]
+            yield from reversed(second)
+            end = second[0].time if second else 0
 
     def _clarity_of(self, placement: Placement) -> float:
         return self.clarity(placement.laid.on(placement.shot))

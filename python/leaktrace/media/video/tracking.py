@@ -35,7 +35,7 @@ class Tracker:
         self._seeking, self._framing_anew = Patience(0.2, 2.0), Patience(2.0, 30.0)
         self._unchecked = 0
         self._lost_since: float | None = None
-        self._in_doubt = self._framing_confirmed = False
+        self._in_doubt, self._framing_confirmed = False, start.confirmed
 
     def shift(self, sighting: Sighting, seconds: float) -> None:
         """The mark shows that a sighting was really this much later in the film."""
@@ -72,10 +72,11 @@ class Tracker:
         unsure = in_doubt and not self._framing_confirmed
         if (long_lost or unsure) and self._framing_anew.allows(probe.time):
             found = self._locator.place([probe])
-            if found and (better := found.misfit) < CLEARLY_BETTER * misfit:
+            if found and (found.confirmed or found.misfit < CLEARLY_BETTER * misfit):
                 self._framing, self._offset = found.framing, found.shot.time - probe.time
-                laid, shot, misfit, self._usual = found.laid, found.shot, better, better
-                self._framing_confirmed = False
+                laid, shot, misfit = found.laid, found.shot, found.misfit
+                self._usual = misfit
+                self._framing_confirmed = found.confirmed
                 if long_lost:
                     self._framing_anew.reset()
         if shot is None or misfit >= LOST:
