@@ -21,6 +21,8 @@ _DELAYS_A_SAMPLE = 8
 _DELAYS = fft.fftfreq(2 * HOP * _DELAYS_A_SAMPLE) * 2 * HOP
 # A delay under this is taken up by the response that `residual` fits.
 _CLOSE_ENOUGH = 0.5
+# Most leaks are at the work's own speed, which is far cheaper to sample.
+_SAME_SPEED = 0.1 / BLOCK
 # In standard deviations. The same sound scores over 100, and another about 4.
 _LEAST_AGREEMENT = 10.0
 _LENGTHS = (0.93, 1.07)
@@ -63,6 +65,8 @@ def lock_on(leak: Spool, place: Place, original: Spectra) -> Lock | None:
     reference = _phases(original).conj()
     best = None
     for _ in range(_MOST_ROUNDS):
+        if abs(place.step - 1) < _SAME_SPEED:
+            place = replace(place, step=1.0)
         spectra = layout.spectra(leak.sampled(place.start, place.step, BLOCK + HOP))
         # Only phases count, so that neither an equaliser nor one loud note has a say.
         cross = _phases(spectra) * reference

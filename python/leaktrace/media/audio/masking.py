@@ -1,4 +1,4 @@
-"""How strong the mark may be: far under the sound beside it, and never in silence or past a peak."""
+"""How strong the mark may be: far under the sound beside it, never in silence or past a peak."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ _UNDER_DB = 32.0
 _MOST_RISE = 2.0
 _NEIGHBOURS = np.array([[0.25, 0.5, 0.25]], np.float32)
 # A chip is wider than a pure tone, and would spill into the quiet on either side of one.
-_MOST_PROMINENCE, _AROUND = 20.0, np.ones((1, 7), np.uint8)
+_MOST_PROMINENCE, _AROUND = 16.0, np.ones((1, 11), np.uint8)
 _RAMP_SECONDS = 0.001
 # The share of the way to full scale that a sample may be moved.
 _HEADROOM = 0.5

@@ -19,13 +19,15 @@ from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
 
 _LEAST_SECONDS = 2
 _EXCERPT_SECONDS = 60
-_PASSAGES, _PASSAGE_SECONDS = 4, 1.024
+_PASSAGES = 4
+# Whole frames of MP3, AAC and Opus alike, so that a passage meets the codec's grid as a copy does.
+_PASSAGE_SAMPLES = 46_080
 _AUDIBLE = 10 ** (-70 / 20)
 _LENGTHS = (256, 512, 1024, 2048, 4096)
 # More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 1.4
 # Length × signal-to-noise ratio. The first names a few colluders, and the second one leaker.
-_ENOUGH, _LEAST = 1500, 200
+_ENOUGH, _LEAST = 1500, 150
 # A coarse codec rounds the mark away, and copies are then given more bits than the original has.
 _BIT_RATE_FACTORS = (1, 1.25, 1.5, 2)
 
@@ -35,7 +37,7 @@ class _Survey:
 
     def __init__(self, form: Form, advance: Advance) -> None:
         self._form, self._advance = form, advance
-        self._size = round(_PASSAGE_SECONDS * form.rate)
+        self._size = _PASSAGE_SAMPLES if form.is_lossy else form.rate
         self._spread: list[Sound] = []
         self._stride = 1
         self._loudest = np.zeros((form.channels, 0), np.float32)
@@ -45,7 +47,7 @@ class _Survey:
 
     @property
     def audible_seconds(self) -> float:
-        return self._audible * _PASSAGE_SECONDS
+        return min(self._audible * self._size, self.samples) / self._form.rate
 
     def passages(self) -> Sound:
         is_kept = any(each is self._loudest for each in self._spread)
@@ -131,7 +133,7 @@ def _fewest_bits_that_read(form: Form, survey: _Survey, seconds: float) -> tuple
     for factor in _BIT_RATE_FACTORS if form.is_lossy else (1,):
         bit_rate = round(factor * own)
         tried.append((bit_rate, outcome := rehearse(form, passages, bit_rate)))
-        if outcome.worth * _EXCERPT_SECONDS >= _ENOUGH and outcome.worth * seconds >= 2 * _LEAST:
+        if outcome.worth * _EXCERPT_SECONDS >= _ENOUGH and outcome.worth * seconds >= _LEAST:
             return tried[-1]
     if tried[-1][1].worth * survey.audible_seconds < _LEAST:
         raise UnmarkableError(

@@ -38,8 +38,8 @@ def rehearse(form: Form, sound: Sound, bit_rate: int) -> Outcome:
     copy, size = _coded(form, _marked(form, sound, boosts), bit_rate)
     # The whole has more peaks than these passages, and other copies have other noise.
     peak = abs(sound).max()
-    noise = np.sqrt(np.mean((copy - sound)[abs(sound) > peak / 2] ** 2))
-    overshoot = (max(peak, abs(copy).max()) + 2 * noise) / peak
+    noise = np.quantile(abs(copy - sound)[abs(sound) > peak / 2], 0.999)
+    overshoot = max(peak + 1.25 * noise, abs(copy).max()) / peak
     worth = _worth(_as_mp3(copy, form), _reduced(form, sound))
     seconds = sound.shape[1] / form.rate
     return Outcome(boosts, worth / seconds, size / seconds, float(overshoot))

@@ -42,15 +42,14 @@ def subtract(
     # The fit is made twice: the first says where the noise is, and so how to weigh the second.
     weights = 1 / (loudness + expected + _TINY)
     floor = _LEAST_NOISE * expected + _TINY
-    gains = np.ones((FRAMES, 1), np.complex64)
+    scaled = original
     for _ in range(2):
-        scaled = original * gains
         response = _response(leak, scaled, weights)
         model = (response * original).sum(axis=0)
         gains, delays, sureness = _follow_frames(leak, model, weights)
         rest = leak - model * gains
         noise = smoothed(power_of(rest))
-        weights = 1 / (noise + floor)
+        weights, scaled = 1 / (noise + floor), original * gains
     mark = (response * strengths).sum(axis=0) * gains
     evidence = spread.read((rest * mark.conj()).real, carriers, weights=weights)
     precision = carriers.totals(power_of(mark) * weights)
@@ -81,7 +80,7 @@ def _response(leak: Spectra, original: Spectra, weights: Levels) -> Spectra:
 def _follow_frames(
     leak: Spectra, model: Spectra, weights: Levels
 ) -> tuple[Spectra, Levels, Levels]:
-    """A factor for each cell, which gives each frame its gain and delay; the delays; their weights."""
+    """Factors that give each frame its gain and delay; the delays; and how sure each is."""
     cross, power = leak * model.conj() * weights, power_of(model) * weights
     gain = np.maximum(0, cross.real.sum(axis=1) / (power.sum(axis=1) + _TINY))
     leverage = power @ FREQUENCIES**2 + _TINY

@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from leaktrace.media.audio.sound import Sound
@@ -55,6 +56,12 @@ class Spool:
     def sampled(self, start: float, step: float, count: int) -> Sound:
         """The first channel at `start`, `start + step` and so on, by a windowed sinc."""
         first = math.floor(start)
+        if step == 1:
+            sound = self.cut(first + 1 - _TAPS // 2, count - 1 + _TAPS)[0]
+            shifted = cv2.filter2D(
+                sound[None], -1, _KERNELS[None, round((start - first) * _PHASES)]
+            )
+            return np.asarray(shifted[0, _TAPS // 2 :][:count], np.float32)
         places = start - first + step * np.arange(count)
         whole = places.astype(np.intp)
         phases = ((places - whole) * _PHASES + 0.5).astype(np.intp)

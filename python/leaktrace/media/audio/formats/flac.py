@@ -1,10 +1,10 @@
-"""FLAC (RFC 9639). A copy has the original's metadata blocks, but for those that describe frames."""
+"""FLAC (RFC 9639). A copy has the original's metadata blocks, but for its seek table."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from av import AudioStream
+from av import AudioStream, Packet
 
 from leaktrace.media.audio.formats.form import Form, Write, after_id3, copy_bytes, damaged
 from leaktrace.media.protocol import UnmarkableError
@@ -53,10 +53,15 @@ class Flac(Form):
         for number, (kind, start, stop) in enumerate(self._kept, 1):
             file.write(bytes([kind | _LAST * (number == len(self._kept))]))
             copy_bytes(self.path, start, stop, file)
+
+        def emit(packet: Packet) -> None:
+            file.write(packet)
+            # The last packet brings the stream info, with the length and the samples' checksum.
+            if packet.has_sidedata("new_extradata"):
+                file.seek(self._start + 8)
+                file.write(packet.get_sidedata("new_extradata"))
+                file.seek(0, 2)
+
         encoder = self.new_encoder()
-        with self.encoding(encoder, bit_rate, encoder.encode, file.write) as write:
+        with self.encoding(encoder, bit_rate, encoder.encode, emit) as write:
             yield write
-        # By now the encoder has put the length and the samples' checksum in its stream info.
-        file.seek(self._start + 8)
-        file.write(encoder.extradata or b"")
-        file.seek(0, 2)
