@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..arguments import whole_number
 from ..errors import InputError
+from ..media import medium_for
 from .marking import mark
 from .progress import Progress
 from .search import check_is_file
@@ -48,6 +49,8 @@ def demo(
         if picture is None:
             _save_jpeg(draw_landscape(), original, 92)
         check_is_file(original)
+        if medium_for(original).name != "picture":
+            raise InputError(f"{original.name} is not a picture, and the demo takes nothing else")
         notify(f"Marking {original.name} for {recipients:,} recipients.")
         marked = mark(original, names, folder / "copies", vault=vault, progress=progress)
         if marked.refused:
