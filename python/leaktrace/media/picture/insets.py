@@ -25,7 +25,6 @@ _MOST_DECODED_PIXELS = 52_000_000
 # A picture is scanned at half size, or at this many pixels if that is less.
 _MOST_SCANNED_PIXELS = 6_500_000
 _TILE_SIDE, _TILE_OVERLAP, _TILE_FEATURES = 700, 60, 2500
-_WORKS_AT_ONCE = 256
 _MOST_MISSES = 8
 _LEAST_AGREEMENT = 0.3
 _MARGIN = 0.1
@@ -145,20 +144,9 @@ def _by_votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> list
     """The works with enough matches that agree on turn and scale, those with most first."""
     if not index.count:
         return []
-    votes = np.concatenate(
-        [_votes(works[i : i + _WORKS_AT_ONCE], index) for i in range(0, len(works), _WORKS_AT_ONCE)]
-    )
+    votes = matches.votes([work.features for work in works], index)
     order = np.argsort(-votes, kind="stable")
     return list(order[votes[order] >= matches.LEAST_MATCHES].tolist())
-
-
-def _votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> Matrix:
-    stored = np.frombuffer(b"".join(work.features.data for work in works), features.FEATURE)
-    matched, found = index.match(stored["code"])
-    owners = np.searchsorted(np.cumsum([len(w.features) for w in works]), matched, side="right")
-    bins = owners[:, None] * matches.POSES + matches.poses(stored[matched], index, found)
-    votes = np.bincount(bins.ravel(), minlength=len(works) * matches.POSES)
-    return np.asarray(votes.reshape(len(works), -1).max(axis=1))
 
 
 def _agrees(work: Descriptor, view: View, guess: Matrix) -> bool:

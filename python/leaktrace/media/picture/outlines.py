@@ -69,11 +69,11 @@ def signature(picture: Pyramid, outline: Matrix) -> Plane:
     """Which way the broad shading inside an outline slopes, as a unit vector."""
     fine = (3 * _SIGNATURE_SIDE, 3 * _SIGNATURE_SIDE)
     sampled = picture.sample(geometry.between(geometry.corners(fine), outline), fine)
-    directions = _slopes(geometry.resized(sampled, (_SIGNATURE_SIDE, _SIGNATURE_SIDE))).ravel()
+    directions = slopes(geometry.resized(sampled, (_SIGNATURE_SIDE, _SIGNATURE_SIDE))).ravel()
     return np.asarray(directions / (np.linalg.norm(directions) + 1e-3))
 
 
-def _slopes(grey: Plane) -> Plane:
+def slopes(grey: Plane) -> Plane:
     """The direction of the gradient at the inner pixels, which no tone curve changes."""
     across, down = (cv2.Sobel(grey, -1, x, 1 - x)[1:-1, 1:-1] for x in (1, 0))
     length = np.sqrt(across * across + down * down + 16)
@@ -91,14 +91,14 @@ class Slider:
             if min(shape) >= 8:
                 to_leak = geometry.stretching(shape, leak.shape)
                 for matrix in to_leak, mirror @ to_leak:
-                    self._templates.append((_slopes(leak.sample(matrix, shape)), matrix))
+                    self._templates.append((slopes(leak.sample(matrix, shape)), matrix))
 
     def places_in(self, work: Pyramid, most: int) -> list[Matrix]:
         """Maps from the work to the leak, where the leak fits well."""
         frame = geometry.fitted(work.shape, _SLIDING_PIXELS)
         if min(frame) < 8:
             return []
-        field = _slopes(work.sample(geometry.stretching(frame, work.shape), frame))
+        field = slopes(work.sample(geometry.stretching(frame, work.shape), frame))
         scored = []
         for template, to_leak in self._templates:
             if template.shape[0] <= field.shape[0] and template.shape[1] <= field.shape[1]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from . import geometry
 from .alignment import refine
-from .geometry import Matrix, Plane, Pyramid
+from .geometry import Matrix, Pyramid
+from .outlines import slopes
 
 _TEMPLATE_PIXELS = 600
 _MOST_FIELD_PIXELS = 400_000
@@ -23,12 +24,12 @@ def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
         return
     to_small = geometry.stretching(shape, small.shape)
     mirror = np.array([[-1, 0, small.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
-    templates = [(_slopes(small.sample(m, shape)), m) for m in (to_small, mirror @ to_small)]
+    templates = [(slopes(small.sample(m, shape)), m) for m in (to_small, mirror @ to_small)]
     peaks = []
     pixels = float(min(_MOST_FIELD_PIXELS, np.prod(large.shape) / 4))
     while min(np.subtract(frame := geometry.fitted(large.shape, pixels), shape)) >= 0:
         to_large = geometry.stretching(frame, large.shape)
-        field = _slopes(large.sample(to_large, frame))
+        field = slopes(large.sample(to_large, frame))
         for template, matrix in templates:
             scores = cv2.matchTemplate(field, template, cv2.TM_CCOEFF_NORMED)
             for _ in range(_PEAKS_A_SIZE):
@@ -44,9 +45,3 @@ def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
         fit = refine(small, large, rough.matrix, 10_000)
         if fit and fit.agreement >= _LEAST_AGREEMENT:
             yield geometry.apply(fit.matrix, geometry.corners(small.shape))
-
-
-def _slopes(grey: Plane) -> Plane:
-    """The gradient's direction at the inner pixels, which no tone curve changes."""
-    across, down = (cv2.Sobel(grey, -1, x, 1 - x)[1:-1, 1:-1] for x in (1, 0))
-    return np.asarray(np.dstack([across, down]) / np.sqrt(across**2 + down**2 + 16)[..., None])
