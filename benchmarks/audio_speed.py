@@ -68,7 +68,7 @@ def encode(path, folder):
 def _measured(step, arguments):
     for module in "planning", "leak":
         import_module(f"leaktrace.media.audio.{module}")
-    _ = lt.mark, lt.trace, import_module("leaktrace.media.picture")
+    _ = lt.mark, lt.trace, *map(import_module, ("leaktrace.media.picture", "scipy.optimize"))
     start = time.process_time()
     result = step(*arguments)
     return result, time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -35,7 +35,7 @@ def describe(path):
         ("a.flac", 44_100, 2, {}),
         ("a.flac", 16_000, 6, {"format": "s32"}),
         ("a.mp3", 44_100, 2, {"b": "128k"}),
-        ("a.mp3", 22_050, 1, {"b": "48k"}),
+        ("a.mp3", 22_050, 1, {"b": "96k"}),
         ("a.m4a", 32_000, 2, {"b": "160k"}),
         ("a.m4a", 16_000, 1, {"codec": "alac", "format": "s16p"}),
         ("a.aac", 24_000, 1, {"b": "80k"}),
@@ -198,9 +198,17 @@ def test_a_broadcast_wave_differs_only_in_its_samples(studio):
     assert copy.endswith(after)
 
 
-def test_a_wave_that_was_written_to_a_pipe(studio):
-    path = studio.wav("a.wav", studio.music(3))
-    plain = path.read_bytes()
-    path.write_bytes(b"RIFF" + b"\xff" * 4 + plain[8:40] + b"\xff" * 4 + plain[44:])
+@pytest.mark.parametrize(
+    "rewritten",
+    [
+        lambda plain: b"RIFF" + b"\xff" * 4 + plain[8:40] + b"\xff" * 4 + plain[44:],
+        lambda plain: plain + bytes(4096),
+        lambda plain: plain + b"ID3\3\0\0\0\0\2\0TIT2\0\0\0\xf6\0\0\0" + b"a" * 245,
+    ],
+    ids=["written to a pipe", "padded", "tagged like an MP3"],
+)
+def test_waves_as_careless_programs_write_them(studio, rewritten):
+    path = studio.wav("a.wav", studio.music(3, 8000, 1), 8000)
+    path.write_bytes(rewritten(path.read_bytes()))
     recording = studio.register(path)
     assert recording.accused(recording.copy(7)) == [7]

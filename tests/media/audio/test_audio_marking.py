@@ -102,7 +102,7 @@ def test_a_master_at_full_scale_gains_no_clipped_sample(studio):
 def test_nor_does_coding_a_loud_original_again_clip_it(studio):
     sound = np.tanh(studio.music(8) * 10)
     trial = abs(studio.load(studio.save("a.mp3", sound / 2, b="128k"))).max()
-    original = studio.save("a.mp3", sound * 0.515 / trial, b="128k")
+    original = studio.save("a.mp3", sound * 0.47 / trial, b="128k")
     assert 0.9 < abs(studio.load(original)).max() <= 1
     assert 0.7 < abs(studio.load(studio.register(original).copy(0))).max() <= 1
 

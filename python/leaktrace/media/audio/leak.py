@@ -60,13 +60,14 @@ class AudioLeak:
             self._numbers = [number for number, track in tracks if track.codec_context]
             if len(self._numbers) > _MOST_TRACKS:
                 raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
-            # A film may still be traced by its pictures.
-            if not (main_stream(container, "video") or any(map(self._has_sound, self._numbers))):
+            # A film may still be traced by its pictures, or by another of its tracks.
+            if main_stream(container, "video") or len(self._numbers) > 1:
+                return
+            audio = container.streams.audio
+            if not any(
+                True for n in self._numbers for _ in salvaged_mono(container, audio[n], RATE)
+            ):
                 raise UnreadableFileError("it is empty, or too damaged for any sound to be decoded")
-
-    def _has_sound(self, number: int) -> bool:
-        with closing(_mono_track(self._path, number, self._advance)) as blocks:
-            return next(blocks, None) is not None
 
     @cached_property
     def _tracks(self) -> list[_Track]:

@@ -96,7 +96,7 @@ def _as_mp3(sound: Sound, form: Form) -> Sound:
         frame = frame_of(sound, form.rate, form.layout)
         frame.pts = 0
         container.mux(track.encode(frame) + track.encode(None))
-    return _decoded(file, RATE).mean(axis=0, keepdims=True)
+    return np.asarray(_decoded(file, RATE).mean(axis=0, keepdims=True))
 
 
 def _worth(leak: Sound, original: Sound) -> float:

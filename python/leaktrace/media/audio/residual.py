@@ -40,7 +40,7 @@ def subtract(
     loudness, expected = smoothed(power_of(leak)), smoothed(power_of(original).sum(axis=0))
     expected *= loudness.sum(axis=0) / (expected.sum(axis=0) + _TINY)
     # The fit is made twice: the first says where the noise is, and so how to weigh the second.
-    weights = 1 / (loudness + expected + _TINY)
+    weights = np.reciprocal(loudness + expected + _TINY)
     floor = _LEAST_NOISE * expected + _TINY
     scaled = original
     for _ in range(2):
@@ -49,7 +49,7 @@ def subtract(
         gains, delays, sureness = _follow_frames(leak, model, weights)
         rest = leak - model * gains
         noise = smoothed(power_of(rest))
-        weights, scaled = 1 / (noise + floor), original * gains
+        weights, scaled = np.reciprocal(noise + floor), original * gains
     mark = (response * strengths).sum(axis=0) * gains
     evidence = spread.read((rest * mark.conj()).real, carriers, weights=weights)
     precision = carriers.totals(power_of(mark) * weights)

@@ -17,7 +17,7 @@ from leaktrace.media.protocol import UnreadableFileError
 Sound = NDArray[np.float32]
 
 _BLOCK_SAMPLES = 16_384
-_LEAST_RATE = 4000
+_SALVAGED_RATES = range(4000, 768_001)
 # 120 dB over full scale. Only damage is louder, and its square would overflow.
 _LOUDEST = 1e6
 
@@ -59,7 +59,7 @@ def salvaged_mono(container: InputContainer, track: AudioStream, rate: int) -> I
     """Whatever can be decoded of a track, mixed down."""
     frames = _salvaged_frames(container, track)
     for form, run in groupby(frames, lambda each: (each.rate, each.layout.name, each.format.name)):
-        if form[0] >= _LEAST_RATE:
+        if form[0] in _SALVAGED_RATES:
             for frame in _mixed_down(run, rate):
                 block = sound_of(frame)
                 yield np.where(abs(block) < _LOUDEST, block, np.float32(0))

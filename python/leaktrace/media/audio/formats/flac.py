@@ -54,7 +54,7 @@ class Flac(Form):
             file.write(bytes([kind | _LAST * (number == len(self._kept))]))
             copy_bytes(self.path, start, stop, file)
 
-        def emit(packet: Packet) -> None:
+        def emit(packet: "Packet[AudioStream]") -> None:
             file.write(packet)
             # The last packet brings the stream info, with the length and the samples' checksum.
             if packet.has_sidedata("new_extradata"):

@@ -99,8 +99,8 @@ class Form:
         self,
         encoder: AudioCodecContext,
         bit_rate: int,
-        encode: Callable[[AudioFrame | None], list[Packet]],
-        emit: Callable[[Packet], object],
+        encode: Callable[[AudioFrame | None], list["Packet[AudioStream]"]],
+        emit: Callable[["Packet[AudioStream]"], object],
     ) -> Iterator[Write]:
         encoder.sample_rate, encoder.layout = self.rate, self.layout
         encoder.time_base, encoder.thread_count = Fraction(1, self.rate), 1
@@ -134,7 +134,7 @@ class Form:
 
     def _rounded(self, sound: Sound) -> Sound:
         """FFmpeg would make 24 bits from 32 by truncating."""
-        return np.rint(sound * 2**23) / np.float32(2**23) if self.bits == 24 else sound
+        return np.asarray(np.rint(sound * 2**23) / 2**23, np.float32) if self.bits == 24 else sound
 
 
 def copy_bytes(path: Path, start: int, stop: int, file: BinaryIO) -> None:
@@ -144,9 +144,9 @@ def copy_bytes(path: Path, start: int, stop: int, file: BinaryIO) -> None:
             file.write(source.read(min(2**20, stop - at)))
 
 
-def after_id3(file: BinaryIO) -> int:
-    """Where a file begins, once any ID3v2 tags are passed. Leaves the file there."""
-    at = file.seek(0)
+def after_id3(file: BinaryIO, at: int = 0) -> int:
+    """Where any ID3v2 tags that begin at `at` end. Leaves the file there."""
+    file.seek(at)
     while len(header := file.read(10)) == 10 and header.startswith(b"ID3"):
         size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(header[:5:-1]))
         has_footer = bool(header[5] & 0x10)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from av import AudioStream
-from av.stream import AttachmentStream
+from av.stream import AttachmentStream, Stream
 
 from leaktrace.media.audio.formats.flac import flac_depth
 from leaktrace.media.audio.formats.form import Form, Write
@@ -34,9 +34,13 @@ class Matroska(Form):
             copy_labels(source.streams.audio[0], copy.streams[0])
             for each in source.streams:
                 if each.type != "audio":
-                    # FFmpeg presents an attached picture as a video of one packet.
-                    is_file = isinstance(each, AttachmentStream)
-                    data = each.data if is_file else bytes(next(source.demux(each)))
-                    copy.add_attachment(each.metadata["filename"], each.metadata["mimetype"], data)
-                    source.seek(0)
+                    name, kind = each.metadata["filename"], each.metadata["mimetype"]
+                    copy.add_attachment(name, kind, self._attached(each))
             yield write
+
+    def _attached(self, stream: Stream) -> bytes:
+        if isinstance(stream, AttachmentStream):
+            return stream.data
+        # FFmpeg presents an attached picture as a video of one packet, which comes first.
+        with open_container(self.path) as source:
+            return bytes(next(source.demux(source.streams[stream.index])))

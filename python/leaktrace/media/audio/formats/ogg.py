@@ -42,7 +42,7 @@ class _Ogg(Form):
             self._serial = next(pages.pages_in(file)).serial
 
     def check_whole(self, samples: int) -> None:
-        flags = 0
+        is_closed = False
         with self.path.open("rb") as file:
             after_id3(file)
             for number, page in enumerate(pages.pages_in(file)):
@@ -50,9 +50,10 @@ class _Ogg(Form):
                     raise UnmarkableError(
                         "it holds several streams: save each in a file of its own"
                     )
-                flags = page.flags
-        if not flags & pages.LAST:
-            raise damaged("its last page is missing")
+                is_closed = bool(page.flags & pages.LAST)
+            # Some recorders never flag the last page, but they do end with a whole one.
+            if not is_closed and file.read(1):
+                raise damaged("its pages break off")
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:

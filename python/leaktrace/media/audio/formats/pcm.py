@@ -12,8 +12,8 @@ from leaktrace.media.protocol import UnmarkableError
 _SOUND_CHUNKS = (b"data", b"SSND")
 # Programs that write to a pipe cannot go back to give the size.
 _UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
-_MOST_CHUNKS = 10_000
-_ID3V1_BYTES = 128
+_MOST_CHUNKS = 1000
+_ID3V1_BYTES, _MOST_TAIL_BYTES = 128, 2**24
 
 
 class Pcm(Form):
@@ -34,7 +34,7 @@ class Pcm(Form):
         for _ in range(_MOST_CHUNKS):
             file.seek(at)
             header = file.read(24)
-            if found and self._size - at <= _ID3V1_BYTES:
+            if found and self._is_harmless_tail(file, at):
                 return found
             name, size = header[:4], int.from_bytes(header[4:8], order)
             if name == b"ds64":
@@ -52,6 +52,13 @@ class Pcm(Form):
             # Chunks are to be padded to an even size, but not all programs do so.
             at += size % 2 and not file.read(1).isalpha()
         raise damaged("its chunks do not add up to its size")
+
+    def _is_harmless_tail(self, file: BinaryIO, at: int) -> bool:
+        """Nothing, padding, or a tag that was appended as if to an MP3."""
+        if self._size - at > _MOST_TAIL_BYTES:
+            return False
+        after_id3(file, at)
+        return len(file.read().strip(b"\0")) <= _ID3V1_BYTES
 
     def check_whole(self, samples: int) -> None:
         if not 0 <= self._stop - self._start - samples * self._frame_bytes < self._frame_bytes:
