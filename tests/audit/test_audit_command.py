@@ -124,6 +124,8 @@ def test_figures_come_with_their_data(run, tmp_path):
         ("observations rows.npy --out rows.npy", "also an input"),
         ("observations missing.npy", "No such file"),
         ("observations objects.npy", "not a .npy file of numbers"),
+        ("observations cut.npy", "or is damaged"),
+        ("observations rows.npy words.npy", "words.npy must hold real numbers"),
         ("observations notes.txt", "neither a picture"),
         ("figures --out figures --figure 10", "no figure 10"),
     ],
@@ -132,6 +134,8 @@ def test_errors_name_the_cause(run, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     np.save("rows.npy", np.eye(6))
     np.save("objects.npy", np.array([{}]))
+    np.save("words.npy", np.full((6, 6), "a"))
+    Path("cut.npy").write_bytes(Path("rows.npy").read_bytes().replace(b"(6, 6)", b"((6, 6"))
     Path("notes.txt").write_text("1,2\n")
     code, _, error = run(*arguments.split())
     assert code == 2

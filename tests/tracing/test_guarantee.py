@@ -63,3 +63,15 @@ def test_the_weights_that_accused_a_user_do_not_depend_on_their_codeword():
         assert np.array_equal(test.weights, weights)
         own = test.p_values(bits[[user]])[0] * 6000
         assert verdict.bounds[verdict.accused.index(user)] <= max(own * 1.001, 1e-12)
+
+
+def test_a_leak_with_more_sources_than_seats_gets_few_tests_that_leave_their_users_out():
+    code = lt.Codebook.tardos(lt.Key.from_seed(3), 1000, 512)
+    bits, biases = code.codewords(range(1000)), code.biases
+    soft = 2 * bits[:300].mean(axis=0) - 1
+    verdict = lt.decode(code, soft, 0.999)
+    assert (verdict.colluders, len(verdict.joint_weights) <= 9) == (32, True)
+    [before] = joint_tests(lt.Codebook.from_array(bits, biases), soft, [5])
+    bits[5] = np.random.default_rng(5).random(512) < biases
+    [after] = joint_tests(lt.Codebook.from_array(bits, biases), soft, [5])
+    assert np.array_equal(before.weights, after.weights)

@@ -51,6 +51,7 @@ SOFT = np.linspace(-1, 1, 64)
         (lambda: lt.decode(CODE, SOFT, 0), "false_accusation"),
         (lambda: lt.decode(CODE, SOFT, np.nan), "false_accusation"),
         (lambda: lt.decode(CODE, SOFT, reliability=SOFT), "reliability"),
+        (lambda: _native.decode([CODE.native], [], bytes(32), np.inf, 1), "attempts"),
         (lambda: lt.decode(CODE, SOFT, threads=0), "threads"),
         (lambda: lt.decode(CODE, SOFT, cluster="here"), "Client"),
         (lambda: lt.decode_many(CODE, SOFT), "64 positions"),

@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import leaktrace as lt
 from leaktrace.cli.app import main
@@ -104,3 +104,35 @@ def test_the_papers_figures_are_redrawn(capsys, tmp_path):
     with (tmp_path / "figure-3.csv").open(encoding="utf-8-sig") as file:
         curves = {row["curve"] for row in csv.DictReader(file)}
     assert "uniform, true model: colluders" in curves
+
+
+@pytest.mark.parametrize("colluders", [3, 5, 10])
+def test_the_worst_case_attack_is_the_minimum_that_a_general_solver_finds(colluders):
+    p, ones = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2, np.arange(colluders)
+    others = stats.binom.pmf(ones, colluders - 1, p[:, None])
+
+    def information(inner):
+        rule = np.r_[0, inner, 1]
+        one, zero = (np.clip(others @ part, 0, 1) for part in (rule[1:], rule[:-1]))
+        mixed, if_one, if_zero = stats.bernoulli.entropy([p * one + (1 - p) * zero, one, zero])
+        return np.sum(mixed - p * if_one - (1 - p) * if_zero)
+
+    solved = optimize.minimize(information, ones[1:] / colluders, bounds=[(0, 1)] * len(ones[1:]))
+    ours = ATTACKS["worst-case"].outputs(colluders).chances[1:-1, 1]
+    assert ours == pytest.approx(solved.x, abs=2e-3)
+
+
+def test_finished_points_are_shown_after_ctrl_c(capsys, monkeypatch):
+    def stops(trial):
+        if trial.code.length == 128:
+            raise KeyboardInterrupt
+        return []
+
+    def in_this_thread(job, trials, threads):
+        return map(job, range(trials))
+
+    monkeypatch.setitem(DECODERS, "stops", stops)
+    monkeypatch.setattr("leaktrace.tracing.simulation._locally", in_this_thread)
+    options = ["--users", 20, "--length", 64, "--length", 128, "--decoder", "stops", "--json"]
+    status, out, _ = run(capsys, "simulate", *options)
+    assert (status, [row["length"] for row in json.loads(out)]) == (130, [64])

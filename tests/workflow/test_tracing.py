@@ -44,20 +44,23 @@ def test_look_alikes_are_counted_and_an_export_repeats_the_verdict(toy):
 
 def test_bounds_grow_with_the_works_tried_and_the_codewords_issued(toy):
     lt.mark(toy("a.npy"), NAMES, "out")
+    vault = lt.Vault()
+    work, (leaker,) = vault.work("a.npy"), vault.enrol([lt.Recipient("r1")])
+    code = vault.codebook(work, [leaker.identifier])
+    # The chance that a random codeword starts as the leaker's does. No p-value can be lower.
+    chances = np.cumprod(np.where(code.codewords(0), code.biases, 1 - code.biases))
+    kept = np.count_nonzero(chances > 1e-24)  # This keeps the bound above its floor, for any key.
     samples = np.load("out/r1/a.npy")
-    samples[120:] = np.nan  # Few enough symbols that the bound is above its floor.
+    samples[kept:] = np.nan
     np.save("leak.npy", samples)
 
     def bound(**options):
-        (accused,) = lt.trace("leak.npy", false_accusation=1e-2, **options).accused
+        (accused,) = lt.trace("leak.npy", false_accusation=1e-9, **options).accused
         return accused.false_accusation_bound
 
-    alone = bound()
-    assert bound(works_tried=5) == pytest.approx(5 * alone, rel=1e-6, abs=0)
-    vault = lt.Vault()
-    never_written = vault.enrol([lt.Recipient(f"late {n}") for n in range(1200)])
-    vault.issue(vault.work("a.npy"), never_written)
-    assert bound() > 10 * alone
+    assert bound(works_tried=5) == pytest.approx(5 * bound(), rel=1e-6, abs=0)
+    vault.issue(work, vault.enrol([lt.Recipient(f"late {n}") for n in range(1200)]))
+    assert bound() >= 1212 * chances[kept - 1]
 
 
 def test_leaks_too_faint_alone_are_pooled_across_different_lists(toy):

@@ -55,11 +55,16 @@ class Exposure:
         lines = []
         for known in sorted({curve.knows_messages for curve in self.estimators}):
             best = self.strongest(knows_messages=known)
-            finding = (
-                f"{best.needed:,} observations expose the carriers ({best.name})"
-                if best
-                else f"not broken by these estimators within {self.max_observations:,} observations"
-            )
+            if best:
+                finding = f"{best.needed:,} observations expose the carriers ({best.name})"
+            else:
+                # A correlation short of the target may still be enough to read or erase a mark.
+                tried = (c for c in self.estimators if c.knows_messages <= known)
+                reached = max(max(curve.correlations) for curve in tried)
+                finding = (
+                    f"not broken by these estimators within {self.max_observations:,} "
+                    f"observations, where |rho| reaches {reached:.2f}"
+                )
             lines.append(f"{'With' if known else 'Without'} the messages: {finding}.")
         return "\n".join(lines)
 

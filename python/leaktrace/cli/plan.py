@@ -25,9 +25,12 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Size a code: the length for a coalition, or the coalition for a length."""
+    from leaktrace import charts
     from leaktrace.tracing import planning
 
     check_outputs([plot], [])
+    if plot:
+        charts.check_plot_path(plot)
     result = planning.plan(
         users,
         colluders,

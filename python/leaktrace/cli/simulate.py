@@ -1,10 +1,11 @@
 """`leaktrace simulate`: decoders compared on simulated leaks."""
 
+import logging
 import math
 from contextlib import ExitStack
 from itertools import count, product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +14,9 @@ from leaktrace.errors import InputError
 from .options import JsonOption, ThreadsOption
 from .output import progress_bar, say, say_json, say_table
 from .paths import check_outputs
+
+if TYPE_CHECKING:
+    from leaktrace.tracing import Simulation
 
 _ATTACKS = (
     "uniform (the default), majority, minority, coin-flip, all-ones, worst-case, average, "
@@ -59,15 +63,19 @@ def simulate(
     """Compare decoders on the same simulated leaks, with 95% confidence intervals."""
     from leaktrace import charts, tracing
     from leaktrace.tracing.cluster import connect
-    from leaktrace.tracing.reports import simulation_rows
 
     check_outputs([plot, csv], [])
     if plot:
         charts.check_plot_path(plot)
     if paper_figures and (length or colluders or attack or snr_db or decoder or plot or csv):
         raise InputError("--paper-figures uses the paper's settings, and writes its own files")
-    with ExitStack() as stack:
-        client = stack.enter_context(connect(cluster)) if cluster else None
+    with ExitStack() as results, ExitStack() as stack:
+        client = None
+        if cluster:
+            # Dask logs a traceback for each failure that it then raises.
+            logging.disable(logging.CRITICAL)
+            results.callback(logging.disable, logging.NOTSET)
+            client = stack.enter_context(connect(cluster))
         progress = stack.enter_context(progress_bar("Simulating"))
         run: dict[str, Any] = {
             "trials": trials,
@@ -97,20 +105,31 @@ def simulate(
             "progress": lambda *_: progress(next(done), trials * len(points)),
             **({"decoders": decoder} if decoder else {}),
         }
-        runs = [tracing.simulate(users, *point, **run) for point in points]
-    if as_json:
-        rows = simulation_rows(runs)
-        say_json([row | {"snr_db": None} if math.isinf(row["snr_db"]) else row for row in rows])
-    else:
-        say_table(
-            ["length", "colluders", "attack", "dB", "decoder", "named", "names an innocent"],
-            [
-                [*point, name, result.named, result.innocent_rate]
-                for point, simulation in zip(points, runs, strict=True)
-                for name, result in simulation.decoders.items()
-            ],
-        )
+        runs: list[Simulation] = []
+        # Whatever ends the work, the points that were finished are shown.
+        results.callback(_show, runs, as_json)
+        for point in points:
+            runs.append(tracing.simulate(users, *point, **run))
     if csv:
         tracing.save_simulations(runs, csv)
     if plot:
         tracing.plot_simulations(runs, plot)
+
+
+def _show(runs: "list[Simulation]", as_json: bool) -> None:
+    from leaktrace.tracing.reports import simulation_rows
+
+    if not (rows := simulation_rows(runs)):
+        return
+    if as_json:
+        say_json([row | {"snr_db": None} if math.isinf(row["snr_db"]) else row for row in rows])
+        return
+    results = (result for run in runs for result in run.decoders.values())
+    settings = ["length", "colluders", "attack", "snr_db", "decoder"]
+    say_table(
+        ["length", "colluders", "attack", "dB", "decoder", "named", "names an innocent"],
+        [
+            [*(row[name] for name in settings), result.named, result.innocent_rate]
+            for row, result in zip(rows, results, strict=True)
+        ],
+    )

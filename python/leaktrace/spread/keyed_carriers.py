@@ -21,11 +21,13 @@ class KeyedCarriers:
 
     def __init__(self, key: Key, count: int, strengths: NDArray[np.integer]) -> None:
         count = whole_number("count", count, 1, 2**31)
+        whole_number("the number of samples", strengths.size, 0, 2**32)
         flat = strengths.ravel()
         used = np.flatnonzero(flat)
         lots = key.derive("deal").stream(4 * flat.size).view("<u4")[used]
-        ranks = flat[used].astype(np.int64) << 32 | lots
-        dealt = used[np.argsort(ranks, kind="stable")]
+        # Sorting lots with their samples' numbers attached is far quicker than a stable argsort.
+        shuffled = np.sort(lots.astype(np.uint64) << 32 | used.astype(np.uint64)).astype(np.uint32)
+        dealt = shuffled[np.argsort(flat[shuffled], kind="stable")]
         self._count = count
         self._shape = strengths.shape
         self._owners = np.zeros(flat.size, np.intp)

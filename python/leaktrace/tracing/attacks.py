@@ -19,6 +19,10 @@ Bits = NDArray[np.uint8]
 Forge = Callable[[Bits, np.random.Generator], Floats]
 """From the colluders' codewords, one a row, to an output from -1 to 1 at each position."""
 
+_NEWTON_STEPS = 60
+# Among many colluders, most patterns in a rule change nothing. This keeps them from growing.
+_DAMPING = 1e-3
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -79,23 +83,31 @@ def _worst_case(colluders: int) -> Outputs:
     """The copying rule that leaves least information on one colluder, under Tardos's biases."""
     p = np.sin(np.pi / 2 * (np.arange(200) + 0.5) / 200) ** 2
     others = counts_of_ones(colluders - 1, p)
-    free = (colluders - 1) // 2
+    one, zero = np.pad(others, ((0, 0), (1, 0))), np.pad(others, ((0, 0), (0, 1)))
+    # The chance of outputting 1 is linear in the rule: overall, given a 1 and given a 0.
+    chances = np.vstack([counts_of_ones(colluders, p), one, zero])
+    signs = np.r_[np.ones_like(p), -p, p - 1]
 
-    def rule(half: Floats) -> Floats:
-        return np.concatenate([[0], half, [0.5] * (1 - colluders % 2), 1 - half[::-1], [1]])
+    def information(rule: Floats) -> float:
+        ones = np.clip(chances @ rule, 0, 1)
+        return float(signs @ (entr(ones) + entr(1 - ones)))
 
-    def information(half: Floats) -> float:
-        one, zero = others @ rule(half)[1:], others @ rule(half)[:-1]
-        chances = np.clip([p * one + (1 - p) * zero, one, zero], 0, 1)
-        mixed, if_one, if_zero = entr(chances) + entr(1 - chances)
-        return float(colluders**2 * np.sum(mixed - p * if_one - (1 - p) * if_zero))
-
-    half: Floats = np.arange(1, free + 1) / colluders
-    if free:
-        from scipy.optimize import minimize
-
-        half = minimize(information, half, bounds=[(0, 1)] * free).x
-    return _copied(2 * rule(half) - 1)
+    # Projected Newton steps, as this is convex. Importing scipy.optimize would slow every plan.
+    rule: Floats = np.arange(colluders + 1) / colluders
+    for _ in range(_NEWTON_STEPS):
+        ones = np.clip(chances @ rule, 1e-12, 1 - 1e-12)
+        slopes = signs * np.log((1 - ones) / ones) @ chances
+        free = np.where(slopes > 0, rule > 1e-6, rule < 1 - 1e-6)
+        free[[0, -1]] = False
+        bends = chances.T[free] * (signs / (ones * (ones - 1))) @ chances[:, free]
+        step = np.zeros(colluders + 1)
+        step[free] = np.linalg.solve(bends + _DAMPING * np.eye(len(bends)), slopes[free])
+        tries = (np.clip(rule - step / 2**halvings, 0, 1) for halvings in range(20))
+        best = next((each for each in tries if information(each) < information(rule)), None)
+        if best is None:
+            break
+        rule = best
+    return _copied(rule - rule[::-1])
 
 
 def _falling_shares(colluders: int) -> Floats:

@@ -1,13 +1,14 @@
-"""Scanning users on the workers of a Dask cluster.
+"""Trials, and scans of users, on the workers of a Dask cluster.
 
-The search stays on the client. Each worker rederives a range of users from the code's own key and
-returns the few who answer a query. Nothing is scattered, so Dask rebuilds what a dead worker held.
+For a scan, each worker rederives a range of users from the code's own key and returns the few who
+answer a query. Nothing is scattered, so Dask rebuilds what a dead worker held.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,9 +22,12 @@ from .origins import Imported, Keyed
 if TYPE_CHECKING:
     from leaktrace._native_types import Hits, Query, Scan
 
+Result = TypeVar("Result")
+
 # Several ranges a thread even out the load, and keep the loss of one worker small.
 _RANGES_A_THREAD = 4
 _SHARE_OF_WORKER_MEMORY = 0.4
+_CONNECT_SECONDS = 10
 
 # The ranges that each client holds of each code, kept for as long as the code is.
 _placed: WeakKeyDictionary[Codebook, WeakKeyDictionary[Any, dict[range, Any]]] = WeakKeyDictionary()
@@ -38,10 +42,13 @@ def _client_class() -> Any:
 
 
 def connect(address: str) -> Any:
-    return _client_class()(address)
+    try:
+        return _client_class()(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
 
 
-def workers_of(cluster: Any) -> list[dict[str, Any]]:
+def _workers(cluster: Any) -> list[dict[str, Any]]:
     if not isinstance(cluster, _client_class()):
         raise InputError(f"cluster must be a dask.distributed.Client, not {type(cluster).__name__}")
     workers = list(cluster.scheduler_info(n_workers=-1)["workers"].values())
@@ -50,8 +57,28 @@ def workers_of(cluster: Any) -> list[dict[str, Any]]:
     return workers
 
 
+def run_each(cluster: Any, job: Callable[[int], Result], numbers: range) -> Iterator[Result]:
+    """The job's result for each number, in order."""
+    _workers(cluster)
+    with _losses():
+        for future in cluster.map(job, numbers, pure=False):
+            yield future.result()
+
+
+@contextmanager
+def _losses() -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except CancelledError as error:
+        raise Error("the cluster's scheduler was lost, or cancelled the work") from error
+    except KilledWorker as error:
+        raise Error("the cluster's workers keep dying: they may have too little memory") from error
+
+
 def remote_scan(cluster: Any, codes: Sequence[Codebook]) -> "Scan":
-    workers = workers_of(cluster)
+    workers = _workers(cluster)
     # Pooled codes must be cut alike, so the first one's ranges serve for all.
     ranges = list(_held(cluster, codes[0])) or _cut(codes[0].users, workers)
     memory = sum(worker["memory_limit"] or 0 for worker in workers) * _SHARE_OF_WORKER_MEMORY
@@ -99,6 +126,7 @@ def _scan(first: int, queries: "list[Query]", *codes: Codebook) -> "list[Hits]":
     return [(users + np.uint32(first), codewords) for users, codewords in hits]
 
 
+@_losses()
 def _collect(cluster: Any, futures: list[Any]) -> "list[Hits] | None":
     """Waits only briefly, so that the caller can notice Ctrl-C."""
     from distributed import wait

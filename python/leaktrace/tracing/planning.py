@@ -27,6 +27,7 @@ from .soft import Floats
 _HARD_ATTACKS = ("uniform", "worst-case", "coin-flip", "average", "pairs")
 # What `decode` loses, in nats, by having to learn the attack. Fitted to simulation.
 _LEARNING_LOSS = 0.7
+_LENGTH_STEP = 8
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 
 
@@ -60,6 +61,24 @@ class _Setting:
     false_accusation: float
     biases: str
     max_colluders: int | None
+
+    def least_length(self, attack: str, colluders: int, share: float, start: int) -> int:
+        def suffices(length: int) -> bool:
+            return self.share_named(attack, colluders, length) >= share
+
+        lengths = range(start, _native.MAX_LENGTH + 1, _LENGTH_STEP)
+        place = 0 if suffices(start) else bisect_left(lengths, True, key=suffices)
+        if place == len(lengths):
+            raise InputError(f"that would take over {_native.MAX_LENGTH:,} positions, the limit")
+        return lengths[place]
+
+    def most_colluders(self, attack: str, length: int, share: float, most: int) -> int:
+        def escape(colluders: int) -> bool:
+            return self.share_named(attack, colluders, length) < share
+
+        # Large coalitions are slow to work out, and no code traces more than this.
+        most = min(most, math.isqrt(length))
+        return bisect_left(range(1, most), True, key=escape) if most and escape(most) else most
 
     def share_named(self, attack: str, colluders: int, length: int) -> float:
         lowest = cutoff(self.biases, self.max_colluders or colluders)[0] / SCALE
@@ -115,24 +134,15 @@ def plan(
     attacks = _HARD_ATTACKS if attack is None else (str(attack).lower(),)
     most = min(users, _native.MAX_COLLUDERS)
 
-    def suffices(colluders: int, length: int) -> bool:
-        return all(setting.share_named(name, colluders, length) >= share for name in attacks)
-
+    # Each attack in turn starts from the answer so far, and most leave it as it is.
     if colluders is not None:
-        size = whole_number("colluders", colluders, 1, most)
-        lengths = range(8, _native.MAX_LENGTH + 1, 8)
-        place = bisect_left(lengths, True, key=lambda each: suffices(size, each))
-        if place == len(lengths):
-            raise InputError(f"that would take over {_native.MAX_LENGTH:,} positions, the limit")
-        length = lengths[place]
+        size, length = whole_number("colluders", colluders, 1, most), _LENGTH_STEP
+        for name in attacks:
+            length = setting.least_length(name, size, share, length)
     else:
-        length = given = whole_number("length", length, 1, _native.MAX_LENGTH)
-        # Large coalitions are slow to work out, so double up to the answer before bisecting.
-        ceiling = 1
-        while ceiling < most and suffices(ceiling, given):
-            ceiling *= 2
-        sizes = range(1, min(ceiling, most) + 1)
-        size = bisect_left(sizes, True, ceiling // 2, key=lambda c: not suffices(c, given))
+        size, length = most, whole_number("length", length, 1, _native.MAX_LENGTH)
+        for name in attacks:
+            size = setting.most_colluders(name, length, share, size)
     reached, name = min((setting.share_named(each, max(size, 1), length), each) for each in attacks)
     return Plan(users, length, size, snr_db, false_accusation, name, reached, biases, max_colluders)
 

@@ -15,6 +15,7 @@ from leaktrace.errors import InputError
 from .attacks import Forge
 from .baselines import Decoder, decoder_named
 from .biases import BiasLaw
+from .cluster import run_each
 from .codebook import DEFAULT_MEMORY
 from .distortion import Distortion
 from .performance import Performance
@@ -78,7 +79,7 @@ def simulate(
     if cluster is None:
         results = _locally(job, trials, min(thread_count(threads), trials, _affordable(scenario)))
     else:
-        results = _remotely(job, trials, cluster)
+        results = (each for batch in _batches(trials) for each in run_each(cluster, job, batch))
     for number, result in enumerate(results):
         counts[number] = result
         if progress:
@@ -127,12 +128,3 @@ def _locally(job: Callable[[int], Counts], trials: int, threads: int) -> Iterato
     with ThreadPool(threads) as pool:
         for batch in _batches(trials):
             yield from pool.imap(job, batch)
-
-
-def _remotely(job: Callable[[int], Counts], trials: int, cluster: Any) -> Iterator[Counts]:
-    from .cluster import workers_of
-
-    workers_of(cluster)
-    for batch in _batches(trials):
-        for future in cluster.map(job, batch, pure=False):
-            yield future.result()

@@ -85,7 +85,9 @@ pub fn run<T: Send>(
                     Ok(result) => return result,
                     Err(RecvTimeoutError::Disconnected) => unreachable!("the job always reports"),
                     Err(RecvTimeoutError::Timeout) => {
-                        Python::attach(|py| py.check_signals())
+                        // A daemon thread can still be here while the interpreter shuts down.
+                        Python::try_attach(|py| py.check_signals())
+                            .unwrap_or_else(|| Err(to_python(CoreError::Interrupted)))
                             .inspect_err(|_| interrupt.raise())?;
                     }
                 }

@@ -42,7 +42,10 @@ pub fn decode(
     attempts: f64,
     interrupt: &Interrupt,
 ) -> Result<Vec<Verdict>> {
-    require!(attempts >= 1.0, "attempts must be at least 1");
+    require!(
+        attempts >= 1.0 && attempts.is_finite(),
+        "attempts must be finite, and at least 1"
+    );
     let court = Court {
         population,
         chances: population.users() as f64 * attempts,
