@@ -7,12 +7,14 @@ checks the message that says how to install it. It needs nothing from the checko
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import wave
 from contextlib import chdir
+from importlib.metadata import requires
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,6 +50,9 @@ def check_traced(arguments, vault="vault"):
 def check_advice(message, *words):
     assert all(word in message for word in ("install", *words)), message
     assert "leaktrace[" not in message, f"an index has no such package: {message}"
+    declared = {line.partition(";")[0].replace(" ", "") for line in requires("leaktrace")}
+    for advised in re.findall(r'"([\w-]+[<>=][^"]+)"', message):
+        assert advised in declared, f"the package asks for other versions: {message}"
 
 
 def texture(width, height):
