@@ -129,10 +129,10 @@ def try_tokens(present):
 
     lt.stream.register("match", 256, vault="tokens")
     signing, pattern = RANDOM.bytes(32), RANDOM.bytes(32)
-    keys = lt.stream.TokenKeys(signing, pattern, dialect="akamai")
+    keys = lt.stream.TokenKeys(signing, pattern, key_id="edge", dialect="akamai")
     token = lt.stream.Issuer("match", vault="tokens").token(LEAKER, keys, expires_in=600)
-    claims = cwt.decode(bytes.fromhex(token), cwt.COSEKey.from_symmetric_key(signing, alg="HS256"))
-    assert claims[cwt.CWTClaims.SUB] == LEAKER
+    edge_key = cwt.COSEKey.from_symmetric_key(signing, alg="HS256", kid="edge")
+    assert cwt.decode(bytes.fromhex(token), edge_key)[cwt.CWTClaims.SUB] == LEAKER
 
 
 def try_cluster(present):
