@@ -19,7 +19,7 @@ import leaktrace as lt
 from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Film, plane_of
-from leaktrace.media.video.marking import Copy, Opening
+from leaktrace.media.video.marking import Opening, copying
 from leaktrace.media.video.pattern import pattern_of
 from leaktrace.vault import Work
 from leaktrace.workflow.search import marked_work
@@ -33,15 +33,13 @@ def cpu_seconds(job: Callable[[], object]) -> float:
 
 def transcode(source: Path, out: Path) -> None:
     opening = Opening.of(source)
-    with Film(source) as film, out.open("w+b") as file:
-        copy, form = Copy(film, opening, file, 1), Form.like(film, opening.first)
+    with Film(source) as film, out.open("w+b") as file, copying(film, opening, file, 1) as copy:
+        form = opening.form
         for frame in film.frames(lambda each: each.size and copy.pass_on(each, each.stream.index)):
             picture = frame.picture if frame.shape == (form.height, form.width) else None
             picture = picture or form.fresh(frame.picture)
             picture.pict_type = 0
             copy.encode(picture)
-        copy.encode(None)
-        copy.close()
 
 
 def decode(*paths: Path) -> None:

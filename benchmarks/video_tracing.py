@@ -40,12 +40,12 @@ def leaks(
         length = film.seconds
     seconds, out = min(SECONDS, length), folder / "leak.mp4"
     (target, *others), mixes = EDITS, cycle(MIXES)
-    for name in [target] * trials + others * max(1, trials // 5):
+    for name in [target] * trials + others * max(1, trials // 10):
         start, source = random.uniform(0, length - seconds), copies[random.integers(COPIES)]
         if only in name:
             leak([source], start, seconds, *EDITS[name], out)
             yield name, out, [source]
-    for _ in range(max(3, trials // 2 // 3 * 3)):
+    for _ in range(trials):
         start, mix = random.uniform(0, length - seconds), next(mixes)
         if only in (name := f"5 colluders, {mix}, CRF 28"):
             order = [copies[n] for n in random.permutation(COPIES)]
@@ -62,7 +62,7 @@ def leaks(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("films", nargs="+", type=Path)
-    parser.add_argument("--trials", type=int, default=10)
+    parser.add_argument("--trials", type=int, default=12)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="the kinds of leak whose names hold this")
     parser.add_argument("--keep", type=Path, help="a folder in which copies last between runs")

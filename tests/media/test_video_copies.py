@@ -1,6 +1,8 @@
 """What a film's copies keep, and which films are refused."""
 
+import errno
 import hashlib
+import io
 import struct
 from fractions import Fraction
 from itertools import chain
@@ -245,3 +247,39 @@ def test_without_pyav_the_message_says_how_to_get_it(mark, tmp_path, monkeypatch
     original = films.write(tmp_path / "a.mp4", films.scene(1, 0.5))
     monkeypatch.setattr(media, "find_spec", lambda name: None)
     assert "pip install" in mark(original).refused[0].reason
+
+
+def test_a_long_last_still_keeps_its_length_and_its_strength(mark, tmp_path):
+    short = films.write(tmp_path / "short.mp4", films.scene(1, 1))
+    with av.open(short) as source, av.open(tmp_path / "a.mp4", "w") as held:
+        track = held.add_stream_from_template(source.streams[0])
+        packets = [each for each in source.demux() if each.size]
+        max(packets, key=lambda each: each.pts).duration *= 200
+        for each in packets:
+            each.stream = track
+            held.mux(each)
+    result = mark(tmp_path / "a.mp4")
+    with av.open(tmp_path / "a.mp4") as original, av.open(result.copies[0].path) as copy:
+        assert copy.duration == original.duration > 20 * av.time_base
+    assert result.works[0].work.marking.snr_db > -20
+
+
+@pytest.mark.parametrize("room", [0, 50_000])
+def test_a_full_disk_is_not_blamed_on_the_film(tmp_path, room):
+    class Full(io.BytesIO):
+        def write(self, data):
+            if self.tell() + len(data) > room:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    original, videos = (
+        films.write(tmp_path / "a.mp4", films.scene(1, 20)),
+        media.medium_named("video"),
+    )
+    plan = videos.plan(original)
+    biases = np.full(plan.length, 0.5)
+    work = media.MarkedWork(
+        original, lt.Key.from_seed(0), plan.marker_version, plan.parameters, biases
+    )
+    with pytest.raises(OSError, match="No space"):
+        videos.open_marker(work).write_copies(np.ones((1, plan.length), np.uint8), [Full()])

@@ -147,3 +147,18 @@ def test_new_originals_made_from_a_copy_are_refused(sent, tmp_path):
     assert ["the mark of a copy of film.mp4" in each.reason for each in result.refused] == [
         True
     ] * 2
+
+
+def test_a_leak_that_declares_no_length_and_starts_with_other_footage(sent, tmp_path):
+    leak = films.write(tmp_path / "leak.h264", [*films.scene(9, 1), *sent[1]["Cy"][:40]], crf=22)
+    assert names(lt.trace(leak, vault=sent[0])) == ["Cy"]
+
+
+def test_joined_transport_streams_whose_clocks_restart(sent, tmp_path):
+    late = [5000 + n / films.RATE for n in range(30)]
+    first = films.write(tmp_path / "1.ts", sent[1]["Di"][:30], times=late)
+    second = films.write(tmp_path / "2.ts", sent[1]["Di"][30:60])
+    (tmp_path / "leak.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    result = lt.trace(tmp_path / "leak.ts", vault=sent[0])
+    assert names(result) == ["Di"]
+    assert result.leaks[0].reading.facts["seconds matched"] > 5.5

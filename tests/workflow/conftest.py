@@ -34,9 +34,6 @@ class Toys(media.Medium):
 
         return SimpleNamespace(write_copies=write_copies, copies_at_once=3, bytes_per_call=1)
 
-    def part_finder(self, leak, reading):
-        return lambda original, against_it: [self.open_leak(original)] if against_it else []
-
     def open_leak(self, path, advance=None):
         samples = np.load(path)
 

@@ -72,12 +72,14 @@ def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatc
     assert vault.traces(vault.work("a.npy")) == []
 
 
-def test_later_works_left_unexamined_are_counted(toy, run, monkeypatch):
-    lt.mark(toy("a.npy"), ["Ana"], "out")
-    lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ben"], "out")
+def test_later_works_left_unexamined_are_counted(photo, run, monkeypatch):
+    for name in "camera", "chelsea", "rocket":
+        Image.fromarray(getattr(data, name)()[100:260, 100:260]).save(f"{name}.png")
+    miss_when_marking(monkeypatch)
+    lt.mark(["camera.png", "chelsea.png", "rocket.png"], ["Ben"], "out")
     monkeypatch.setattr(nesting, "MOST_UNLIKE_HOSTS", 1)
-    assert "did not examine 2 later originals" in run("trace", "out/Ana/a.npy", "--quick").out
-    (verdict,) = run("trace", "out/Ana/a.npy", "--json").json
+    assert "did not examine 2 later originals" in run("trace", "out/Ana/photo.png", "--quick").out
+    (verdict,) = run("trace", "out/Ana/photo.png", "--json").json
     assert verdict["leaks"][0]["later_works_unexamined"] == 0
     assert [each["recipient"] for each in verdict["accused"]] == ["Ana"]
 

@@ -1,12 +1,14 @@
 """Opening video and audio files with PyAV, and writing others like them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 import av
 from av.container import InputContainer, OutputContainer
+from av.format import Flags
 from av.stream import Disposition, Stream
 
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError, naming
@@ -28,10 +30,23 @@ def open_container(path: Path) -> InputContainer:
         container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
         metadata_errors="surrogateescape",
     )
-    if seconds_of(container) > 3600 * MOST_HOURS:
+    try:
+        checked_seconds(seconds_of(container))
+    except UnreadableFileError:
         container.close()
-        raise UnreadableFileError(f"it lasts more than the limit of {MOST_HOURS} hours")
+        raise
     return container
+
+
+def checked_seconds(seconds: float) -> float:
+    if seconds > 3600 * MOST_HOURS:
+        raise UnreadableFileError(f"it lasts more than the limit of {MOST_HOURS} hours")
+    return seconds
+
+
+def clock_may_jump(container: InputContainer) -> bool:
+    """As in MPEG-TS, whose files can simply be joined."""
+    return Flags.ts_discont in Flags(container.format.flags)
 
 
 @contextmanager
@@ -48,7 +63,9 @@ def decoding(path: Path) -> Iterator[None]:
 
 def seconds_of(container: InputContainer) -> float:
     """The duration that a file declares, or 0."""
-    return (container.duration or 0) / av.time_base
+    seconds = (container.duration or 0) / av.time_base
+    # Where the clock may jump, FFmpeg's guess from the last stamp can be out by a day.
+    return 0 if clock_may_jump(container) and seconds > 3600 * MOST_HOURS else seconds
 
 
 def main_stream(container: InputContainer, kind: Literal["video", "audio"]) -> Stream | None:
@@ -73,16 +90,41 @@ def kinds_in(path: Path) -> set[str]:
             return set()
 
 
-def start_copy(
-    source: InputContainer, destination: BinaryIO, muxer: str, options: dict[str, str] | None = None
-) -> OutputContainer:
-    """A container with the source's tags and chapters, and no tracks yet."""
-    copy = av.open(
+def covers_in(path: Path) -> dict[int, bytes]:
+    """A file's cover art, by the number of its track."""
+    with decoding(path), open_container(path) as container:
+        tracks = [each for each in container.streams if each.disposition & Disposition.attached_pic]
+        # FFmpeg gives these before any other packet.
+        packets = islice(container.demux(), len(tracks))
+        return {each.stream.index: bytes(each) for each in packets if each.stream in tracks}
+
+
+@contextmanager
+def writing(
+    destination: BinaryIO, muxer: str, options: dict[str, str] | None = None
+) -> Iterator[OutputContainer]:
+    """A new container. A failure, such as a full disk, is not hidden by another in closing it."""
+    container = av.open(
         destination, "w", muxer, container_options=options, metadata_errors="surrogateescape"
     )
-    copy.metadata.update(source.metadata)
-    copy.set_chapters(source.chapters())
-    return copy
+    try:
+        yield container
+    except BaseException:
+        with suppress(av.FFmpegError, OSError):
+            container.close()
+        raise
+    container.close()
+
+
+@contextmanager
+def start_copy(
+    source: InputContainer, destination: BinaryIO, muxer: str, options: dict[str, str] | None = None
+) -> Iterator[OutputContainer]:
+    """A container with the source's tags and chapters, and no tracks yet."""
+    with writing(destination, muxer, options) as copy:
+        copy.metadata.update(source.metadata)
+        copy.set_chapters(source.chapters())
+        yield copy
 
 
 def copy_track(source: Stream, container: OutputContainer) -> Stream:
@@ -90,7 +132,10 @@ def copy_track(source: Stream, container: OutputContainer) -> Stream:
     try:
         return container.add_stream_from_template(source, opaque=True)
     except ValueError as error:
-        raise UnmarkableError(f"its {source.type} track cannot be copied: {error}") from error
+        raise UnmarkableError(
+            f"FFmpeg cannot copy its track {source.index} ({source.type}), such as a phone's"
+            " spatial sound: save it without that track"
+        ) from error
 
 
 def copy_labels(source: Stream, copy: Stream) -> None:

@@ -4,7 +4,7 @@ A medium sees symbols and biases, never recipients. Reading sees no codeword at 
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -135,7 +135,7 @@ class Marker(Protocol):
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        """Write the copy that carries each row of 0s and 1s to a seekable, empty file.
+        """Write the copy that carries each row of 0s and 1s to an empty file, open to read too.
 
         Threads may call this at once. Each call may use `threads` of its own.
         """
@@ -149,10 +149,6 @@ class Leak(Protocol):
 
     def read(self, work: MarkedWork) -> Reading | None:
         """Read the leak against one work; None if it does not show that work."""
-
-
-PartFinder = Callable[[Path, Reading | None], Iterable[Leak]]
-"""Gives the parts of an original that a leak may show, given any reading against it."""
 
 
 class Medium(Protocol):
@@ -177,15 +173,6 @@ class Medium(Protocol):
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         """`advance` follows each pass that the leak makes over its file."""
 
-    def insets(
-        self, original: Path, descriptors: Sequence[bytes], read: Collection[int]
-    ) -> Iterable[tuple[int, Leak]]:
-        """Works that a new original holds in parts too small for `Leak.rank` to notice.
-
-        `read` are those that the whole file has been read against.
-        """
-        return ()
-
-    def part_finder(self, leak: Path, reading: Reading) -> PartFinder | None:
-        """For a medium in which a leak's own ranking can miss an original that holds it."""
-        return None
+    def covers(self, original: Path) -> list[bytes]:
+        """The picture files that an original holds, which its copies pass on as they are."""
+        return []

@@ -155,7 +155,9 @@ def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Ou
 def _check_space(jobs: list[_Job], vault: Path, out: Path) -> None:
     new = [job.original for job in jobs if job.original.descriptor is not None]
     records = sum(len(job.waiting) for job in jobs) * _BYTES_A_RECORD
-    kept = sum(original.path.stat().st_size + _BYTES_A_WORK for original in new)
+    kept = sum(
+        each.path.stat().st_size + len(each.descriptor or b"") + _BYTES_A_WORK for each in new
+    )
     copies = sum(len(job.waiting) * job.original.marking.copy_bytes for job in jobs)
     check_space([(vault, kept + records), (out, copies)])
 

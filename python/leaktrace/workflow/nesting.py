@@ -4,12 +4,15 @@ The first copy's recipient would then be named for everyone's leaks. So `mark` l
 new original and, since any search can miss, `trace` looks again where it knows the leak to lie.
 """
 
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..media import Leak, Reading, medium_named
+from ..media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
 from ..media.protocol import Advance, unwatched
+from ..media.visual import PartFinder, VisualMedium
 from ..tracing import decode_pooled
 from ..vault import Vault, Work
 from .search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
@@ -46,43 +49,60 @@ def find_host(
     if not (inner and leak.reading and (later := vault.works_made_after(inner))):
         return None, 0
     medium = medium_named(inner.marking.medium)
-    parts_of = medium.part_finder(leak.path, leak.reading)
+    visual = {
+        name: other
+        for name in set(later.values()) & set(vault.media())
+        if isinstance(medium, VisualMedium)
+        and isinstance(other := medium_named(name), VisualMedium)
+    }
+    finders = {name: other.part_finder(leak.path, leak.reading) for name, other in visual.items()}
+    unaided = {name for name, other in visual.items() if other.finds_parts_unaided}
     alike = [work_id for work_id in search.alike if work_id in later]
-    unlike = [
-        work_id
-        for work_id, its_medium in later.items()
-        if parts_of and its_medium == medium.name and work_id not in alike
-    ]
+    unlike = [each for each, name in later.items() if name in unaided and each not in alike]
     examined = unlike[:MOST_UNLIKE_HOSTS] if quick else unlike
     for host in map(vault.work, alike + examined):
-        as_leak, original = search.leaks[host.marking.medium], vault.original(host)
-        match = read_against(as_leak, host, vault) if host.id in alike else None
-        parts: Iterable[Leak] = ()
-        if parts_of:
-            parts = parts_of(original, match.reading if match else None)
-        elif match and medium.may_show(original):
-            parts = [medium.open_leak(original)]
-        for part in parts:
+        as_leak = search.leaks.get(host.marking.medium)
+        match = read_against(as_leak, host, vault) if as_leak and host.id in alike else None
+        finder = finders.get(host.marking.medium)
+        for part in _parts(medium, finder, vault.original(host), match):
             if (found := read_against(part, inner, vault)) and _is_marked(found, vault):
-                match = match or read_against(as_leak, host, vault)
+                match = match or (read_against(as_leak, host, vault) if as_leak else None)
                 reading = match.reading if match and found.presence <= CLEARLY_MARKED else None
                 return Nesting(inner, host, reading), 0
     return None, len(unlike) - len(examined)
 
 
+def _parts(
+    medium: Medium, finder: PartFinder | None, original: Path, match: Match | None
+) -> Iterator[Leak]:
+    """The parts of an original that a leak may show, as leaks of `medium`."""
+    if finder and isinstance(medium, VisualMedium):
+        yield from map(medium.open_still, finder(original, match.reading if match else None))
+    # What lasts is read whole too, since the mark may be anywhere in it.
+    if match and (match.reading.stretches or not finder) and medium.may_show(original):
+        yield medium.open_leak(original)
+
+
 def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[Match]:
-    media = [medium for medium in catalogue.media_showing(path) if catalogue.descriptors(medium)]
+    vault, own = catalogue.vault, medium_for(path)
+    media = [each for each in map(medium_named, vault.media()) if catalogue.descriptors(each)]
     if not media:
         return
     search = catalogue.search(path, advance)
     if search.match:
         yield search.match
     for medium in media:
-        ids, descriptors = zip(*catalogue.descriptors(medium).items(), strict=True)
-        read = {number for number, work_id in enumerate(ids) if work_id in search.shown}
-        for number, part in medium.insets(path, descriptors, read):
-            if match := read_against(part, catalogue.vault.work(ids[number]), catalogue.vault):
-                yield match
+        if isinstance(medium, VisualMedium) and isinstance(own, VisualMedium):
+            ids, descriptors = zip(*catalogue.descriptors(medium).items(), strict=True)
+            read = {number for number, work_id in enumerate(ids) if work_id in search.shown}
+            for number, part in medium.insets(path, own.canvases(path, advance), descriptors, read):
+                if match := read_against(part, vault.work(ids[number]), vault):
+                    yield match
+    for cover in own.covers(path):
+        # A cover that cannot be read as a picture cannot be traced as one either.
+        with tempfile.TemporaryDirectory() as folder, suppress(UnreadableFileError):
+            (file := Path(folder, "cover")).write_bytes(cover)
+            yield from _matches_in(file, catalogue, unwatched)
 
 
 def _is_marked(match: Match, vault: Vault) -> bool:

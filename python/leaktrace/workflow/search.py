@@ -53,12 +53,9 @@ class Catalogue:
             self._descriptors[medium.name] = self.vault.descriptors(medium.name)
         return self._descriptors[medium.name]
 
-    def media_showing(self, path: Path) -> list[Medium]:
-        return media_showing(path, self.vault.media())
-
     def search(self, path: Path, advance: Advance = unwatched) -> Search:
         """Read a file against the works that it resembles, until one's mark is clearly there."""
-        media = [medium for medium in self.media_showing(path) if self.descriptors(medium)]
+        media = [*filter(self.descriptors, media_showing(path, self.vault.media()))]
         leaks = {medium.name: medium.open_leak(path, advance) for medium in media}
         if not media:  # A damaged file is an error in any vault.
             medium_for(path).open_leak(path)

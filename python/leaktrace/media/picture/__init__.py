@@ -1,29 +1,30 @@
 """Still pictures as a medium. docs/pictures.md gives the method."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media.picture import formats, planning
+from leaktrace.media.picture.descriptor import Descriptor
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.insets import Canvas, guises
 from leaktrace.media.picture.layout import pattern_of
 from leaktrace.media.picture.leak import PictureLeak
 from leaktrace.media.picture.marking import JpegMarker, RasterMarker
-from leaktrace.media.picture.view import open_view, view_of_rgb
+from leaktrace.media.picture.view import View, open_view
 from leaktrace.media.protocol import (
     Advance,
     Leak,
     MarkedWork,
     MarkPlan,
-    Medium,
-    PartFinder,
     Reading,
     unwatched,
 )
+from leaktrace.media.visual import PartFinder, VisualMedium
 
 
-class Pictures(Medium):
+class Pictures(VisualMedium):
     name = "picture"
+    finds_parts_unaided = True
 
     def recognises(self, path: Path) -> bool:
         return formats.format_of(path) is not None
@@ -41,22 +42,31 @@ class Pictures(Medium):
     def open_leak(self, path: Path, advance: Advance = unwatched) -> PictureLeak:
         return PictureLeak(open_view(path))
 
+    def open_still(self, view: View) -> PictureLeak:
+        return PictureLeak(view)
+
+    def canvases(self, original: Path, advance: Advance) -> list[Canvas]:
+        return [Canvas.of_file(original)]
+
     def insets(
-        self, original: Path, descriptors: Sequence[bytes], read: Collection[int]
+        self,
+        original: Path,
+        canvases: Iterable[Canvas],
+        descriptors: Sequence[bytes],
+        read: Collection[int],
     ) -> Iterator[tuple[int, Leak]]:
-        return Canvas(original).insets(descriptors, read)
+        works = [Descriptor.from_bytes(data) for data in descriptors]
+        for canvas in canvases:
+            yield from ((n, PictureLeak(part)) for n, part in canvas.insets(works, read))
 
     def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
         looks = guises(leak, reading)
 
-        def parts(original: Path, against_it: Reading | None) -> Iterator[Leak]:
-            if self.recognises(original):
-                canvas = Canvas(original)
-                if against_it:
-                    yield canvas.part_shown(against_it)
-                yield from canvas.parts_like(looks)
-            elif against_it:  # a film, whose preview is the frame that the leak shows
-                yield PictureLeak(view_of_rgb(against_it.original_preview))
+        def parts(original: Path, against_it: Reading | None) -> Iterator[View]:
+            canvas = Canvas.of_file(original)
+            if against_it:
+                yield canvas.part_shown(against_it)
+            yield from canvas.parts_like(looks)
 
         return parts
 

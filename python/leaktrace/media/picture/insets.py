@@ -1,25 +1,25 @@
 """Works pasted into a larger picture, too small for a search of the whole to see."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 
-from ..protocol import Leak, Reading
+from ..protocol import Reading
 from . import features, formats, geometry, matches
 from .alignment import refine
 from .descriptor import THUMBNAIL_PIXELS, Descriptor
 from .formats import jpeg
 from .formats.raster import Raster
 from .geometry import Matrix, Pyramid
-from .leak import PictureLeak
 from .sliding import places
-from .view import View, open_view, view_of
+from .view import View, open_view, view_of, view_of_rgb
 
 _MOST_DECODED_PIXELS = 52_000_000
 # A picture is scanned at half size, or at this many pixels if that is less.
@@ -34,17 +34,29 @@ Box = Matrix
 
 
 class Canvas:
-    """A picture whose parts are opened as leaks of their own."""
+    """A picture whose parts are cut out, to be read as leaks of their own."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, decode: Callable[[], Raster], look: Callable[[], View]) -> None:
+        """Each is called only if it is needed: for all the pixels, and for a view of the whole."""
+        self._decode, self._look = decode, look
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        def decode() -> Raster:
+            with formats.decoding(path):
+                if formats.format_of(path) == "jpeg":
+                    return jpeg.read_reduced(path, _MOST_DECODED_PIXELS)[0]
+                return formats.read_raster(path)
+
+        return cls(decode, lambda: open_view(path))
+
+    @classmethod
+    def of_view(cls, view: View) -> Self:
+        return cls(lambda: Raster(view.rgb, colours=3, encode=None), lambda: view_of_rgb(view.rgb))
 
     @cached_property
     def _raster(self) -> Raster:
-        with formats.decoding(self._path):
-            if formats.format_of(self._path) == "jpeg":
-                return jpeg.read_reduced(self._path, _MOST_DECODED_PIXELS)[0]
-            return formats.read_raster(self._path)
+        return self._decode()
 
     @cached_property
     def _size(self) -> Matrix:
@@ -52,11 +64,15 @@ class Canvas:
 
     @cached_property
     def _whole(self) -> View:
-        return open_view(self._path)
+        return self._look()
 
-    def insets(self, works: Sequence[bytes], read: Collection[int]) -> Iterator[tuple[int, Leak]]:
-        """Each place where a work appears. Those already `read` count only where they are small."""
-        descriptors = [Descriptor.from_bytes(data) for data in works]
+    def insets(
+        self, descriptors: Sequence[Descriptor], read: Collection[int], owners: Sequence[int] = ()
+    ) -> Iterator[tuple[int, View]]:
+        """Each place where a work appears. Those already `read` count only where they are small.
+
+        Descriptors with the same one of `owners` are of one work, and give each place once.
+        """
         seen: dict[int, list[Box]] = {}
         for tile, pixels in self._tiles():
             view = self._view(tile)
@@ -65,36 +81,37 @@ class Canvas:
             misses = 0
             for number in _by_votes(descriptors, index):
                 work, shown = descriptors[number], False
+                boxes = seen.setdefault(owners[number] if owners else number, [])
                 matched, found = index.match(work.features["code"])
                 for guess in matches.from_matches(work.features[matched], index, found, work.shape):
                     box = self._around(
                         geometry.apply(to_canvas @ guess, geometry.corners(work.shape))
                     )
                     large = number in read and 4 * _area(box) > self._size.prod()
-                    if large or any(_same(box, other) for other in seen.get(number, [])):
+                    if large or any(_same(box, other) for other in boxes):
                         shown = True
                     elif _agrees(work, view, guess):
                         shown = True
-                        seen.setdefault(number, []).append(box)
-                        yield number, PictureLeak(self._view(box))
+                        boxes.append(box)
+                        yield number, self._view(box)
                 if (misses := 0 if shown else misses + 1) == _MOST_MISSES:
                     break
 
-    def part_shown(self, reading: Reading) -> Leak:
+    def part_shown(self, reading: Reading) -> View:
         """The part that a leak shows, given its reading against this picture."""
         left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
         corners = geometry.corners((height, width)) + np.array([left, top])
         to_whole = geometry.stretching(geometry.shape_of(reading.aligned), self._whole.shape)
-        return PictureLeak(self._view(self._box_of(geometry.apply(to_whole, corners))))
+        return self._view(self._box_of(geometry.apply(to_whole, corners)))
 
-    def parts_like(self, leak: Sequence[Pyramid]) -> Iterator[Leak]:
+    def parts_like(self, leak: Sequence[Pyramid]) -> Iterator[View]:
         """The parts that look like a leak, given its `guises`."""
         seen: list[Box] = []
         for guise in leak:
             for box in map(self._box_of, places(guise, self._whole.luma)):
                 if not any(_same(box, other) for other in seen):
                     seen.append(box)
-                    yield PictureLeak(self._view(box))
+                    yield self._view(box)
 
     def _box_of(self, points: Matrix) -> Box:
         """Around points of the whole, upright view."""
@@ -133,11 +150,12 @@ class Canvas:
 def guises(leak: Path, reading: Reading) -> list[Pyramid]:
     """A leak as it is, and straightened and trimmed to the work that it was read against."""
     left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    as_it_is = [open_view(leak).luma] if formats.format_of(leak) else []
     if not width:
-        return [open_view(leak).luma]
+        return as_it_is
     shown = reading.original_preview[top : top + height, left : left + width]
     straight = Pyramid(cv2.cvtColor(shown.astype(np.float32), cv2.COLOR_RGB2GRAY))
-    return [straight, open_view(leak).luma]
+    return [straight, *as_it_is]
 
 
 def _by_votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> list[int]:

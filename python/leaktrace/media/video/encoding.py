@@ -6,6 +6,7 @@ from typing import Self, cast
 
 import av
 from av import VideoFrame
+from av.codec.context import Flags
 from av.container import OutputContainer
 from av.sidedata.sidedata import Type as SideData
 from av.video.reformatter import ColorRange, ColorTrc
@@ -102,6 +103,7 @@ class Form:
         track.time_base = track.codec_context.time_base = film.time_base
         track.codec_context.thread_type = "FRAME"
         track.codec_context.thread_count = min(threads, 16)  # x265 takes no more.
+        track.codec_context.flags |= Flags.frame_duration  # The last frame may be a long still.
         tagged = self.fresh(first)
         for name in _COLOUR_TAGS:
             setattr(track.codec_context, name, getattr(tagged, name))

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from leaktrace.media import containers
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.picture.view import View
 from leaktrace.media.protocol import Advance
-from leaktrace.media.video.frames import EVERY_CORE, Film
+from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
 from leaktrace.media.video.index import glimpse_of_frame, is_blank
 from leaktrace.media.video.probes import Probe
 
@@ -34,8 +34,8 @@ class Footage(Protocol):
 class Screenshot:
     seconds = 0.0
 
-    def __init__(self, path: Path) -> None:
-        self._probe = Probe.of_picture(open_view(path))
+    def __init__(self, view: View) -> None:
+        self._probe = Probe.of_picture(view)
 
     def spots(self) -> Iterator[Probe]:
         yield self._probe
@@ -55,16 +55,19 @@ class Recording:
         self._spots: dict[float, Probe | None] = {}
         with containers.decoding(path), Film(path) as film:
             film.first_frame()
-            self.seconds = film.seconds
+            self.seconds = film.seconds or film.counted_seconds()
 
     def spots(self) -> Iterator[Probe]:
-        for share in _SPOTS if self.seconds else (0.0,):
+        for share in _SPOTS:
             if share not in self._spots:
                 self._spots[share] = self.at(share * self.seconds, early=self.seconds / 16)
             if probe := self._spots[share]:
                 yield probe
 
     def sampled(self, every: float) -> Iterator[Probe]:
+        return map(Probe.of_frame, self.frames(every))
+
+    def frames(self, every: float) -> Iterator[Frame]:
         with containers.decoding(self._path), Film(self._path, EVERY_CORE) as film:
             due, count = -math.inf, 0
             for frame in film.frames():
@@ -72,13 +75,14 @@ class Recording:
                     # Uneven steps cannot fall in with colluders who alternate their frames.
                     count += 1
                     due = frame.time + every * (0.3 + count * _GOLDEN % 1)
-                    self._advance(film.share_before(frame))
-                    yield Probe.of_frame(frame)
+                    self._advance(min(1, frame.time / self.seconds))
+                    yield frame
 
     def at(self, time: float, early: float = 0) -> Probe | None:
         """A key frame is the sharpest and the cheapest, so one up to `early` before will do."""
         with containers.decoding(self._path), Film(self._path) as film:
-            frames = film.frames_from(time) if time else film.frames()
+            # What declares no length has no index either, and is decoded from its start.
+            frames = film.frames_from(time) if time and film.seconds else film.frames()
             for frame in islice((each for each in frames if each.time >= time - early), 50):
                 if not is_blank(glimpse_of_frame(frame)):
                     return Probe.of_frame(frame)

@@ -31,6 +31,8 @@ EVERY_CORE = 0
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 # Some files stamp frames in the order of coding. Sorting this many stamps at a time mends them.
 _REORDERED = 4
+# Seconds by which a stamp must jump to be taken for a new clock.
+_BACK, _AHEAD = 1.0, 10.0
 _USUAL_RATE = Fraction(25)
 _NO_VIDEO = "it has no video that can be decoded"
 
@@ -100,8 +102,10 @@ class Film:
         self.time_base = self.track.time_base or Fraction(1, 1000)
         self.rate = self.track.average_rate or self.track.guessed_rate or _USUAL_RATE
         self.first_stamp = self.track.start_time or 0
-        self.seconds = float((self.track.duration or 0) * self.time_base)
-        self.seconds = self.seconds or containers.seconds_of(self.container)
+        self.seconds = containers.seconds_of(self.container)
+        """As declared, or 0."""
+        if self.seconds and self.track.duration:
+            self.seconds = float(self.track.duration * self.time_base)
         self.first_fault: float | None = None
         """The time of the first damage passed, if any."""
 
@@ -116,20 +120,27 @@ class Film:
         usual_step = max(1, round(1 / (self.rate * self.time_base)))
         waiting: deque[VideoFrame] = deque()
         stamps: list[int] = []
-        newest = self.first_stamp - usual_step
+        newest, shift, tick = self.first_stamp - usual_step, 0, float(self.time_base)
+        ahead = _AHEAD if containers.clock_may_jump(self.container) else math.inf
         last: int | None = None
         pictures = self._pictures(other)
         while (picture := next(pictures, None)) or waiting:
             if picture:
                 known = picture.pts if picture.pts is not None else picture.dts
-                newest = newest + usual_step if known is None else known
+                if (
+                    stamps
+                    and known is not None
+                    and not -_BACK < (known + shift - newest) * tick < ahead
+                ):
+                    shift = newest + usual_step - known  # Files were joined, and the clock reset.
+                newest = newest + usual_step if known is None else known + shift
                 heapq.heappush(stamps, newest)
                 waiting.append(picture)
             if not picture or len(waiting) > _REORDERED:
                 oldest, stamp = waiting.popleft(), heapq.heappop(stamps)
                 oldest.pts = last = stamp if last is None else max(stamp, last + 1)
                 oldest.time_base = self.time_base
-                yield Frame(self._time_of(last), oldest)
+                yield Frame(containers.checked_seconds(self._time_of(last)), oldest)
 
     def first_frame(self, other: OtherTracks | None = None) -> Frame:
         if (first := next(self.frames(other), None)) is None:
@@ -148,6 +159,11 @@ class Film:
                 yield first
                 yield from frames
                 return
+
+    def counted_seconds(self) -> float:
+        """For a file that declares no length: about how long is the rest, after a few frames."""
+        count = _REORDERED + sum(1 for _ in self.container.demux(self.track))
+        return float(count / self.rate)
 
     def share_before(self, frame: Frame) -> float:
         return min(1.0, max(0.0, frame.time / self.seconds)) if self.seconds else 0.0

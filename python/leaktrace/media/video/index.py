@@ -21,12 +21,15 @@ from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.video.frames import Frame
 
 GLIMPSE = (30, 40)
+SAME_SHOT = 0.4
+"""Glimpses less alike than this show different things."""
 
 _FORMAT = 1
 # In seconds: the least between two, and the most.
 _GLIMPSE_GAPS = (0.15, 1.0)
-_LANDMARK_GAP = 2.0
-_UNCHANGED, _SAME_SHOT, _STILL = 0.9, 0.4, 0.97
+# The least between two landmarks: in motion, and when the picture has come to rest.
+_LANDMARK_GAPS = (2.0, 0.4)
+_UNCHANGED, _STILL = 0.9, 0.97
 _LANDMARK_PIXELS, _LANDMARK_FEATURES, _LANDMARK_THUMBNAIL = 70_000, 150, 2500
 _LEAST_DETAIL = 2.0
 _GLIMPSES_AT_ONCE = 2048
@@ -127,17 +130,14 @@ class Indexer:
             return
         self._looked = frame.time
         glimpse = glimpse_of_frame(frame)
-        if (
-            self._times
-            and frame.time < self._times[-1] + _GLIMPSE_GAPS[1]
-            and (is_blank(glimpse) or likeness(glimpse, self._glimpses[-1]) > _UNCHANGED)
-        ):
-            return
-        self._times.append(frame.time)
-        self._glimpses.append(np.rint(glimpse).clip(-127, 127).astype(np.int8))
+        at_rest = bool(self._glimpses) and likeness(glimpse, self._glimpses[-1]) > _UNCHANGED
+        is_due = not self._times or frame.time >= self._times[-1] + _GLIMPSE_GAPS[1]
+        if is_due or not (at_rest or is_blank(glimpse)):
+            self._times.append(frame.time)
+            self._glimpses.append(np.rint(glimpse).clip(-127, 127).astype(np.int8))
         waited = frame.time - self._landmark_times[-1] if self._landmarks else np.inf
-        is_new = likeness(glimpse, self._last_landmark) < _SAME_SHOT
-        if is_new and waited >= _LANDMARK_GAP and not is_blank(glimpse):
+        is_new = likeness(glimpse, self._last_landmark) < SAME_SHOT
+        if is_new and waited >= _LANDMARK_GAPS[at_rest] and not is_blank(glimpse):
             view = frame.view(_LANDMARK_PIXELS)
             sizes = _LANDMARK_PIXELS, _LANDMARK_FEATURES, _LANDMARK_THUMBNAIL
             self._landmarks.append(Descriptor.of(view, *sizes).to_bytes())

@@ -62,7 +62,7 @@ class VideoLeak:
             return _clarity(sighting, pattern, work)
 
         with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
-            locator = Locator(Original(film, layout), index, layout, clarity)
+            locator = Locator(Original(film, index.shape, layout), index, layout, clarity)
             if not (start := locator.place(self._probes(index))):
                 return None
             every = _sampling_step(layout, self._footage.seconds)

@@ -140,8 +140,6 @@ class Locator:
         return 2 * math.prod(self.layout.samples)
 
     def _fit(self, probe: Probe, shot: Shot, matrix: Matrix, *sizes: int) -> Placement | None:
-        if shot.frame.shape != self.index.shape:
-            return None
         fit = None
         for pixels in sizes:
             if not (fit := refine(shot.frame.luma, probe.luma, matrix, pixels)):

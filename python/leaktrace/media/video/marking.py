@@ -1,7 +1,7 @@
 """Writing copies: the video is marked and encoded again, and all else is copied as it is."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -9,6 +9,7 @@ from typing import BinaryIO, Self
 import av
 import numpy as np
 from av import Packet, VideoFrame
+from av.container import OutputContainer
 from av.stream import Disposition, Stream
 from numpy.typing import NDArray
 
@@ -31,19 +32,15 @@ class Opening:
 
     muxer: str
     first: VideoFrame
+    form: Form
     covers: dict[int, bytes]
     """By the number of their track."""
 
     @classmethod
     def of(cls, path: Path) -> Self:
-        covers = {}
-
-        def keep_cover(packet: "Packet[Stream]") -> None:
-            if packet.size and packet.stream.disposition & Disposition.attached_pic:
-                covers[packet.stream.index] = bytes(packet)
-
         with containers.decoding(path), Film(path) as film:
-            return cls(_muxer_for(film, path), film.first_frame(keep_cover).picture, covers)
+            muxer, first = _muxer_for(film, path), film.first_frame().picture
+            return cls(muxer, first, Form.like(film, first), containers.covers_in(path))
 
 
 def _muxer_for(film: Film, path: Path) -> str:
@@ -57,25 +54,34 @@ def _muxer_for(film: Film, path: Path) -> str:
     raise UnmarkableError("it is not an MP4, MOV or MKV file; save it as one")
 
 
+@contextmanager
+def copying(film: Film, opening: Opening, destination: BinaryIO, threads: int) -> Iterator["Copy"]:
+    # Cameras name their tags as "com.apple.quicktime.make", which needs another kind of box.
+    named = opening.muxer != "matroska" and any("." in name for name in film.container.metadata)
+    options = {"movflags": "use_metadata_tags"} if named else {}
+    with containers.start_copy(film.container, destination, opening.muxer, options) as container:
+        copy = Copy(film, opening, container, threads)
+        yield copy
+        copy.encode(None)
+
+
 class Copy:
     """One file being written."""
 
-    def __init__(self, film: Film, opening: Opening, destination: BinaryIO, threads: int) -> None:
-        muxer, first = opening.muxer, opening.first
-        # Cameras name their tags as "com.apple.quicktime.make", which needs another kind of box.
-        named = muxer != "matroska" and any("." in name for name in film.container.metadata)
-        options = {"movflags": "use_metadata_tags"} if named else {}
-        self._container = containers.start_copy(film.container, destination, muxer, options)
+    def __init__(
+        self, film: Film, opening: Opening, container: OutputContainer, threads: int
+    ) -> None:
+        self._container = container
         self._tracks: dict[int, Stream] = {}
         for source in film.container.streams:
             if source is film.track:
-                self._video = Form.like(film, first).add_track(
-                    self._container, film, first, threads
-                )
+                self._video = opening.form.add_track(container, film, opening.first, threads)
                 track: Stream = self._video
-            elif source.type == "data":  # The muxer makes chapter and timecode tracks anew.
-                continue
-            elif source.index in opening.covers and muxer == "matroska":  # It attaches them.
+            elif source.type == "data" or source.disposition & Disposition.timed_thumbnails:
+                continue  # The muxer makes chapter and timecode tracks anew.
+            elif (
+                source.index in opening.covers and opening.muxer == "matroska"
+            ):  # It attaches them.
                 name, kind = (source.metadata[tag] for tag in ("filename", "mimetype"))
                 self._container.add_attachment(name, kind, opening.covers[source.index])
                 continue
@@ -84,14 +90,11 @@ class Copy:
             else:
                 track = self._tracks[source.index] = containers.copy_track(source, self._container)
             containers.copy_labels(source, track)
-
-    def start(self) -> None:
-        """Open the encoder and write the header, as the first packet would."""
         try:
-            self._container.start_encoding()
-        except av.FFmpegError as error:
+            container.start_encoding()
+        except (av.ArgumentError, av.InvalidDataError, av.PatchWelcomeError) as error:
             raise UnmarkableError(
-                f"its tracks cannot be written again ({error.strerror})"
+                f"its tracks cannot be written again: {error.strerror}"
             ) from error
 
     def encode(self, picture: VideoFrame | None) -> None:
@@ -101,9 +104,6 @@ class Copy:
         if index in self._tracks:
             packet.stream = self._tracks[index]
             self._container.mux(packet)
-
-    def close(self) -> None:
-        self._container.close()
 
 
 class VideoMarker:
@@ -125,7 +125,7 @@ class VideoMarker:
         original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
         with containers.decoding(original), Film(original, threads) as film, ExitStack() as stack:
             copies = [
-                stack.enter_context(closing(Copy(film, self._opening, file, threads)))
+                stack.enter_context(copying(film, self._opening, file, threads))
                 for file in destinations
             ]
 
@@ -134,11 +134,8 @@ class VideoMarker:
                 for copy in copies if packet.size else ():
                     copy.pass_on(packet, index)
 
-            form = Form.like(film, self._opening.first)
             for frame in film.frames(pass_on):
-                pictures = marked(frame, embedder.marks(frame), form)
+                pictures = marked(frame, embedder.marks(frame), self._opening.form)
                 for copy, picture in zip(copies, pictures, strict=True):
                     copy.encode(picture)
                 advance(film.share_before(frame))
-            for copy in copies:
-                copy.encode(None)

@@ -4,6 +4,7 @@ import bisect
 from collections import deque
 from collections.abc import Iterator
 
+from leaktrace.media.picture.geometry import Shape
 from leaktrace.media.video.epochs import Shot
 from leaktrace.media.video.frames import Film, Frame
 from leaktrace.media.video.pattern import Layout
@@ -14,8 +15,8 @@ _NEAR = 4.0
 
 
 class Original:
-    def __init__(self, film: Film, layout: Layout) -> None:
-        self._film, self._layout = film, layout
+    def __init__(self, film: Film, shape: Shape, layout: Layout) -> None:
+        self._film, self._shape, self._layout = film, shape, layout
         affordable = _KEPT_PIXELS // (film.track.width * film.track.height)
         self._kept: deque[Shot] = deque(maxlen=max(6, min(_MOST_KEPT, affordable)))
         self._coming: Iterator[Frame] = iter(())
@@ -50,5 +51,7 @@ class Original:
 
     def _decode(self) -> bool:
         if frame := next(self._coming, None):
+            if frame.shape != self._shape:  # Its copies have the first frame's size throughout.
+                frame = Frame(frame.time, frame.picture.reformat(*self._shape[::-1], threads=1))
             self._kept.append(Shot(frame, self._layout))
         return frame is not None

@@ -1,61 +1,22 @@
-"""Checking a film from end to end, indexing it, and choosing its layout and code length."""
+"""Choosing a film's code length, and saying how well it will read."""
 
 import io
 import math
-from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from av import Packet, VideoFrame
-from av.stream import Stream
-
-from leaktrace.clock import clock
 from leaktrace.media import containers
-from leaktrace.media.picture import geometry
-from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError, UnreadableFileError
-from leaktrace.media.video.encoding import is_high_range
-from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
-from leaktrace.media.video.index import Index, Indexer
-from leaktrace.media.video.marking import Copy, Opening
+from leaktrace.media.protocol import Advance, MarkPlan
+from leaktrace.media.video.frames import Film
+from leaktrace.media.video.marking import Opening, copying
 from leaktrace.media.video.pattern import MARKER_VERSION, Layout
-from leaktrace.media.video.rehearsal import EDIT, rehearse
+from leaktrace.media.video.rehearsal import EDIT
+from leaktrace.media.video.survey import Survey, survey
 
-_LEAST_SIDE = 64
-# Finer tiles hide better, and coarser ones outlast shrinking and compression.
-_PIXELS_A_TILE, _TILES = 64, (600, 12_000)
-_EPOCH, _FADE = 1.0, 0.5
 _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 # More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 2.0
 _TYPICAL_SECONDS = 60
-_SECONDS_A_REHEARSAL, _MOST_REHEARSALS = 120, 5
-# A copy is about this many times the size of a rehearsal's video, or less.
-_COPY_GROWTH = 10
-# A file may end this many seconds before it says that it does.
-_EARLY_END = 0.5
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What one pass over a sound film found."""
-
-    index: Index
-    layout: Layout
-    seconds: float
-    """Up to the end of the last frame."""
-    last_time: float
-    """When the last frame starts."""
-    snr: float
-    """To expect after the rehearsal's edit, summed over the symbols, for each second."""
-    copy_bytes: int
-
-    def plan(self, layout: Layout, length: int, snr: float, edit: str = EDIT) -> MarkPlan:
-        snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
-        parameters, descriptor = layout.to_parameters(), self.index.to_bytes()
-        return MarkPlan(
-            MARKER_VERSION, parameters, length, snr_db, edit, self.copy_bytes, descriptor
-        )
 
 
 def plan(original: Path, advance: Advance) -> MarkPlan:
@@ -64,15 +25,15 @@ def plan(original: Path, advance: Advance) -> MarkPlan:
     with (
         containers.decoding(original),
         Film(original) as film,
-        closing(Copy(film, Opening.of(original), io.BytesIO(), threads=1)) as trial,
+        copying(film, Opening.of(original), io.BytesIO(), threads=1),
     ):
-        trial.start()
+        pass
     found = survey(original, advance)
     whole = found.snr * found.seconds
     length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
     edit = EDIT if found.seconds <= _TYPICAL_SECONDS else f"a cut to one minute, {EDIT}"
     snr = found.snr * min(found.seconds, _TYPICAL_SECONDS) / length
-    return found.plan(found.layout, length, snr, edit)
+    return _plan(found, found.layout, length, snr, edit)
 
 
 def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
@@ -81,68 +42,14 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
     A frame's segment is its `Layout.epoch_at`. The length is rounded up to whole bytes.
     """
     found = survey(original, advance)
-    layout = replace(found.layout, epoch=seconds, fade=min(_FADE / 2, seconds / 4))
+    layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
     layout = replace(layout, segments=layout.epoch_at(found.last_time) + 1)
-    return found.plan(layout, -(-layout.segments // 8) * 8, found.snr * min(seconds, _EPOCH))
+    return _plan(
+        found, layout, -(-layout.segments // 8) * 8, found.snr * min(seconds, found.layout.epoch)
+    )
 
 
-def survey(original: Path, advance: Advance) -> Survey:
-    other_bytes, other_end = 0, 0.0
-
-    def count(packet: "Packet[Stream]") -> None:
-        nonlocal other_bytes, other_end
-        other_bytes += packet.size
-        if packet.pts is not None:
-            end = (packet.pts + (packet.duration or 0)) * packet.time_base
-            other_end = max(other_end, float(end))
-
-    with containers.decoding(original):
-        with Film(original) as film:
-            first = last = _first_of(film)
-        with Film(original, EVERY_CORE) as film:
-            indexer = Indexer(first)
-            for last in film.frames(count):
-                if film.first_fault is not None:
-                    break
-                if last.time > 3600 * containers.MOST_HOURS:
-                    raise UnreadableFileError(f"it lasts over {containers.MOST_HOURS} hours")
-                indexer.add(last)
-                advance(film.share_before(last))
-            end = last.time + float(last.picture.duration * film.time_base or 1 / film.rate)
-            _check_whole(film, max(other_end, end + float(film.first_stamp * film.time_base)))
-            index = indexer.finished(end)
-            if not len(index.landmark_times):
-                raise UnmarkableError("it is too nearly blank to hide a mark")
-            layout = _layout(first.picture)
-            places = np.array_split(index.landmark_times, _rehearsals(index, end))
-            starts = [min(float(np.median(each)), max(0, end - 2)) for each in places]
-            outcomes = [rehearse(film, first.picture, layout, start) for start in starts]
-    video_bytes = _COPY_GROWTH * end * np.mean([each.bytes for each in outcomes])
-    snr = float(np.median([each.snr for each in outcomes]))
-    return Survey(index, layout, end, last.time, snr, int(video_bytes) + other_bytes + 100_000)
-
-
-def _rehearsals(index: Index, seconds: float) -> int:
-    return min(len(index.landmark_times), _MOST_REHEARSALS, 1 + int(seconds / _SECONDS_A_REHEARSAL))
-
-
-def _first_of(film: Film) -> Frame:
-    first = film.first_frame()
-    if min(first.shape) < _LEAST_SIDE:
-        rows, columns = first.shape
-        raise UnmarkableError(f"it is {columns} × {rows} pixels, and needs {_LEAST_SIDE} a side")
-    return first
-
-
-def _check_whole(film: Film, end: float) -> None:
-    if film.first_fault is not None:
-        raise UnreadableFileError(f"it is damaged or truncated near {clock(film.first_fault)}")
-    if end < (declared := containers.seconds_of(film.container)) - _EARLY_END:
-        raise UnreadableFileError(f"it is truncated: it ends at {clock(end)} of {clock(declared)}")
-
-
-def _layout(first: VideoFrame) -> Layout:
-    shape = first.height, first.width
-    tiles = geometry.fitted(shape, float(np.clip(math.prod(shape) / _PIXELS_A_TILE, *_TILES)))
-    # A step of HDR's signal is about twice as large a step in light.
-    return Layout(*tiles, _EPOCH, _FADE, strength=0.5 if is_high_range(first) else 1.0)
+def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> MarkPlan:
+    snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
+    parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
+    return MarkPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)

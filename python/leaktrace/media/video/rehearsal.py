@@ -1,6 +1,5 @@
 """What a layout is worth: mark a few seconds, shrink and compress them, and read them back."""
 
-from collections import deque
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple, cast
@@ -33,7 +32,8 @@ class Outcome(NamedTuple):
     """Of the shrunk video, for each second."""
 
 
-def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float) -> Outcome:
+def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: float) -> Outcome:
+    """From the frame at `start`, in a film that lasts until `end`."""
     layout = replace(layout, segments=0)
     signs = REHEARSAL_KEY.signs(_LENGTH)
     pattern = Pattern(layout, REHEARSAL_KEY, _LENGTH)
@@ -44,7 +44,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float) -> Out
     encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1
     encoder.options = {"preset": "veryfast", "crf": "28"}
 
-    packets, shots, times = [], dict[int | None, Shot](), deque([start, start], 2)
+    packets, shots = [], dict[int | None, Shot]()
     due = start
     for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
         if frame.time < start:
@@ -54,7 +54,6 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float) -> Out
             shots[frame.picture.pts], due = Shot(small, layout), frame.time + _EVERY
         for picture in marked(small, embedder.marks(small), half):
             packets += encoder.encode(picture)
-        times.append(frame.time)
     if not shots:
         return Outcome(0.0, 0.0)
     packets += encoder.encode(None)
@@ -68,6 +67,6 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float) -> Out
                 sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
     residuals = {epoch: frames.residual() for epoch, frames in sums.items()}
     pieces = [pattern.read(e, each.evidence, each.precision) for e, each in residuals.items()]
-    seconds = max(2 * times[1] - times[0] - start, 1 / float(film.rate))
+    seconds = min(_SECONDS, end - start)
     total = total_snr(Piece.joined(pieces).soft(_LENGTH), signs)
     return Outcome(_CAUTION * total / seconds, sum(packet.size for packet in packets) / seconds)
