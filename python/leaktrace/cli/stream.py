@@ -150,6 +150,8 @@ def issue(
                 say(f"{done.work.name}: {counted(done.new, 'new viewer')}; {done.viewers:,} in all")
             return
         kind, make = handout
+        if playlists:
+            issuer.check_room(len(listed), playlists)
         if len(listed) > 1:  # In few commits, rather than one each.
             issuing.issue(issuer.work, listed, vault=vault)
         if json:
@@ -193,7 +195,6 @@ def _handout(
     if (keys_file is None) != (expires_in is None):
         raise InputError("--tokens and --expires-in go together")
     if folder:
-        issuer.package_in(folder)
         return "playlist", lambda viewer: issuer.write_playlist(viewer, folder)
     if keys_file:
         secrets, life = TokenKeys.load(keys_file), checked_life(expires_in)

@@ -17,7 +17,6 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
-from leaktrace.media.stream.renditions import Picture, Renditions
 from leaktrace.vault.viewers import identifier_of
 from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
@@ -183,9 +182,14 @@ def test_an_operator_needs_no_pyav():
 def test_identifiers_and_addresses_never_change():
     identifier = identifier_of(bytes(range(32)), "Zoë")
     assert identifier.hex() == "7b2b8c104894d833dc164ab0edccd8e4"
-    picture = Picture("360p", 640, 360, "SDR", "avc1.64001e", 2, 1)
-    renditions = Renditions(25, [0, 1, 3], [2, 4, 2], [picture], [])
-    package = Description("0123456789abcdef", "playlists", None, renditions)
+    package = Description.from_json(
+        """{"id": "0123456789abcdef", "layout": "playlists", "crf": null, "renditions": {
+        "frame_rate": 25.0, "positions": [0, 1, 3], "durations": [2.0, 4.0, 2.0],
+        "pictures": [{"name": "360p", "width": 640, "height": 360, "video_range": "SDR",
+            "codec": "avc1.64001e", "peak_rate": 2, "mean_rate": 1}],
+        "sounds": [{"name": "sound1", "title": "", "language": null, "channels": 2,
+            "durations": [8.0], "codec": "mp4a.40.2", "peak_rate": 2, "mean_rate": 1}]}}"""
+    )
     files = ViewerPlaylists(package, lt.Key.from_seed(1)).of(identifier, [1, 0, 0, 1])
     master, media = files
     assert master == "viewers/4c3c76802fe8cb7360d96f200ca86111/index.m3u8"

@@ -188,6 +188,12 @@ def test_the_two_layouts_are_kept_apart(made):
             lt.stream.package(made.film, out, layout="edge", vault=made.vault, **SMALL)
 
 
+def test_playlists_that_would_fill_the_disk_are_refused(made):
+    made.issuer.check_room(10, made.site.folder)
+    with pytest.raises(lt.Error, match="free"):
+        made.issuer.check_room(10**12, made.site.folder)
+
+
 def test_a_web_servers_export_has_no_film(made):
     export = lt.Vault(made.vault.with_name("export"))
     assert (export.verify(), list((export.path / "originals").iterdir())) == ([], [])

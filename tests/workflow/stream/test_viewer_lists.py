@@ -37,6 +37,7 @@ def test_options_settle_what_is_ambiguous():
         ("1,ana\n2,ben\n", "line 1.*more cells"),
         ("viewer,plan\nana,gold\n,free\n", "line 3.*blank"),
         ("id,user id\n1,ana\n", "'id' or 'user id'.*--column"),
+        ("viewer\n1.23457E+11\n", "line 2.*rounded"),
         ("viewer\n", "no viewers"),
     ],
 )

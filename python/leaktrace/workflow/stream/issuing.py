@@ -14,12 +14,15 @@ from ...outputs import replacing
 from ...vault import Vault, Work
 from ...vault.database import now
 from ...vault.works import code_of
+from ..outbox import check_space
 from .addresses import ViewerPlaylists
 from .description import Description
 from .folder import label_of
 from .tokens import TokenKeys, checked_life
 
 AnyPath = str | PathLike[str]
+
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -78,19 +81,16 @@ class Issuer:
 
     def write_playlist(self, viewer: str, folder: AnyPath) -> str:
         """Put a viewer's playlists in a package's folder. Returns the path to open, within it."""
-        files = self.playlists(viewer, package=self.package_in(folder))
+        files = self.playlists(viewer, package=self._package_in(folder))
         for name, text in reversed(files.items()):
             _replace(Path(folder, name), text.encode())
         return next(iter(files))
 
-    def package_in(self, folder: AnyPath) -> str:
-        """The id of the package in a folder, which must be one of this work, for playlists."""
-        if (label := label_of(Path(folder))) is None:
-            raise InputError(f"{folder} holds no finished package: `stream package` makes one")
-        if label[0] != self.work.id:
-            raise InputError(f"{folder} holds a package of another work than {self.work.name}")
-        self._maker(label[1])
-        return label[1]
+    def check_room(self, viewers: int, folder: AnyPath) -> None:
+        """Refuse to fill a package's disk with so many viewers' playlists."""
+        sample = self._maker(self._package_in(folder)).of(b"", [0] * self.work.marking.length)
+        each = _BLOCK + sum(len(text) + _BLOCK for text in sample.values())
+        check_space([(Path(folder), viewers * each)])
 
     def close(self) -> None:
         """Close the records. A later call opens them again."""
@@ -108,6 +108,14 @@ class Issuer:
     def _issue(self, viewer: str) -> tuple[bytes, NDArray[np.uint8]]:
         identifier = self._ledger.record(viewer)
         return identifier, code_of(self.work, self._key, [identifier]).codewords(0)
+
+    def _package_in(self, folder: AnyPath) -> str:
+        """The id of the package in a folder, which must be one of this work."""
+        if (label := label_of(Path(folder))) is None:
+            raise InputError(f"{folder} holds no finished package: `stream package` makes one")
+        if label[0] != self.work.id:
+            raise InputError(f"{folder} holds a package of another work than {self.work.name}")
+        return label[1]
 
     def _maker(self, package: str | None) -> ViewerPlaylists:
         if package not in self._packages:

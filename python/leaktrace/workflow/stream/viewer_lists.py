@@ -1,5 +1,6 @@
 """Files that list viewers, read without altering any id."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain, islice
 from os import PathLike
@@ -21,6 +22,7 @@ _HEADINGS = (
     ("name",),
 )
 _ROWS_SEARCHED = 20
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 def read_viewers(
@@ -53,6 +55,8 @@ def read_viewers(
                     f"{viewer!r} begins or ends with a space: remove it, or pass --keep-spaces if"
                     " it is a part of the id"
                 )
+            if "E+" in viewer and _ROUNDED.fullmatch(viewer):  # Several viewers would share it.
+                raise InputError(f"a spreadsheet has rounded {viewer}: save the ids as text")
         except InputError as error:
             raise InputError(f"{path}, line {row.line}: {error}") from None
         if not (width > 1 and header and row.cells == header.cells):  # As in two files joined.
