@@ -1,0 +1,1 @@
+from .medium import MEDIUM as MEDIUM
