@@ -130,9 +130,10 @@ def try_tokens(present):
     lt.stream.register("match", 256, vault="tokens")
     signing, pattern = RANDOM.bytes(32), RANDOM.bytes(32)
     keys = lt.stream.TokenKeys(signing, pattern, key_id="edge", dialect="akamai")
-    token = lt.stream.Issuer("match", vault="tokens").token(LEAKER, keys, expires_in=600)
+    with lt.stream.Issuer("match", vault="tokens") as issuer:
+        token = issuer.token(LEAKER, keys, expires_in=600)
     edge_key = cwt.COSEKey.from_symmetric_key(signing, alg="HS256", kid="edge")
-    assert cwt.decode(bytes.fromhex(token), edge_key)[cwt.CWTClaims.SUB] == LEAKER
+    assert cwt.decode(bytes.fromhex(token), edge_key)[cwt.CWTClaims.SUB] == issuer.work.id
 
 
 def try_cluster(present):
