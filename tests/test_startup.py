@@ -20,6 +20,7 @@ def nothing(number: int = 0): ...
 app = typer.Typer(rich_markup_mode=None)
 app.command()(nothing)
 app(["--help"], standalone_mode=False)
+app(["--number", "1"], standalone_mode=False)
 """
 
 EVERY_HELP = """

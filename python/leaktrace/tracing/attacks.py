@@ -40,7 +40,7 @@ class CountingAttack:
 
     def __call__(self, codewords: Bits, random: np.random.Generator) -> Floats:
         outputs = self.outputs(len(codewords))
-        ones, lots = codewords.sum(axis=0), random.random(codewords.shape[1])
+        ones, lots = codewords.sum(axis=0), random.random(len(codewords[0]))
         chosen = np.empty(len(ones))
         for count in np.unique(ones):
             limits, here = np.cumsum(outputs.chances[count])[:-1], ones == count
