@@ -75,7 +75,8 @@ def build_app() -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command and exit. Every failure exits with 2, since 1 means that nobody was named."""
     try:
-        build_app()(arguments, prog_name="leaktrace")
+        # On Windows, Typer would expand even a quoted "leak[1].jpg" or "a$b" into something else.
+        build_app()(arguments, prog_name="leaktrace", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)
     except Exception as error:

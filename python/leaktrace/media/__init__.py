@@ -35,14 +35,18 @@ __all__ = [
 
 # Each is a package here with a `MEDIUM`. An original belongs to the first that recognises it.
 _MEDIA = ("picture", "video", "audio", "stream")
-_NEEDS_AV = 'video and audio need PyAV: pip install "av>=18"'
+_NEEDS_AV = 'video and audio need PyAV: pip install "av>=18.1.1,<19" soundfile'
+
+
+def _has_av() -> bool:
+    return all(map(find_spec, ("av", "soundfile")))
 
 
 def medium_named(name: str) -> Medium:
     """The medium that a stored work names."""
     if name not in _MEDIA:
         raise InputError(f"this version of leaktrace has no medium called {name!r}; upgrade it")
-    if name != "picture" and not find_spec("av"):
+    if name != "picture" and not _has_av():
         raise InputError(_NEEDS_AV)
     medium: Medium = import_module(f"{__name__}.{name}").MEDIUM
     return medium
@@ -54,7 +58,7 @@ def medium_for(path: Path) -> Medium:
     for name in _MEDIA:
         if (medium := medium_named(name)).recognises(path):
             return medium
-        if not find_spec("av"):
+        if not _has_av():
             raise UnreadableFileError(f"{unknown}, and {_NEEDS_AV}")
     raise UnreadableFileError(
         f"{unknown}, nor video or audio that can be read: it is damaged, or of another kind"
