@@ -66,19 +66,18 @@ class Shelf:
     """Works as a vault holds them, without the cost of writing every recipient's copy."""
 
     def __init__(self, originals, seed):
-        self.works, self.codes, self._descriptors = [], [], []
+        self.works, self.codes = [], []
         for path in originals:
             plan, key = AUDIO.plan(path), lt.Key.from_seed(seed).derive(path.name)
             code = lt.Codebook.tardos(key, users=100, length=plan.length)
-            facts = plan.marker_version, plan.parameters, code.biases
+            facts = plan.marker_version, plan.parameters, code.biases, plan.descriptor
             self.works.append(media.MarkedWork(path, key.derive("carriers"), *facts))
             self.codes.append(code)
-            self._descriptors.append(plan.descriptor)
 
     def trace(self, path):
         """(work, user) for everyone accused."""
         leak, readings = AUDIO.open_leak(path), []
-        ranking = leak.rank(self._descriptors, FIRST_ROUND)
+        ranking = leak.rank([work.descriptor for work in self.works], FIRST_ROUND)
         for candidate in ranking:
             work = self.works[candidate.index]
             if reading := leak.read(work):

@@ -79,7 +79,7 @@ class Studio:
     def register(path, seed=1):
         plan, key = AUDIO.plan(path), lt.Key.from_seed(seed)
         code = lt.Codebook.tardos(key, users=100, length=plan.length)
-        facts = plan.marker_version, plan.parameters, code.biases
+        facts = plan.marker_version, plan.parameters, code.biases, plan.descriptor
         return Recording(media.MarkedWork(path, key.derive("carriers"), *facts), plan, code)
 
 

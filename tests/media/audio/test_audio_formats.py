@@ -138,6 +138,7 @@ def test_itunes_tags_are_kept(studio):
 
     original, copy = tagged_copy(studio, "a.m4a", tag)
     assert dict(mp4.MP4(copy)) == dict(mp4.MP4(original))
+    assert media.medium_for(copy).covers(copy) == [COVER]
     assert media.medium_for(copy).name == "audio"
 
 

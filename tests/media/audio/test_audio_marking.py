@@ -1,4 +1,6 @@
+import errno
 import hashlib
+import io
 import tracemalloc
 from dataclasses import replace
 
@@ -116,6 +118,22 @@ def test_copies_written_together_are_those_written_alone(studio):
     assert [path.read_bytes() for path in paths] == [recording.copy(n).read_bytes() for n in (4, 2)]
 
 
+@pytest.mark.parametrize("name", ["a.flac", "a.mp3", "a.m4a", "a.ogg", "a.mka"])
+def test_a_full_disk_is_not_blamed_on_the_original(studio, name):
+    class Small(io.BytesIO):
+        def write(self, data):
+            if self.tell() + len(data) > 6000:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
+
+    codec = {"codec": "flac"} if name == "a.mka" else {}
+    original = studio.save(name, studio.music(3, 16_000, 1), 16_000, **codec)
+    parameters = {"samples": 48_000, "bit_rate": 48_000, "boosts": [1], "gain": 1}
+    work = media.MarkedWork(original, lt.Key.from_seed(0), "audio-1", parameters, np.full(8, 0.5))
+    with pytest.raises(OSError, match="No space"):
+        AUDIO.open_marker(work).write_copies(np.ones((1, 8), np.uint8), [Small()])
+
+
 def test_memory_does_not_grow_with_duration(studio):
     def peak(seconds):
         sound = np.random.default_rng(0).normal(0, 0.1, (1, 8000 * seconds))
@@ -126,4 +144,4 @@ def test_memory_does_not_grow_with_duration(studio):
         tracemalloc.stop()
         return most
 
-    assert peak(120) < peak(15) + 1_000_000  # The sound itself would be 4 MB more.
+    assert peak(80) < peak(15) + 700_000  # The sound itself would be 2 MB more.

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from leaktrace.media.containers import kinds_in
+from leaktrace.media.containers import covers_in, kinds_in
 from leaktrace.media.protocol import Advance, Leak, MarkedWork, Marker, MarkPlan, Medium, unwatched
 
 
 class Recordings(Medium):
-    """Its parts are imported late, since every file that is no picture is offered to it."""
+    """Its parts are imported late, since `recognises` is asked about files of other kinds."""
 
     name = "audio"
 
@@ -31,6 +31,9 @@ class Recordings(Medium):
         from leaktrace.media.audio.leak import AudioLeak
 
         return AudioLeak(path, advance)
+
+    def covers(self, original: Path) -> list[bytes]:
+        return list(covers_in(original).values())
 
 
 MEDIUM = Recordings()

@@ -1,6 +1,5 @@
 """A suspect file's sound, to be compared with many works."""
 
-import hashlib
 import weakref
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -19,7 +18,13 @@ from leaktrace.media.audio.matching import Guess, Index, likeness
 from leaktrace.media.audio.preview import PRESENT, Preview
 from leaktrace.media.audio.sound import Sound, salvaged_mono
 from leaktrace.media.audio.spool import Spool
-from leaktrace.media.containers import MOST_HOURS, decoding, main_stream, open_container, seconds_of
+from leaktrace.media.containers import (
+    checked_seconds,
+    decoding,
+    main_stream,
+    open_container,
+    seconds_of,
+)
 from leaktrace.media.protocol import Advance, Candidate, MarkedWork, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
 
@@ -28,18 +33,12 @@ _MOST_TRACKS = 32
 _CUT_SAMPLES = 64
 
 
-def digest_of(descriptor: bytes) -> str:
-    """Kept in a work's parameters, so that `read` can take up what `rank` found."""
-    return hashlib.sha256(descriptor).hexdigest()[:32]
-
-
 def _mono_track(path: Path, number: int, advance: Advance) -> Generator[Sound, None, None]:
     with decoding(path), open_container(path) as container:
         samples, declared = 0, seconds_of(container) * RATE
         for block in salvaged_mono(container, container.streams.audio[number], RATE):
             samples += block.shape[1]
-            if samples > 3600 * MOST_HOURS * RATE:
-                raise UnreadableFileError(f"it lasts more than the limit of {MOST_HOURS} hours")
+            checked_seconds(samples / RATE)
             advance(samples / max(declared, samples))
             yield block
 
@@ -54,7 +53,7 @@ class _Track:
 class AudioLeak:
     def __init__(self, path: Path, advance: Advance) -> None:
         self._path, self._advance = path, advance
-        self._found: dict[str, tuple[_Track, list[Guess]]] = {}
+        self._found: dict[bytes, tuple[_Track, list[Guess]]] = {}
         with decoding(path), open_container(path) as container:
             tracks = enumerate(container.streams.audio)
             self._numbers = [number for number, track in tracks if track.codec_context]
@@ -77,7 +76,7 @@ class AudioLeak:
         candidates = []
         for number, descriptor in enumerate(descriptors):
             if (found := self._match(descriptor)) and (votes := likeness(found[1])):
-                self._found[digest_of(descriptor)] = found
+                self._found[descriptor] = found
                 candidates.append(Candidate(number, votes))
         return sorted(candidates, key=lambda each: -each.likeness)[:limit]
 
@@ -89,17 +88,15 @@ class AudioLeak:
 
     def read(self, work: MarkedWork) -> Reading | None:
         layout.check_version(work)
+        found = self._found.get(work.descriptor) or self._match(work.descriptor)
+        if not (found and found[1]):
+            return None
+        leak, guesses = found[0].spool, found[1]
         with decoding(work.original):
             form = formats.form_of(work.original)
             with form.blocks(RATE) as blocks, closing(Spool(blocks, form.channels)) as original:
-                found = self._found.get(work.parameters["descriptor"]) or self._match(
-                    descriptor_of(block.mean(axis=0, keepdims=True) for block in original.more())
-                )
-                if not (found and found[1]):
-                    return None
-                leak = found[0].spool
-                blocks_heard = Follower(leak, original, work).follow(found[1])
-                return self._gather(blocks_heard, leak, original, len(work.biases))
+                heard = Follower(leak, original, work).follow(guesses)
+                return self._gather(heard, leak, original, len(work.biases))
 
     def _gather(
         self, blocks: Iterator[Heard], leak: Spool, original: Spool, length: int

@@ -10,11 +10,10 @@ from leaktrace.media.audio import formats
 from leaktrace.media.audio.formats import Form
 from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
 from leaktrace.media.audio.layout import MARKER_VERSION, RATE
-from leaktrace.media.audio.leak import digest_of
 from leaktrace.media.audio.matching import Index, likeness
 from leaktrace.media.audio.rehearsal import EDIT, Outcome, rehearse
 from leaktrace.media.audio.sound import Resampler, Sound, joined, windows
-from leaktrace.media.containers import MOST_HOURS, decoding
+from leaktrace.media.containers import checked_seconds, decoding
 from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
 
 _LEAST_SECONDS = 2
@@ -64,8 +63,7 @@ class _Survey:
         with form.blocks() as blocks:
             for block in blocks:
                 self.samples += block.shape[1]
-                if self.samples > 3600 * MOST_HOURS * form.rate:
-                    raise UnmarkableError(f"it lasts more than the limit of {MOST_HOURS} hours")
+                checked_seconds(self.samples / form.rate)
                 self._advance(self.samples / max(self.samples, form.declared_seconds * form.rate))
                 yield block
 
@@ -98,7 +96,6 @@ def plan(original: Path, advance: Advance) -> MarkPlan:
         "bit_rate": bit_rate,
         "boosts": outcome.boosts,
         "gain": min(1, math.floor(1000 * gain) / 1000),
-        "descriptor": digest_of(survey.descriptor),
     }
     coded_bytes = outcome.bytes_a_second * survey.samples / form.rate
     return MarkPlan(

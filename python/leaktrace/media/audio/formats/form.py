@@ -12,7 +12,7 @@ from av import AudioCodecContext, AudioFrame, AudioStream, Packet
 from av.container import InputContainer, OutputContainer
 
 from leaktrace.media.audio.sound import Sound, frame_of, intact_blocks
-from leaktrace.media.containers import open_container, seconds_of
+from leaktrace.media.containers import open_container, seconds_of, writing
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 Write = Callable[[Sound], None]
@@ -76,7 +76,7 @@ class Form:
     @contextmanager
     def bare_writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
         """Codes sound as a copy's is coded, in a file with no tags."""
-        with av.open(file, "w", self.muxer) as copy, self.muxing(copy, bit_rate) as write:
+        with writing(file, self.muxer) as copy, self.muxing(copy, bit_rate) as write:
             yield write
 
     @contextmanager

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from av import AudioStream
-from av.stream import AttachmentStream, Stream
+from av.stream import AttachmentStream
 
 from leaktrace.media.audio.formats.flac import flac_depth
 from leaktrace.media.audio.formats.form import Form, Write
-from leaktrace.media.containers import copy_labels, open_container, start_copy
+from leaktrace.media.containers import copy_labels, covers_in, open_container, start_copy
 from leaktrace.media.protocol import UnmarkableError
 
 
@@ -26,6 +26,7 @@ class Matroska(Form):
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
+        covers = covers_in(self.path)
         with (
             open_container(self.path) as source,
             start_copy(source, file, self.muxer) as copy,
@@ -35,12 +36,6 @@ class Matroska(Form):
             for each in source.streams:
                 if each.type != "audio":
                     name, kind = each.metadata["filename"], each.metadata["mimetype"]
-                    copy.add_attachment(name, kind, self._attached(each))
+                    data = each.data if isinstance(each, AttachmentStream) else covers[each.index]
+                    copy.add_attachment(name, kind, data)
             yield write
-
-    def _attached(self, stream: Stream) -> bytes:
-        if isinstance(stream, AttachmentStream):
-            return stream.data
-        # FFmpeg presents an attached picture as a video of one packet, which comes first.
-        with open_container(self.path) as source:
-            return bytes(next(source.demux(source.streams[stream.index])))

@@ -3,12 +3,12 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-import av
 from av import AudioStream
 
 from leaktrace.media.audio.formats.form import Form, Write, after_id3, copy_bytes
+from leaktrace.media.containers import writing
 
 _ID3V1_BYTES, _APE_FOOTER_BYTES = 128, 32
 
@@ -55,7 +55,7 @@ class _Tagged(Form):
         copy_bytes(self.path, 0, self._start, file)
         options = {"id3v2_version": "0"} if self.muxer == "mp3" else None
         with (
-            av.open(_After(file), "w", self.muxer, container_options=options) as copy,
+            writing(cast(BinaryIO, _After(file)), self.muxer, options) as copy,
             self.muxing(copy, bit_rate) as write,
         ):
             yield write

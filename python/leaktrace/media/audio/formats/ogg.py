@@ -5,10 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import BinaryIO
+from importlib.util import find_spec
+from typing import Any, BinaryIO
 
 import numpy as np
-import soundfile  # type: ignore[import-untyped]
 from av import AudioStream
 
 from leaktrace.media.audio.formats import pages
@@ -93,7 +93,11 @@ class Vorbis(_Ogg):
             yield lambda sound: copy.write(sound[order].T)
 
 
-def _open_vorbis(file: BinaryIO, rate: int, channels: int, quality: int) -> soundfile.SoundFile:
+def _open_vorbis(file: BinaryIO, rate: int, channels: int, quality: int) -> Any:
+    if not find_spec("soundfile"):
+        raise UnmarkableError('writing Vorbis needs libsndfile: pip install "soundfile>=0.13"')
+    import soundfile  # type: ignore[import-untyped]
+
     level = 1 - quality / _QUALITIES
     return soundfile.SoundFile(
         file, "w", rate, channels, "VORBIS", format="OGG", compression_level=level
