@@ -43,7 +43,7 @@ def command(label: str, *arguments: object) -> str:
 
 
 def latency(label: str, call: Callable[[str], object]) -> None:
-    times = []
+    times, began = [], time.process_time()
     for number in range(CALLS):
         start = time.perf_counter()
         call(f"newcomer-{number}")
@@ -51,7 +51,7 @@ def latency(label: str, call: Callable[[str], object]) -> None:
     middle, slow = statistics.median(times), statistics.quantiles(times, n=100)[-1]
     print(
         f"{label}: median {1e3 * middle:.2f} ms (1/{SEGMENT_SECONDS / middle:,.0f} of a segment),"
-        f" 99% within {1e3 * slow:.2f} ms"
+        f" 99% within {1e3 * slow:.2f} ms; CPU {1e3 * (time.process_time() - began) / CALLS:.2f} ms"
     )
 
 

@@ -140,6 +140,24 @@ def test_a_person_keeps_their_identifier_across_works_but_not_their_codeword(vau
     assert np.sum(codewords(vault, first) != codewords(vault, second)) > 50
 
 
+def test_large_descriptors_are_read_only_when_asked_for(vault, tmp_path):
+    small = register(vault, "a.jpg", "Ana")
+    (film := tmp_path / "film").write_text("a film")
+    large = vault.register(film, file_sha256(film), MARKING, bytes(10**6))
+    assert list(vault.descriptors("test")) == [small.id]
+    vault.issue(large, vault.enrol([lt.Recipient("Ana")]))
+    descriptors = vault.descriptors("test")
+    execute(vault, "UPDATE descriptors SET descriptor = x'01'")
+    assert dict(descriptors) == {small.id: b"descriptor", large.id: b"\x01"}
+
+
+def test_an_original_that_was_sound_is_checked_again_once_changed(vault):
+    work = register(vault, "a.jpg", "Ana")
+    vault.original(work).write_text("something else")
+    with pytest.raises(lt.VaultError, match="damaged"):
+        vault.original(work)
+
+
 def test_a_backup_stands_alone(vault, tmp_path):
     work = register(vault, "a.jpg", "Ana", "Ben")
     expected = codewords(vault, work)

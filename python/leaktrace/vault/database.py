@@ -1,10 +1,12 @@
 """The vault's SQLite file: its schema, its format version and its transactions."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 from .errors import VaultError
 
@@ -117,10 +119,15 @@ def reporting(path: Path) -> Iterator[None]:
         raise VaultError(f"cannot use the records in {path}: {error}") from error
 
 
+def uri_of(path: Path) -> str:
+    """`Path.as_uri` would make a Windows share's server an authority, which SQLite refuses."""
+    return "file:" + quote(os.fsencode(path.absolute()), safe="")
+
+
 def open_records(path: Path) -> sqlite3.Connection:
     """Call it, and use the result, within `reporting`."""
     db = sqlite3.connect(
-        f"{path.absolute().as_uri()}?mode=rw",
+        f"{uri_of(path)}?mode=rw",
         uri=True,
         timeout=_BUSY_SECONDS,
         isolation_level=None,
@@ -129,6 +136,7 @@ def open_records(path: Path) -> sqlite3.Connection:
     db.execute("PRAGMA foreign_keys = ON")
     # A commit deletes the journal; EXTRA makes that, too, survive a power cut.
     db.execute("PRAGMA synchronous = EXTRA")
+    db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain sync stops at the drive's cache.
     db.row_factory = sqlite3.Row
     return db
 

@@ -13,6 +13,8 @@ from ..errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 OWNER_ONLY = 0o600
+LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"})
+"""What systems leave in a folder that its owner takes to be empty."""
 
 
 def file_sha256(path: Path) -> str:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
+from pathlib import Path
 from typing import Self
 
 import filelock
@@ -30,6 +31,7 @@ class Folder:
             row = db.execute("SELECT key_check, salt, issue_only FROM vault").fetchone()
         check = row["key_check"]
         self._salt: bytes = row["salt"]
+        self._sound_originals: dict[Path, tuple[int, ...]] = {}
         self.is_issue_only = bool(row["issue_only"])
         self._key = None if check is None else layout.read_key(self.path / layout.KEY)
         if self._key is not None and layout.key_check(self._key) != check:

@@ -14,6 +14,7 @@ from ..keys import Key
 from .database import connect, start_records
 from .errors import VaultError
 from .files import (
+    LITTER,
     OWNER_ONLY,
     PARTIAL_SUFFIX,
     file_sha256,
@@ -43,7 +44,7 @@ def check_unused(folder: Path) -> None:
         return
     if ORIGINALS in names:
         raise VaultError(f"the vault in {folder} has lost its {RECORDS}: restore a backup")
-    if any(PARTIAL_SUFFIX not in name for name in names - {KEY, LOCK, ".DS_Store", "lost+found"}):
+    if any(PARTIAL_SUFFIX not in name for name in names - {KEY, LOCK, *LITTER}):
         raise VaultError(f"{folder} is not a vault, and holds other files: choose a new folder")
 
 

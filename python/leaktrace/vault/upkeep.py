@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from . import layout
-from .database import connect, start_records, transaction
+from .database import connect, start_records, transaction, uri_of
 from .errors import VaultError
 from .records import Work, load_work
 from .viewers import identifier_of
@@ -37,6 +37,7 @@ _ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {
 def verify(vault: "Vault") -> list[str]:
     if problems := _record_problems(vault.path / layout.RECORDS):
         return problems
+    vault = type(vault)(vault.path)  # This one has taken no original on trust yet.
     for work in vault.works():
         has_original = work.sha256 and not vault.is_issue_only
         for check in (vault.work_key, vault.original) if has_original else (vault.work_key,):
@@ -64,7 +65,7 @@ def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only:
     with _new_vault(vault, destination) as records:
         # Rows are copied into an empty file: a pruned copy would keep others' names in free pages.
         with connect(records) as db:
-            db.execute("ATTACH ? AS source", ((vault.path / layout.RECORDS).as_uri(),))
+            db.execute("ATTACH ? AS source", (uri_of(vault.path / layout.RECORDS),))
             start_records(db, None, _salt(db, "source"), issue_only=issue_only)
             db.execute("CREATE TEMP TABLE chosen (id TEXT)")
             db.executemany("INSERT INTO chosen VALUES (?)", [(work.id,) for work in works])

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,9 +23,26 @@ BRING_HOME = "viewers issued from an export are tested only after `leaktrace vau
 
 # A million viewers of a two-hour film fit. Further codewords are derived again at each scan.
 _CODE_BYTES = 460 * 10**6
+# A picture's descriptor is smaller, and a film's takes megabytes.
+_SMALL_BYTES = 1 << 17
 # When a work may first have left. A stream's viewers may be on record in an export alone.
 _FIRST_OUT = f"""(CASE medium WHEN '{STREAM}' THEN registered
     ELSE (SELECT min(issued) FROM issues WHERE issues.work = works.number) END)"""
+
+
+class _Descriptors(Mapping[str, bytes]):
+    def __init__(self, small: dict[str, bytes | None], read: Callable[[str], bytes]) -> None:
+        self._small, self._read = small, read
+
+    def __getitem__(self, work_id: str) -> bytes:
+        known = self._small[work_id]
+        return self._read(work_id) if known is None else known
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._small)
+
+    def __len__(self) -> int:
+        return len(self._small)
 
 
 class Works(Folder):
@@ -62,21 +79,21 @@ class Works(Folder):
         with self._read() as db:
             return [medium for (medium,) in db.execute(query)]
 
-    def descriptors(self, medium: str) -> dict[str, bytes]:
-        """By id, for every work of a medium that anyone may have received."""
+    def descriptors(self, medium: str) -> Mapping[str, bytes]:
+        """By id, for every work of a medium that anyone may have received.
+
+        Large ones are read each time that they are asked for, and are not kept.
+        """
         self._check_traces()
-        query = f"""SELECT id, descriptor FROM works JOIN descriptors ON work = number
+        query = f"""SELECT id, CASE WHEN length(descriptor) <= {_SMALL_BYTES} THEN descriptor END
+            FROM works JOIN descriptors ON work = number
             WHERE medium = ? AND {_FIRST_OUT} IS NOT NULL ORDER BY number"""
         with self._read() as db:
-            return dict(db.execute(query, (medium,)).fetchall())
+            return _Descriptors(dict(db.execute(query, (medium,)).fetchall()), self._descriptor)
 
     def descriptor(self, work: Work) -> bytes:
         self._check_traces()
-        query = f"SELECT descriptor FROM descriptors WHERE work = {WORK}"
-        with self._read() as db:
-            if not (row := db.execute(query, (work.id,)).fetchone()):
-                raise VaultError(f"the records are damaged: {work.name} has lost its descriptor")
-        return bytes(row[0])
+        return self._descriptor(work.id)
 
     def works_made_after(self, work: Work) -> dict[str, str]:
         """The media of the works that could hold a copy of this one, by id, the largest first."""
@@ -122,7 +139,7 @@ class Works(Folder):
         if work.sha256 is None:
             raise InputError(f"{work.name} was registered without an original")
         path = self.path / layout.ORIGINALS / work.sha256
-        if not path.exists() or file_sha256(path) != work.sha256:
+        if not self._is_sound(path):
             raise VaultError(
                 f"the original of {work.name} is missing from the vault or damaged: copy it, or"
                 f" its backup, to {path}"
@@ -156,6 +173,24 @@ class Works(Folder):
         query = f"SELECT description FROM packages WHERE work = {WORK} ORDER BY number"
         with self._read() as db:
             return [description for (description,) in db.execute(query, (work.id,))]
+
+    def _descriptor(self, work_id: str) -> bytes:
+        query = f"SELECT descriptor FROM descriptors WHERE work = {WORK}"
+        with self._read() as db:
+            if not (row := db.execute(query, (work_id,)).fetchone()):
+                raise VaultError(f"the records are damaged: {work_id} has lost its descriptor")
+        return bytes(row[0])
+
+    def _is_sound(self, original: Path) -> bool:
+        """A film takes long to hash, so that is repeated only if its file has been touched."""
+        if not original.exists():
+            return False
+        stat = original.stat()
+        state = stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        if self._sound_originals.get(original) != state and file_sha256(original) != original.name:
+            return False
+        self._sound_originals[original] = state
+        return True
 
     def _check_traces(self) -> None:
         if self.is_issue_only:

@@ -1,6 +1,8 @@
 """Packages, as FFmpeg plays them and as the m3u8 library reads them."""
 
+import errno
 import io
+import os
 import re
 import shutil
 from fractions import Fraction
@@ -232,6 +234,18 @@ def test_an_interrupted_package_is_not_one_and_can_be_made_again(made):
     assert len(list(Path("killed").rglob("segments/*.m4s"))) == 16
     with pytest.raises(lt.InputError, match="export again"):
         made.issuer.write_playlist("ana", "killed")
+
+
+def test_a_full_disk_is_not_blamed_on_the_film(made, run, monkeypatch):
+    def fsync(descriptor):
+        if any(Path("site").rglob("*.m4s")):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    lt.Vault(made.vault).backup("vault")
+    monkeypatch.setattr(os, "fsync", fsync)
+    result = run("stream", "package", made.film, "--out", "site", "--segment-seconds", 0.5)
+    assert (result.code, result.err) == (2, "error: No space left on device\n")
+    assert list(Path("site").iterdir()) == []
 
 
 def test_a_screener_may_be_streamed_but_its_copy_may_not():

@@ -10,7 +10,7 @@ import filelock
 
 from ...errors import InputError
 from ...vault import Work
-from ...vault.files import durable_file, sync_folder
+from ...vault.files import LITTER, durable_file, sync_folder
 from .addresses import FOLDERS, MASTER
 from .description import Description, Layout
 
@@ -22,7 +22,6 @@ _UNFINISHED = ".leaktrace-unfinished"
 _LOCK = "lock"
 # Servers that would list a folder, and with it every secret address, show this file instead.
 _NO_LISTING = "index.html"
-_LITTER = {_UNFINISHED, ".DS_Store", "lost+found"}
 
 
 def label_of(folder: Path) -> tuple[str, str] | None:
@@ -43,7 +42,7 @@ def check_free(folder: Path) -> None:
                 f"{folder} is inside the package {above}, whose viewers could fetch it: give each"
                 " package a folder of its own"
             )
-    if folder.exists() and {path.name for path in folder.iterdir()} - _LITTER:
+    if folder.exists() and {path.name for path in folder.iterdir()} - {_UNFINISHED, *LITTER}:
         raise InputError(f"{folder} is not empty: give each package a new folder")
 
 
