@@ -93,7 +93,7 @@ def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[
         yield search.match
     for medium in media:
         if isinstance(medium, VisualMedium) and isinstance(own, VisualMedium):
-            ids, descriptors = zip(*catalogue.descriptors(medium).items(), strict=True)
+            ids = (descriptors := catalogue.descriptors(medium)).ids
             read = {number for number, work_id in enumerate(ids) if work_id in search.shown}
             for number, part in medium.insets(path, own.canvases(path, advance), descriptors, read):
                 if match := read_against(part, vault.work(ids[number]), vault):

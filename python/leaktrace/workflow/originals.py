@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..media import MarkPlan, Medium, medium_for
 from ..media.protocol import Advance
 from ..vault import Marking, Vault
-from ..vault.files import file_sha256
+from ..vault.files import LITTER, file_sha256
 from ..vault.folder_names import folder_key
 from .nesting import work_marked_in
 from .progress import Progress, step_of
@@ -69,7 +69,7 @@ def survey(
 
 def _files_in(path: Path) -> list[Path]:
     inside = sorted(path.iterdir()) if path.is_dir() else []
-    return [file for file in inside if not file.name.startswith(".")] or [path]
+    return [file for file in inside if file.name[0] != "." and file.name not in LITTER] or [path]
 
 
 def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Original:

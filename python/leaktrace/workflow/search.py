@@ -1,9 +1,10 @@
 """Finding which work a file shows. No codeword is used, so the choice favours nobody."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..media import Leak, MarkedWork, Medium, Reading, media_showing, medium_for
@@ -41,16 +42,29 @@ class Search:
     """Those of them that it shows."""
 
 
+class Descriptors(Sequence[bytes]):
+    """A medium's descriptors in order. A film's is large, and is not held."""
+
+    def __init__(self, by_id: Mapping[str, bytes]) -> None:
+        self._by_id, self.ids = by_id, list(by_id)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._by_id[self.ids[number]]
+
+
 class Catalogue:
     """The works that anyone had received when each medium was first searched."""
 
     def __init__(self, vault: Vault) -> None:
         self.vault = vault
-        self._descriptors: dict[str, dict[str, bytes]] = {}
+        self._descriptors: dict[str, Descriptors] = {}
 
-    def descriptors(self, medium: Medium) -> dict[str, bytes]:
+    def descriptors(self, medium: Medium) -> Descriptors:
         if medium.name not in self._descriptors:
-            self._descriptors[medium.name] = self.vault.descriptors(medium.name)
+            self._descriptors[medium.name] = Descriptors(self.vault.descriptors(medium.name))
         return self._descriptors[medium.name]
 
     def search(self, path: Path, advance: Advance = unwatched) -> Search:
@@ -77,11 +91,11 @@ class Catalogue:
         return Search(leaks, best, list(alike), frozenset(tried), frozenset(shown))
 
 
-def _rankings(leak: Leak, descriptors: dict[str, bytes]) -> Iterator[list[str]]:
+def _rankings(leak: Leak, descriptors: Descriptors) -> Iterator[list[str]]:
     """Ever longer lists of the ids of look-alikes, until one has them all."""
-    ids, limit = list(descriptors), FIRST_ROUND
+    limit = FIRST_ROUND
     while True:
-        ranking = [ids[each.index] for each in leak.rank(list(descriptors.values()), limit)]
+        ranking = [descriptors.ids[each.index] for each in leak.rank(descriptors, limit)]
         yield ranking
         if len(ranking) < limit:
             return
