@@ -40,19 +40,16 @@ def intact_blocks(
     # FLAC's checksums are ignored unless asked for.
     if track.codec_context.name == "flac":
         track.codec_context.options = {"err_detect": "crccheck+explode"}
-    converter = AudioResampler("fltp", None, rate, _BLOCK_SAMPLES, threads=1)
 
-    def checked(frame: AudioFrame | None) -> Iterator[Sound]:
-        if frame and (frame.rate, frame.layout.nb_channels) != form:
+    def checked(frame: AudioFrame) -> AudioFrame:
+        if (frame.rate, frame.layout.nb_channels) != form:
             raise UnreadableFileError("its sample rate or its channels change along the way")
-        for block in map(sound_of, converter.resample(frame)):
-            if not max(block.max(), -block.min()) < _LOUDEST:
-                raise UnreadableFileError("it is damaged: some of its samples are not sound")
-            yield block
+        return frame
 
-    for frame in container.decode(track):
-        yield from checked(frame)
-    yield from checked(None)
+    for block in _converted(map(checked, container.decode(track)), None, rate):
+        if not max(block.max(), -block.min()) < _LOUDEST:
+            raise UnreadableFileError("it is damaged: some of its samples are not sound")
+        yield block
 
 
 def salvaged_mono(container: InputContainer, track: AudioStream, rate: int) -> Iterator[Sound]:
@@ -60,17 +57,25 @@ def salvaged_mono(container: InputContainer, track: AudioStream, rate: int) -> I
     frames = _salvaged_frames(container, track)
     for form, run in groupby(frames, lambda each: (each.rate, each.layout.name, each.format.name)):
         if form[0] in _SALVAGED_RATES:
-            for frame in _mixed_down(run, rate):
-                block = sound_of(frame)
-                yield np.where(abs(block) < _LOUDEST, block, np.float32(0))
+            with suppress(av.FFmpegError):  # a layout for which FFmpeg knows no mix
+                for block in _converted(run, "mono", rate):
+                    yield np.where(abs(block) < _LOUDEST, block, np.float32(0))
 
 
-def _mixed_down(frames: Iterable[AudioFrame], rate: int) -> Iterator[AudioFrame]:
-    converter = AudioResampler("fltp", "mono", rate, _BLOCK_SAMPLES, threads=1)
-    with suppress(av.FFmpegError):  # a layout for which FFmpeg knows no mix
-        for frame in frames:
-            yield from converter.resample(frame)
-        yield from converter.resample(None)
+def _converted(
+    frames: Iterable[AudioFrame], layout: str | None, rate: int | None
+) -> Iterator[Sound]:
+    converter = AudioResampler("fltp", layout, rate, _BLOCK_SAMPLES, threads=1)
+    # A codec's frames are short, and each call to the converter has a cost of its own.
+    gathered = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        gathered.write(frame)
+        if gathered.samples >= _BLOCK_SAMPLES:
+            yield from map(sound_of, converter.resample(gathered.read()))
+    if gathered.samples:
+        yield from map(sound_of, converter.resample(gathered.read()))
+    yield from map(sound_of, converter.resample(None))
 
 
 def _salvaged_frames(container: InputContainer, track: AudioStream) -> Iterator[AudioFrame]:
