@@ -81,7 +81,7 @@ def test_cuts_in_any_order_among_other_music(studio, track):
     reading = recording.read(studio.wav("leak.wav", np.hstack(parts)))
     assert recording.accused(reading) == [2]
     assert reading.facts["cuts"] == 1
-    assert reading.facts["seconds_read"] == pytest.approx(8.6, abs=0.3)
+    assert reading.facts["seconds matched"] == pytest.approx(8.6, abs=0.3)
     assert reading.stretches[0].start == pytest.approx(7, abs=0.1)
     assert reading.stretches[0].work_start == pytest.approx(13.3, abs=0.1)
     assert reading.stretches[-1].end == pytest.approx(15.6, abs=0.1)
@@ -91,7 +91,7 @@ def test_a_long_silence_is_passed(studio):
     sound = studio.music(14, 16_000, 1).copy()
     sound[:, 3 * 16_000 : 11 * 16_000] = 0
     recording = studio.register(studio.wav("a.wav", sound, 16_000))
-    assert recording.read(recording.copy(0)).facts["seconds_read"] == pytest.approx(6, abs=0.2)
+    assert recording.read(recording.copy(0)).facts["seconds matched"] == pytest.approx(6, abs=0.2)
 
 
 def test_the_pilot_tells_which_turn_of_a_loop_a_leak_holds(studio):
@@ -115,7 +115,7 @@ def test_a_damaged_leak_is_read_as_far_as_it_goes(studio, track):
     content[size // 4 : size // 4 + 20_000] = bytes(20_000)
     path.write_bytes(content[: size * 3 // 4])
     reading = recording.read(path)
-    assert reading.facts["seconds_read"] > 7
+    assert reading.facts["seconds matched"] > 7
     assert recording.accused(reading) == [1]
 
 

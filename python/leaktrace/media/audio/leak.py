@@ -117,8 +117,8 @@ class AudioLeak:
             last, end = place, stretch.end
             self._advance(min(1, place.end / leak.samples))
         facts: dict[str, float | bool | str] = {
-            "starts_in_the_work_at": clock(stretches.all[0].work_start),
-            "seconds_read": round(seconds, 1),
+            "starts in the original at": clock(stretches.all[0].work_start),
+            "seconds matched": round(seconds, 1),
             "speed": round(speeds / seconds if seconds else 1 / last.step, 4),
             "cuts": cuts,
         }
