@@ -1,6 +1,6 @@
 """`python -m leaktrace`."""
 
-from .cli.app import main
+from leaktrace.cli.app import main
 
 if __name__ == "__main__":
     main()

@@ -4,7 +4,7 @@ from typing import TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native_types import Hits, Model, Query, RawVerdict, Users, Work
+from leaktrace._native_types import Hits, Model, Query, RawVerdict, Users, Work
 
 __all__ = [
     "MAX_COLLUDERS",

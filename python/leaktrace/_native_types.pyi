@@ -6,7 +6,7 @@ from typing import TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from ._native import Codebook
+from leaktrace._native import Codebook
 
 _Floats: TypeAlias = NDArray[np.float64]
 

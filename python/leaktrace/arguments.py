@@ -2,12 +2,15 @@
 
 import math
 import operator
+from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import InputError
+from leaktrace.errors import InputError
+
+AnyPath = str | PathLike[str]
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int) -> int:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .errors import InputError
-from .outputs import replacing
-from .tables import save_table
+from leaktrace.errors import InputError
+from leaktrace.outputs import replacing
+from leaktrace.tables import save_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arguments import numeric_array
-from .errors import InputError
-from .outputs import replacing
+from leaktrace.arguments import numeric_array
+from leaktrace.errors import InputError
+from leaktrace.outputs import replacing
 
 # What NumPy raises for a damaged header, which is a Python literal.
 _DAMAGE = (ValueError, EOFError, TypeError, OverflowError, SyntaxError, TokenError, RecursionError)

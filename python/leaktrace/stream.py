@@ -1,10 +1,10 @@
 """A/B streaming: package a film once, issue its viewers, and trace recordings with `trace`."""
 
-from .workflow.stream.issuing import Issued, Issuer, issue
-from .workflow.stream.packaging import Package, package
-from .workflow.stream.registering import Stream, register
-from .workflow.stream.tokens import TokenKeys
-from .workflow.stream.viewer_lists import read_viewers
+from leaktrace.workflow.stream.issuing import Issued, Issuer, issue
+from leaktrace.workflow.stream.packaging import Package, package
+from leaktrace.workflow.stream.registering import Stream, register
+from leaktrace.workflow.stream.tokens import TokenKeys
+from leaktrace.workflow.stream.viewer_lists import read_viewers
 
 __all__ = [
     "Issued",

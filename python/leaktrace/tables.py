@@ -12,8 +12,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from .errors import InputError
-from .outputs import replacing
+from leaktrace.errors import InputError
+from leaktrace.outputs import replacing
 
 MAX_BYTES = 256 << 20
 

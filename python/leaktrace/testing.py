@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.typing import NDArray
 
-from .keys import Key
-from .tracing.attacks import ATTACKS, Bits
-from .tracing.baselines import Decoder
-from .tracing.codebook import Codebook
-from .tracing.distortion import Distortion
-from .tracing.performance import Performance
-from .tracing.simulation import simulate
-from .tracing.soft import Floats
-from .tracing.trial import Scenario, Trial
+from leaktrace.keys import Key
+from leaktrace.tracing.attacks import ATTACKS, Bits
+from leaktrace.tracing.baselines import Decoder
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.distortion import Distortion
+from leaktrace.tracing.performance import Performance
+from leaktrace.tracing.simulation import simulate
+from leaktrace.tracing.soft import Floats
+from leaktrace.tracing.trial import Scenario, Trial
 
 _SEEDS = st.integers(0, 2**32)
 _BIAS_LAWS = st.sampled_from(["tuned", "arcsine"])

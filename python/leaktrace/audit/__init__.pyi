@@ -1,10 +1,10 @@
 from . import optimize as optimize
 from . import theory as theory
+from .curves import Curve as Curve
 from .estimate import CarrierEstimate as CarrierEstimate
 from .estimate import estimate_carriers as estimate_carriers
 from .estimators.classic import from_cost as from_cost
 from .estimators.methods import METHODS as METHODS
-from .exposure import Curve as Curve
 from .exposure import Exposure as Exposure
 from .exposure import audit_scheme as audit_scheme
 from .figures import redraw_figures as redraw_figures

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace import spread
-
-from . import theory
+from leaktrace.audit import theory
 
 Points = dict[int, float]
 

@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.arguments import whole_number
+from leaktrace.audit.estimators.methods import Knowledge, Method, battery
+from leaktrace.audit.observations import Array, Observations
+from leaktrace.audit.trust import Trust, choose
 from leaktrace.errors import InputError
 from leaktrace.spread.additive import antipodal
 from leaktrace.spread.scheme import Seed
-
-from .estimators.methods import Knowledge, Method, battery
-from .observations import Array, Observations
-from .trust import Trust, choose
 
 MAX_CARRIERS = 32
 ROWS_PER_CARRIER = 4

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leaktrace.audit.estimate import estimate_carriers
+from leaktrace.audit.estimators.methods import Method
+from leaktrace.audit.metrics import correlation, subspace_correlation
+from leaktrace.audit.observations import Array, Observations
 from leaktrace.errors import InputError
 from leaktrace.spread.linear import CircularISS
 from leaktrace.spread.scheme import Scheme
-
-from .estimate import estimate_carriers
-from .estimators.methods import Method
-from .metrics import correlation, subspace_correlation
-from .observations import Array, Observations
 
 Draw = Callable[[np.random.Generator, int], Array]
 """Gives that many hosts."""

@@ -11,13 +11,10 @@ from numpy.typing import ArrayLike
 
 from leaktrace import charts, spread
 from leaktrace.arguments import real_number, whole_number
-from leaktrace.errors import InputError
-from leaktrace.spread.cones import DoubleCone
-
-from .curves import Curve, find_curve, theory_curves
-from .estimate import ROWS_PER_CARRIER
-from .estimators.methods import METHODS, Method, has_mean, name_of
-from .experiment import (
+from leaktrace.audit.curves import Curve, find_curve, theory_curves
+from leaktrace.audit.estimate import ROWS_PER_CARRIER
+from leaktrace.audit.estimators.methods import METHODS, Method, has_mean, name_of
+from leaktrace.audit.experiment import (
     KNOWN_SUFFIX,
     MAX_TRIALS,
     Draw,
@@ -26,7 +23,9 @@ from .experiment import (
     needs_messages,
     scaled_hosts,
 )
-from .observations import MAX_ENTRIES, Array, Observations
+from leaktrace.audit.observations import MAX_ENTRIES, Array, Observations
+from leaktrace.errors import InputError
+from leaktrace.spread.cones import DoubleCone
 
 SIMULATED = (*METHODS, *(name + KNOWN_SUFFIX for name in ("best", "ml", "whitened")))
 

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from leaktrace.audit.observations import Array, check_size
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
 from leaktrace.spread.blocks import BlockLayout
-
-from .observations import Array, check_size
 
 PICTURE_SUFFIXES = ".bmp .gif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
 # Pillow names the format of .pgm files PPM too.

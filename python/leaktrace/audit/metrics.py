@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leaktrace.audit.observations import Array
+from leaktrace.audit.optimize import orthonormal
 from leaktrace.errors import InputError
-
-from .observations import Array
-from .optimize import orthonormal
 
 
 def correlation(estimate: ArrayLike, carriers: ArrayLike) -> float:

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from .estimators import held_out
-from .estimators.fit import Found
-from .estimators.methods import Attempt, Knowledge
-from .metrics import subspace_correlation
-from .observations import Observations
-from .optimize import orthonormal
+from leaktrace.audit.estimators import held_out
+from leaktrace.audit.estimators.fit import Found
+from leaktrace.audit.estimators.methods import Attempt, Knowledge
+from leaktrace.audit.metrics import subspace_correlation
+from leaktrace.audit.observations import Observations
+from leaktrace.audit.optimize import orthonormal
 
 CONFIDENT = 1e-3
 STABLE = 0.5

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ..errors import Error
-from .output import EXIT_ERROR, EXIT_INTERRUPTED, describe, warn
+from leaktrace.cli.output import EXIT_ERROR, EXIT_INTERRUPTED, describe, warn
+from leaktrace.errors import Error
 
 # Each is a module of this package with a function, or a Typer group, of the same name.
 # A module imports heavy libraries inside its function, so that --help stays quick.
@@ -37,7 +37,7 @@ class _Commands(TyperGroup):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from .._native import VERSION
+        from leaktrace._native import VERSION
 
         print(f"leaktrace {VERSION}")
         raise typer.Exit

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from leaktrace.cli.options import JsonOption
+from leaktrace.cli.output import progress_bar, say, say_json, say_table
+from leaktrace.cli.paths import check_outputs
 from leaktrace.errors import InputError
-
-from .options import JsonOption
-from .output import progress_bar, say, say_json, say_table
-from .paths import check_outputs
 
 if TYPE_CHECKING:
     from leaktrace.audit import CarrierEstimate, Curve

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..workflow.wording import BACK_UP, counted
-from .options import (
+from leaktrace.cli.options import (
     JsonOption,
     RecipientsOption,
     RenamedOption,
@@ -14,7 +13,8 @@ from .options import (
     VaultOption,
     listed_recipients,
 )
-from .output import say, say_json, warn
+from leaktrace.cli.output import say, say_json, warn
+from leaktrace.workflow.wording import BACK_UP, counted
 
 
 def codewords(
@@ -35,7 +35,7 @@ def codewords(
     json: JsonOption = False,
 ) -> None:
     """Issue each recipient a codeword, for another embedder to put in their copy."""
-    from ..workflow.external.codewords import export_codewords
+    from leaktrace.workflow.external.codewords import export_codewords
 
     result = export_codewords(
         work,

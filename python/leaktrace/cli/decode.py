@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..errors import InputError
-from .options import (
+from leaktrace.cli.options import (
     FalseAccusationOption,
     JsonOption,
     SameSourceOption,
     ThreadsOption,
     VaultOption,
 )
-from .output import say, say_json
-from .trace import say_verdict
+from leaktrace.cli.output import say, say_json
+from leaktrace.cli.trace import say_verdict
+from leaktrace.errors import InputError
 
 
 def decode(
@@ -47,10 +47,10 @@ def decode(
 
     Exits with 0 if someone is named, 1 if nobody is, and 2 on an error.
     """
-    from ..charts import check_plot_path
-    from ..vault.files import check_new
-    from ..workflow.external.decoding import decode_files
-    from ..workflow.report import write_plot
+    from leaktrace.charts import check_plot_path
+    from leaktrace.vault.files import check_new
+    from leaktrace.workflow.external.decoding import decode_files
+    from leaktrace.workflow.report import write_plot
 
     if plot:
         check_plot_path(plot)

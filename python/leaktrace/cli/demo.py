@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from .options import ReportOption
-from .output import progress_bar, say, warn
-from .trace import say_verdict
+from leaktrace.cli.options import ReportOption
+from leaktrace.cli.output import progress_bar, say, warn
+from leaktrace.cli.trace import say_verdict
 
 
 def demo(
@@ -19,9 +19,9 @@ def demo(
     report: ReportOption = None,
 ) -> None:
     """Mark a picture, mix some of the copies, and trace the mix. Your vault is not touched."""
-    from ..vault.files import check_new
-    from ..workflow import demo as story
-    from ..workflow.report import write_report
+    from leaktrace.vault.files import check_new
+    from leaktrace.workflow import demo as story
+    from leaktrace.workflow.report import write_report
 
     if report:
         check_new(report)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..workflow.wording import BACK_UP, counted
-from .options import (
+from leaktrace.cli.options import (
     JsonOption,
     RecipientsOption,
     RenamedOption,
@@ -15,10 +14,11 @@ from .options import (
     VaultOption,
     listed_recipients,
 )
-from .output import EXIT_ERROR, progress_bar, say, say_json, warn
+from leaktrace.cli.output import EXIT_ERROR, progress_bar, say, say_json, warn
+from leaktrace.workflow.wording import BACK_UP, counted
 
 if TYPE_CHECKING:
-    from ..workflow.marking import MarkResult
+    from leaktrace.workflow.marking import MarkResult
 
 
 def mark(
@@ -38,7 +38,7 @@ def mark(
     Run it again to finish an interrupted run or to add recipients. Exits with 2 if any file was
     refused.
     """
-    from ..workflow import marking
+    from leaktrace.workflow import marking
 
     listed = listed_recipients(to, recipients)
     with progress_bar("Marking") as progress:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
-from ..errors import Error
+from leaktrace.errors import Error
 
 EXIT_ERROR = 2
 EXIT_INTERRUPTED = 130

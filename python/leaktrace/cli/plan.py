@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from .options import JsonOption
-from .output import say, say_json
-from .paths import check_outputs
+from leaktrace.cli.options import JsonOption
+from leaktrace.cli.output import say, say_json
+from leaktrace.cli.paths import check_outputs
 
 
 def plan(

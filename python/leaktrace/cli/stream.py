@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO, cast
 
 import typer
 
-from ..errors import InputError
-from ..workflow.wording import BACK_UP, counted
-from .options import JsonOption, ThreadsOption, VaultOption
-from .output import progress_bar, say, say_json, warn
+from leaktrace.cli.options import JsonOption, ThreadsOption, VaultOption
+from leaktrace.cli.output import progress_bar, say, say_json, warn
+from leaktrace.errors import InputError
+from leaktrace.workflow.wording import BACK_UP, counted
 
 if TYPE_CHECKING:
-    from ..stream import Issuer, Stream
+    from leaktrace.stream import Issuer, Stream
 
 stream = typer.Typer(
     help="Serve every viewer a traceable stream, from two encodes.",
@@ -45,7 +45,7 @@ def package(
     json: JsonOption = False,
 ) -> None:
     """Encode a film as HLS, with every segment in two variants."""
-    from ..workflow.stream import packaging
+    from leaktrace.workflow.stream import packaging
 
     with progress_bar("Packaging") as progress:
         result = packaging.package(
@@ -87,7 +87,7 @@ def register(
     json: JsonOption = False,
 ) -> None:
     """Add a stream that your own packager marks and your own detector reads."""
-    from ..workflow.stream import registering
+    from leaktrace.workflow.stream import registering
 
     result = registering.register(
         name, length, audience=audience, max_colluders=max_colluders, vault=vault, notify=warn
@@ -133,9 +133,9 @@ def issue(
 
     One --viewer's is printed alone, and several viewers' as CSV.
     """
-    from ..tables import write_table
-    from ..workflow.stream import issuing
-    from ..workflow.stream.viewer_lists import read_viewers
+    from leaktrace.tables import write_table
+    from leaktrace.workflow.stream import issuing
+    from leaktrace.workflow.stream.viewer_lists import read_viewers
 
     with issuing.Issuer(work, vault=vault) as issuer:
         handout = _handout(issuer, playlists, tokens, expires_in, codewords)
@@ -173,7 +173,7 @@ def keys(
     ] = "etsi",
 ) -> None:
     """Draw keys for tokens, if your edge has none yet."""
-    from ..workflow.stream.tokens import TokenKeys
+    from leaktrace.workflow.stream.tokens import TokenKeys
 
     TokenKeys.create(file, vendor=vendor, dialect=dialect)
     say(f"Wrote {file}. Give its keys to your edge, and to nobody else.")
@@ -187,8 +187,8 @@ def _handout(
     codewords: bool,
 ) -> tuple[str, Callable[[str], str]] | None:
     """The name of what each viewer is given, and what makes it."""
-    from ..workflow.external.codewords import as_text
-    from ..workflow.stream.tokens import TokenKeys, checked_life
+    from leaktrace.workflow.external.codewords import as_text
+    from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
 
     if bool(folder) + bool(keys_file) + codewords > 1:
         raise InputError("give only one of --playlists, --tokens and --codewords")

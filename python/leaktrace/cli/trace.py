@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import InputError
-from ..workflow.wording import cautions, counted, headline, is_spliced, minutes, mixing
-from .options import (
+from leaktrace.cli.options import (
     FalseAccusationOption,
     JsonOption,
     ReportOption,
@@ -15,10 +13,12 @@ from .options import (
     ThreadsOption,
     VaultOption,
 )
-from .output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
+from leaktrace.cli.output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
+from leaktrace.errors import InputError
+from leaktrace.workflow.wording import cautions, counted, headline, is_spliced, minutes, mixing
 
 if TYPE_CHECKING:
-    from ..workflow.verdicts import Trace
+    from leaktrace.workflow.verdicts import Trace
 
 
 def trace(
@@ -42,10 +42,10 @@ def trace(
 
     Exits with 0 if someone is named, 1 if nobody is, and 2 if any file could not be traced.
     """
-    from ..vault import Vault
-    from ..vault.files import check_new
-    from ..workflow import tracing
-    from ..workflow.report import write_report
+    from leaktrace.vault import Vault
+    from leaktrace.vault.files import check_new
+    from leaktrace.workflow import tracing
+    from leaktrace.workflow.report import write_report
 
     store = Vault(vault)
     if report:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..workflow.wording import counted
-from .options import JsonOption, VaultOption
-from .output import EXIT_ERROR, say, say_json, say_table
+from leaktrace.cli.options import JsonOption, VaultOption
+from leaktrace.cli.output import EXIT_ERROR, say, say_json, say_table
+from leaktrace.workflow.wording import counted
 
 vault = typer.Typer(
     help="List, verify, back up, export or merge the vault.",
@@ -25,7 +25,7 @@ def list_(
     json: JsonOption = False,
 ) -> None:
     """List the works, or everyone who received one."""
-    from ..vault import Vault
+    from leaktrace.vault import Vault
 
     store = Vault(folder)
     rows: list[dict[str, object]]
@@ -68,7 +68,7 @@ def list_(
 @vault.command()
 def verify(folder: VaultOption = None, json: JsonOption = False) -> None:
     """Check the records, the key and every original. Exits with 2 if anything is wrong."""
-    from ..vault import Vault
+    from leaktrace.vault import Vault
 
     store = Vault(folder)
     problems = store.verify()
@@ -83,7 +83,7 @@ def verify(folder: VaultOption = None, json: JsonOption = False) -> None:
 @vault.command()
 def backup(destination: _Destination, folder: VaultOption = None) -> None:
     """Copy the whole vault, key included. The backup is itself a vault."""
-    from ..vault import Vault
+    from leaktrace.vault import Vault
 
     copy = Vault(folder).backup(destination)
     say(f"Backed up {counted(len(copy.works()), 'work')} to {copy.path}. Keep it private.")
@@ -103,7 +103,7 @@ def export(
 
     It holds their originals, their recipients and their own keys, but not the main key.
     """
-    from ..vault import Vault
+    from leaktrace.vault import Vault
 
     store = Vault(folder)
     chosen = [store.work(work, streams_first=issue_only) for work in works]
@@ -119,7 +119,7 @@ def merge(
     json: JsonOption = False,
 ) -> None:
     """Bring home the viewers who were issued elsewhere. It can be repeated at any time."""
-    from ..vault import Vault
+    from leaktrace.vault import Vault
 
     store = Vault(folder)
     for path in exports:

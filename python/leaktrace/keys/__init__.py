@@ -1,5 +1,5 @@
 """The secret key, its subkeys and its keyed streams."""
 
-from .key import Key
+from leaktrace.keys.key import Key
 
 __all__ = ["Key"]

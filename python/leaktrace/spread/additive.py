@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from leaktrace.errors import InputError
-
-from .carriers import Carriers, Signal
+from leaktrace.spread.carriers import Carriers, Signal
 
 
 def antipodal(bits: ArrayLike, dtype: DTypeLike = np.float32) -> Signal:

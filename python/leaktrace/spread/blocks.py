@@ -7,9 +7,8 @@ from numpy.typing import ArrayLike
 
 from leaktrace.arguments import numeric_array
 from leaktrace.errors import InputError
-
-from . import additive
-from .carriers import DenseCarriers, Signal
+from leaktrace.spread import additive
+from leaktrace.spread.carriers import DenseCarriers, Signal
 
 MAX_BLOCK_SIZE = 64
 

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.errors import InputError
-
-from . import additive
-from .carriers import DenseCarriers, Signal
-from .scheme import Scheme, Seed
+from leaktrace.spread import additive
+from leaktrace.spread.carriers import DenseCarriers, Signal
+from leaktrace.spread.scheme import Scheme, Seed
 
 
 @dataclass(frozen=True, kw_only=True)

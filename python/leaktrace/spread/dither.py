@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace.errors import InputError
-
-from . import additive
-from .carriers import DenseCarriers, Signal
-from .scheme import Scheme
+from leaktrace.spread import additive
+from leaktrace.spread.carriers import DenseCarriers, Signal
+from leaktrace.spread.scheme import Scheme
 
 
 @dataclass(frozen=True, kw_only=True)

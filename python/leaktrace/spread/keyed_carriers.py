@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
-
-from .carriers import Signal
+from leaktrace.spread.carriers import Signal
 
 
 class KeyedCarriers:

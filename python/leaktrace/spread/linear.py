@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaktrace.errors import InputError
-
-from . import additive
-from .carriers import DenseCarriers, Signal
-from .scheme import Scheme
+from leaktrace.spread import additive
+from leaktrace.spread.carriers import DenseCarriers, Signal
+from leaktrace.spread.scheme import Scheme
 
 
 def check_share(name: str, value: float, limit: float, scheme: Scheme) -> None:

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from leaktrace.arguments import numeric_array, real_number, whole_number
 from leaktrace.errors import InputError
-
-from . import additive
-from .carriers import DenseCarriers, Signal
+from leaktrace.spread import additive
+from leaktrace.spread.carriers import DenseCarriers, Signal
 
 Seed = int | np.random.Generator | None
 DWR_LIMIT_DB = 200.0

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import comb, entr
 
 from leaktrace.errors import InputError
-
-from .binomial import counts_of_ones
-from .soft import Floats
+from leaktrace.tracing.binomial import counts_of_ones
+from leaktrace.tracing.soft import Floats
 
 Bits = NDArray[np.uint8]
 

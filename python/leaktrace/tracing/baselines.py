@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from leaktrace.errors import InputError
-
-from .attacks import CountingAttack, Outputs, attack_named
-from .binomial import counts_of_ones
-from .decoding import decode
-from .evidence import tail_probability, whole_weights
-from .posterior import AttackModel, Posterior, sample_posterior
-from .soft import Floats
-from .trial import Trial
+from leaktrace.tracing.attacks import CountingAttack, Outputs, attack_named
+from leaktrace.tracing.binomial import counts_of_ones
+from leaktrace.tracing.decoding import decode
+from leaktrace.tracing.evidence import tail_probability, whole_weights
+from leaktrace.tracing.posterior import AttackModel, Posterior, sample_posterior
+from leaktrace.tracing.soft import Floats
+from leaktrace.tracing.trial import Trial
 
 Decoder = Callable[[Trial], Iterable[int]]
 

@@ -10,10 +10,9 @@ from leaktrace import _native
 from leaktrace.arguments import numeric_array, per_position, whole_number
 from leaktrace.errors import InputError
 from leaktrace.keys.key import Key, as_label
-
-from .biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
-from .origins import Imported, Keyed, as_symbols, pack, packed_bytes
-from .threads import threads_for
+from leaktrace.tracing.biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
+from leaktrace.tracing.origins import Imported, Keyed, as_symbols, pack, packed_bytes
+from leaktrace.tracing.threads import threads_for
 
 DEFAULT_MEMORY = 2**31
 
@@ -91,7 +90,7 @@ class Codebook:
         A code that contradicts them is refused. Without them the code serves for `top` and
         `sample_posterior`, but not for `decode`, whose bound rests on them.
         """
-        from .import_checks import check_import
+        from leaktrace.tracing.import_checks import check_import
 
         symbols = as_symbols(bits)
         if biases is None:

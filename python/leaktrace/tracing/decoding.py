@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _native
-from ..arguments import real_number
-from ..errors import InputError
-from .codebook import Codebook
-from .pieces import Piece, one_by_one
-from .pooling import Works, checked_code
-from .presence import mark_presence
-from .soft import Reading, ValueKind, as_reading
-from .threads import thread_count
-from .verdict import Suspect, Verdict
-from .windows import WINDOW_SHARE, Windows
+from leaktrace import _native
+from leaktrace.arguments import real_number
+from leaktrace.errors import InputError
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.pieces import Piece, one_by_one
+from leaktrace.tracing.pooling import Works, checked_code
+from leaktrace.tracing.presence import mark_presence
+from leaktrace.tracing.soft import Reading, ValueKind, as_reading
+from leaktrace.tracing.threads import thread_count
+from leaktrace.tracing.verdict import Suspect, Verdict
+from leaktrace.tracing.windows import WINDOW_SHARE, Windows
 
 BOUND_FLOOR = 1e-30
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaktrace.arguments import real_number
-
-from .soft import Floats, Reading
+from leaktrace.tracing.soft import Floats, Reading
 
 _OUTLIER_SCALE = 30.0
 _STUDENT_FREEDOM = 3

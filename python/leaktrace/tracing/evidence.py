@@ -8,12 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from leaktrace import _native
 from leaktrace.arguments import numeric_array, per_position, whole_number
 from leaktrace.errors import InputError
-
-from .codebook import Codebook
-from .origins import as_symbols, pack
-from .pooling import Works, checked_code
-from .soft import Floats, ValueKind, as_reading
-from .threads import thread_count
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.origins import as_symbols, pack
+from leaktrace.tracing.pooling import Works, checked_code
+from leaktrace.tracing.soft import Floats, ValueKind, as_reading
+from leaktrace.tracing.threads import thread_count
 
 
 class JointTest:

@@ -9,12 +9,11 @@ import numpy as np
 
 from leaktrace.arguments import whole_number
 from leaktrace.charts import Line, Panel, save_figure
-
-from .distortion import Distortion
-from .posterior import sample_posterior
-from .reports import estimates_line
-from .simulation import MAX_TRIALS, Progress, simulate
-from .trial import Scenario
+from leaktrace.tracing.distortion import Distortion
+from leaktrace.tracing.posterior import sample_posterior
+from leaktrace.tracing.reports import estimates_line
+from leaktrace.tracing.simulation import MAX_TRIALS, Progress, simulate
+from leaktrace.tracing.trial import Scenario
 
 _ATTACK_COLOURS = {"uniform": "b", "majority": "g", "average": "r", "average2": "m"}
 _SNRS_DB = (2.0, 6.0, 10.0)

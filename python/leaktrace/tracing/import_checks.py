@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import betaln, logit, logsumexp, rel_entr, xlogy
 
 from leaktrace.errors import InputError
-
-from .soft import Floats
+from leaktrace.tracing.soft import Floats
 
 _NATS = math.log(1e9)
 # Enough users to tell any two columns apart.

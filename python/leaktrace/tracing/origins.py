@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from leaktrace import _native
 from leaktrace.arguments import numeric_array, whole_number
 from leaktrace.errors import InputError
-
-from .threads import threads_for
+from leaktrace.tracing.threads import threads_for
 
 TAG_BYTES = 12
 

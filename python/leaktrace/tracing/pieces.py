@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .soft import Floats, Reading
+from leaktrace.tracing.soft import Floats, Reading
 
 GROUP_POSITIONS = 16
 

@@ -16,12 +16,11 @@ from scipy.special import expit, log_ndtr, ndtr
 from leaktrace import _native
 from leaktrace.arguments import real_number, whole_number
 from leaktrace.errors import InputError
-
-from .attacks import CountingAttack, attack_named
-from .biases import SCALE, BiasLaw, cutoff
-from .binomial import counts_of_ones
-from .decoding import checked_level
-from .soft import Floats
+from leaktrace.tracing.attacks import CountingAttack, attack_named
+from leaktrace.tracing.biases import SCALE, BiasLaw, cutoff
+from leaktrace.tracing.binomial import counts_of_ones
+from leaktrace.tracing.decoding import checked_level
+from leaktrace.tracing.soft import Floats
 
 # No other attack that the tests know needs a longer code than the hardest of these.
 _HARD_ATTACKS = ("uniform", "worst-case", "coin-flip", "average", "pairs")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..keys import Key
-from .codebook import Codebook
-from .origins import packed_bytes
-from .soft import Floats, Reading, combine
+from leaktrace.errors import InputError
+from leaktrace.keys import Key
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.origins import packed_bytes
+from leaktrace.tracing.soft import Floats, Reading, combine
 
 if TYPE_CHECKING:
-    from .._native_types import Users, Work
+    from leaktrace._native_types import Users, Work
 
 
 def checked_code(code: Codebook) -> Codebook:
@@ -37,7 +37,7 @@ class Works:
                 self.codes.append(code)
         self.biases: Floats = np.concatenate([code.biases for code in self.codes])
         if len(self.codes) > 1 and any(code.keyed is None for code in self.codes):
-            from .import_checks import COLUMN_SAMPLE, check_repeated_columns
+            from leaktrace.tracing.import_checks import COLUMN_SAMPLE, check_repeated_columns
 
             sample = np.arange(min(codes[0].users, COLUMN_SAMPLE))
             symbols = np.hstack([code.codewords(sample) for code in self.codes])
@@ -76,7 +76,7 @@ class Works:
     def users(self, cluster: Any) -> "Users":
         if cluster is None:
             return [code.native for code in self.codes]
-        from .cluster import remote_scan
+        from leaktrace.tracing.cluster import remote_scan
 
         return self.codes[0].users, remote_scan(cluster, self.codes)
 

@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from leaktrace import _native
 from leaktrace.arguments import numeric_array, real_number, whole_number
 from leaktrace.errors import InputError
-
-from .codebook import Codebook
-from .pooling import checked_code
-from .soft import ValueKind, as_reading
-from .threads import thread_count
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.pooling import checked_code
+from leaktrace.tracing.soft import ValueKind, as_reading
+from leaktrace.tracing.threads import thread_count
 
 if TYPE_CHECKING:
     from leaktrace._native_types import Model

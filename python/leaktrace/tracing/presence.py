@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace.arguments import numeric_array, per_position
-
-from .soft import unit_scale
+from leaktrace.tracing.soft import unit_scale
 
 # Odd powers of 2p - 1. The higher ones look where colluders were unanimous, and so had no choice.
 _POWERS = (1, 5, 21)

@@ -7,10 +7,9 @@ from typing import Any
 
 from leaktrace.charts import Line, Panel, save_plot
 from leaktrace.tables import save_table
-
-from .performance import Estimate
-from .planning import Plan
-from .simulation import Simulation, name_of
+from leaktrace.tracing.performance import Estimate
+from leaktrace.tracing.planning import Plan
+from leaktrace.tracing.simulation import Simulation, name_of
 
 _SETTINGS: dict[str, Callable[[Simulation], Any]] = {
     "length": lambda run: run.scenario.length,

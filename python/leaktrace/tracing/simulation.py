@@ -11,16 +11,15 @@ import psutil
 
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
-
-from .attacks import Forge
-from .baselines import Decoder, decoder_named
-from .biases import BiasLaw
-from .cluster import run_each
-from .codebook import DEFAULT_MEMORY
-from .distortion import Distortion
-from .performance import Performance
-from .threads import thread_count
-from .trial import Scenario
+from leaktrace.tracing.attacks import Forge
+from leaktrace.tracing.baselines import Decoder, decoder_named
+from leaktrace.tracing.biases import BiasLaw
+from leaktrace.tracing.cluster import run_each
+from leaktrace.tracing.codebook import DEFAULT_MEMORY
+from leaktrace.tracing.distortion import Distortion
+from leaktrace.tracing.performance import Performance
+from leaktrace.tracing.threads import thread_count
+from leaktrace.tracing.trial import Scenario
 
 Progress = Callable[[int, int], None]
 Decoders = str | Decoder | Iterable[str | Decoder] | Mapping[str, Decoder]

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from leaktrace import _native
 from leaktrace.arguments import per_position, whole_number
 from leaktrace.keys import Key
-
-from .attacks import Forge, attack_named
-from .biases import BiasLaw, cutoff
-from .codebook import Codebook
-from .decoding import checked_level
-from .distortion import Distortion
-from .posterior import Posterior, sample_posterior
-from .soft import Floats, Reading
+from leaktrace.tracing.attacks import Forge, attack_named
+from leaktrace.tracing.biases import BiasLaw, cutoff
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.decoding import checked_level
+from leaktrace.tracing.distortion import Distortion
+from leaktrace.tracing.posterior import Posterior, sample_posterior
+from leaktrace.tracing.soft import Floats, Reading
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .codebook import Codebook
-from .pieces import Piece, grouped
-from .soft import Floats
-from .windows import runs, single_source_weights
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.pieces import Piece, grouped
+from leaktrace.tracing.soft import Floats
+from leaktrace.tracing.windows import runs, single_source_weights
 
 # In standard deviations. A part whose mark is far weaker than the best part's still counts.
 _MOST_EXPECTED_SCORE = 6.0

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from .._native_types import RawVerdict
+    from leaktrace._native_types import RawVerdict
 
 Outcome = Literal["traced", "inconclusive", "no-mark"]
 

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
-
-from .codebook import Codebook
-from .evidence import tail_probability, whole_weights
-from .pieces import Piece, grouped
-from .presence import mark_presence
-from .soft import Floats, unit_scale
+from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.evidence import tail_probability, whole_weights
+from leaktrace.tracing.pieces import Piece, grouped
+from leaktrace.tracing.presence import mark_presence
+from leaktrace.tracing.soft import Floats, unit_scale
 
 WINDOW_SHARE = 0.2
 """Of `false_accusation`, for all the windows of a trace together."""

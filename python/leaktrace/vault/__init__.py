@@ -1,10 +1,10 @@
 """The key, the originals, and the record of who received which copy."""
 
-from .errors import VaultError
-from .layout import vault_folder
-from .people import Person, Recipient
-from .records import Issue, Marking, PastTrace, Work
-from .store import Vault
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.layout import vault_folder
+from leaktrace.vault.people import Person, Recipient
+from leaktrace.vault.records import Issue, Marking, PastTrace, Work
+from leaktrace.vault.store import Vault
 
 __all__ = [
     "Issue",

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from .errors import VaultError
+from leaktrace.vault.errors import VaultError
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"LKTR")

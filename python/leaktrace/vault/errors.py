@@ -1,6 +1,6 @@
 """The errors of the vault."""
 
-from ..errors import Error
+from leaktrace.errors import Error
 
 
 class VaultError(Error):

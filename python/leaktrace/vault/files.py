@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import InputError
+from leaktrace.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 OWNER_ONLY = 0o600

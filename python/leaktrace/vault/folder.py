@@ -9,11 +9,11 @@ from typing import Self
 
 import filelock
 
-from ..keys import Key
-from . import layout
-from .database import check_format, transaction
-from .errors import VaultError
-from .files import OWNER_ONLY, PARTIAL_SUFFIX
+from leaktrace.keys import Key
+from leaktrace.vault import layout
+from leaktrace.vault.database import check_format, transaction
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.files import OWNER_ONLY, PARTIAL_SUFFIX
 
 
 class Folder:

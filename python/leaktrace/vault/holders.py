@@ -3,13 +3,13 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 
-from ..errors import InputError
-from . import layout
-from .database import WORK, now
-from .folder import Folder
-from .people import Person, Recipient, enrol, load_person
-from .records import Issue, Work
-from .viewers import Ledger, load_viewing
+from leaktrace.errors import InputError
+from leaktrace.vault import layout
+from leaktrace.vault.database import WORK, now
+from leaktrace.vault.folder import Folder
+from leaktrace.vault.people import Person, Recipient, enrol, load_person
+from leaktrace.vault.records import Issue, Work
+from leaktrace.vault.viewers import Ledger, load_viewing
 
 _PERSON = "(SELECT number FROM people WHERE identifier = ?)"
 _ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {_PERSON})"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import platformdirs
 
-from ..keys import Key
-from .database import connect, start_records
-from .errors import VaultError
-from .files import (
+from leaktrace.keys import Key
+from leaktrace.vault.database import connect, start_records
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.files import (
     LITTER,
     OWNER_ONLY,
     PARTIAL_SUFFIX,

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from itertools import count
 
-from ..errors import InputError
-from .database import IDENTIFIER_BYTES
-from .folder_names import folder_key, folder_name
+from leaktrace.errors import InputError
+from leaktrace.vault.database import IDENTIFIER_BYTES
+from leaktrace.vault.folder_names import folder_key, folder_name
 
 MAX_TEXT = 500
 EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")

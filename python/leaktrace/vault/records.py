@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..keys import Key
-from .people import Person
+from leaktrace.keys import Key
+from leaktrace.vault.people import Person
 
 EXTERNAL = "external"
 """The medium of a work that other tools mark and read."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from . import upkeep
-from .database import IDENTIFIER_BYTES, WORK
-from .holders import Holders
-from .records import PastTrace, Work
-from .works import Works
+from leaktrace.vault import upkeep
+from leaktrace.vault.database import IDENTIFIER_BYTES, WORK
+from leaktrace.vault.holders import Holders
+from leaktrace.vault.records import PastTrace, Work
+from leaktrace.vault.works import Works
 
 
 class Vault(Works, Holders):

@@ -8,15 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
-from . import layout
-from .database import connect, start_records, transaction, uri_of
-from .errors import VaultError
-from .records import Work, load_work
-from .viewers import identifier_of
+from leaktrace.errors import InputError
+from leaktrace.vault import layout
+from leaktrace.vault.database import connect, start_records, transaction, uri_of
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.records import Work, load_work
+from leaktrace.vault.viewers import identifier_of
 
 if TYPE_CHECKING:
-    from .store import Vault
+    from leaktrace.vault.store import Vault
 
 # In an order that satisfies the foreign keys. "main" is the export.
 _ROWS_FOR_ISSUING = {

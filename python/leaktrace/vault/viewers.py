@@ -16,11 +16,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from .database import IDENTIFIER_BYTES, WORK, now, open_records, reporting, transaction
-from .errors import VaultError
-from .people import MAX_TEXT, Person
-from .records import Issue, Work
+from leaktrace.errors import InputError
+from leaktrace.vault.database import (
+    IDENTIFIER_BYTES,
+    WORK,
+    now,
+    open_records,
+    reporting,
+    transaction,
+)
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.people import MAX_TEXT, Person
+from leaktrace.vault.records import Issue, Work
 
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 # Web servers wait while these are written.

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..errors import InputError
-from ..keys import Key
-from ..tracing import Codebook
-from . import layout
-from .database import WORK, now
-from .errors import VaultError
-from .files import file_sha256
-from .folder import Folder
-from .records import EXTERNAL, STREAM, Marking, Work, load_work, store_work
+from leaktrace.errors import InputError
+from leaktrace.keys import Key
+from leaktrace.tracing import Codebook
+from leaktrace.vault import layout
+from leaktrace.vault.database import WORK, now
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.files import file_sha256
+from leaktrace.vault.folder import Folder
+from leaktrace.vault.records import EXTERNAL, STREAM, Marking, Work, load_work, store_work
 
 MAX_COLLUDERS = 10
 """The coalition that a new work's biases are tuned for. The bound holds for any size."""

@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import whole_number
-from ..errors import InputError
-from ..media import medium_for
-from .marking import mark
-from .progress import Progress
-from .search import check_is_file
-from .tracing import trace
-from .verdicts import Trace
+from leaktrace.arguments import whole_number
+from leaktrace.errors import InputError
+from leaktrace.media import medium_for
+from leaktrace.workflow.marking import mark
+from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.search import check_is_file
+from leaktrace.workflow.tracing import trace
+from leaktrace.workflow.verdicts import Trace
 
 JPEG_QUALITY = 75
 

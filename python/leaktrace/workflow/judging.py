@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..tracing import Codebook, Verdict
-from ..vault import Issue, PastTrace, Person, Vault, VaultError, Work
-from .verdicts import Accused, Trace
+from leaktrace.tracing import Codebook, Verdict
+from leaktrace.vault import Issue, PastTrace, Person, Vault, VaultError, Work
+from leaktrace.workflow.verdicts import Accused, Trace
 
 Identify = Callable[[int], tuple[Person, list[tuple[Work, Issue]]]]
 """Who holds a row of the code, and their copies."""

@@ -9,17 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..tracing import plan
-from ..tracing.threads import thread_count
-from ..vault import Person, Recipient, Vault, VaultError, Work, vault_folder
-from .originals import Original, Refusal, refusing, survey
-from .outbox import Copy, Outbox, check_space
-from .progress import Progress
-from .recipients import as_recipients, enrol
-from .wording import WAITING, new_vault
-
-AnyPath = str | PathLike[str]
+from leaktrace.arguments import AnyPath
+from leaktrace.tracing import plan
+from leaktrace.tracing.threads import thread_count
+from leaktrace.vault import Person, Recipient, Vault, VaultError, Work, vault_folder
+from leaktrace.workflow.destinations import check_apart, check_space
+from leaktrace.workflow.originals import Original, Refusal, refusing, survey
+from leaktrace.workflow.outbox import Copy, Outbox
+from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.recipients import as_recipients, enrol
+from leaktrace.workflow.wording import WAITING, new_vault
 
 # Generous allowances for the vault's records.
 _BYTES_A_RECORD = 1_000
@@ -105,7 +104,7 @@ def mark(
     paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
     wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
     home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
-    _check_apart(home, out)
+    check_apart(home, out)
     existing = Vault(home) if Vault.exists(home) else None
     if existing and existing.is_export:
         raise VaultError(f"{home} is an export: mark with the vault that it came from")
@@ -132,17 +131,6 @@ def mark(
             deliveries = outbox.list_deliveries(copies) if copies else None
     works = {copy.work.id: copy.work for copy in copies}.values()
     return MarkResult(copies, refused, _protections(store, works), deliveries, home)
-
-
-def _check_apart(vault: Path, out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and the copies need a folder")
-    vault, out = vault.resolve(), out.resolve()
-    if out.is_relative_to(vault) or vault.is_relative_to(out):
-        raise InputError(
-            f"the copies ({out}) and the vault ({vault}) must not be one inside the other, or the"
-            " key might be sent out with them: give the copies a folder of their own"
-        )
 
 
 def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:

@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
-from ..media.protocol import Advance, unwatched
-from ..media.visual import PartFinder, VisualMedium
-from ..tracing import decode_pooled
-from ..vault import Vault, Work
-from .search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
-from .verdicts import Evidence
+from leaktrace.media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
+from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.media.visual import PartFinder, VisualMedium
+from leaktrace.tracing import decode_pooled
+from leaktrace.vault import Vault, Work
+from leaktrace.workflow.search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
+from leaktrace.workflow.verdicts import Evidence
 
 MOST_UNLIKE_HOSTS = 16
 """Later works that a quick trace examines although the leak does not look like them."""

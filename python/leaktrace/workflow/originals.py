@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-from ..media import MarkPlan, Medium, medium_for
-from ..media.protocol import Advance
-from ..vault import Marking, Vault
-from ..vault.files import LITTER, file_sha256
-from ..vault.folder_names import folder_key
-from .nesting import work_marked_in
-from .progress import Progress, step_of
-from .search import Catalogue, check_is_file
+from leaktrace.errors import InputError
+from leaktrace.media import MarkPlan, Medium, medium_for
+from leaktrace.media.protocol import Advance
+from leaktrace.vault import Marking, Vault
+from leaktrace.vault.files import LITTER, file_sha256
+from leaktrace.vault.folder_names import folder_key
+from leaktrace.workflow.nesting import work_marked_in
+from leaktrace.workflow.progress import Progress, step_of
+from leaktrace.workflow.search import Catalogue, check_is_file
 
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from ..errors import InputError
-from ..media import medium_named
-from ..tables import read_table, write_table
-from ..vault import Person, Vault, Work
-from ..vault.files import durable_file, file_sha256, partial_path, publish
-from .search import marked_work
-from .staging import stage_copies
+from leaktrace.errors import InputError
+from leaktrace.media import medium_named
+from leaktrace.tables import read_table, write_table
+from leaktrace.vault import Person, Vault, Work
+from leaktrace.vault.files import durable_file, file_sha256, partial_path, publish
+from leaktrace.workflow.search import marked_work
+from leaktrace.workflow.staging import stage_copies
 
 _COLUMNS = ("recipient", "email", "path", "sha256")
 
@@ -121,18 +121,3 @@ class Outbox:
             for where, sha256 in hashes.items()
             if (self.folder / where).exists()
         }
-
-
-def check_space(needs: Sequence[tuple[Path, int]]) -> None:
-    """Refuse a job whose folders, which may share a disk or not exist yet, lack these bytes."""
-    totals: dict[int, int] = {}
-    for folder, size in needs:
-        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        disk = existing.stat().st_dev
-        totals[disk] = totals.get(disk, 0) + size
-        free = shutil.disk_usage(existing).free
-        if totals[disk] > free:
-            raise InputError(
-                f"the disk of {folder} has {free / 1e6:,.0f} MB free, and this needs about"
-                f" {totals[disk] / 1e6:,.0f} MB"
-            )

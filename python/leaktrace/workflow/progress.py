@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..media.protocol import Advance
+from leaktrace.media.protocol import Advance
 
 Progress = Callable[[float, int], None]
 """Called with how much is done, and the total. A long file counts in fractions."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from os import PathLike
 
-from ..errors import InputError
-from ..tables import Row, Table, read_table
-from ..vault import Person, Vault
-from ..vault.people import EMAIL, Recipient
+from leaktrace.errors import InputError
+from leaktrace.tables import Row, Table, read_table
+from leaktrace.vault import Person, Vault
+from leaktrace.vault.people import EMAIL, Recipient
 
 MAX_LIST_BYTES = 64 << 20
 _MOST_NAMES_SHOWN = 10

@@ -6,12 +6,12 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..media import Leak, MarkedWork, Medium, Reading, media_showing, medium_for
-from ..media.protocol import Advance, unwatched
-from ..tracing import mark_presence
-from ..tracing.windows import Windows
-from ..vault import Vault, Work
+from leaktrace.errors import InputError
+from leaktrace.media import Leak, MarkedWork, Medium, Reading, media_showing, medium_for
+from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.tracing import mark_presence
+from leaktrace.tracing.windows import Windows
+from leaktrace.vault import Vault, Work
 
 FIRST_ROUND = 48
 """Works ranked at first. Stills may differ in nothing but their marks, so more may follow."""

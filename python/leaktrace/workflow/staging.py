@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from ..media import Marker
-from ..tracing import Codebook
-from ..vault.files import durable_file, file_sha256, partial_path
+from leaktrace.media import Marker
+from leaktrace.tracing import Codebook
+from leaktrace.vault.files import durable_file, file_sha256, partial_path
 
 # Threads are given this many batches each in advance, to stay busy while records are committed.
 _BATCHES_AHEAD = 64

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from ..tracing import Codebook
-from ..tracing.turns import supplied
-from .verdicts import Evidence, Turn
+from leaktrace.tracing import Codebook
+from leaktrace.tracing.turns import supplied
+from leaktrace.workflow.verdicts import Evidence, Turn
 
 # Seconds of a leak that may go unread, as in a fade to black, without ending a turn.
 _LONGEST_GAP = 10

@@ -8,21 +8,19 @@ from typing import Literal, overload
 
 import numpy as np
 
-from ..arguments import whole_number
-from ..errors import InputError
-from ..tracing import decode_pooled
-from ..tracing.decoding import checked_level
-from ..vault import Vault
-from ..vault.database import now
-from ..vault.files import file_sha256
-from .judging import explain, identify_holder, record
-from .nesting import find_host
-from .progress import Progress
-from .search import Catalogue, Search, check_is_file
-from .timeline import with_turns
-from .verdicts import Evidence, Trace
-
-AnyPath = str | PathLike[str]
+from leaktrace.arguments import AnyPath, whole_number
+from leaktrace.errors import InputError
+from leaktrace.tracing import decode_pooled
+from leaktrace.tracing.decoding import checked_level
+from leaktrace.vault import Vault
+from leaktrace.vault.database import now
+from leaktrace.vault.files import file_sha256
+from leaktrace.workflow.judging import explain, identify_holder, record
+from leaktrace.workflow.nesting import find_host
+from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.search import Catalogue, Search, check_is_file
+from leaktrace.workflow.timeline import with_turns
+from leaktrace.workflow.verdicts import Evidence, Trace
 
 
 @overload

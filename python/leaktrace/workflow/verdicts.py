@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..media import Reading
-from ..vault import Issue, PastTrace, Person, Work
+from leaktrace.media import Reading
+from leaktrace.vault import Issue, PastTrace, Person, Work
 
 
 @dataclass(frozen=True)

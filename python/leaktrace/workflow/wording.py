@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..clock import clock
+from leaktrace.clock import clock
 
 if TYPE_CHECKING:
-    from .verdicts import Evidence, Trace, Turn
+    from leaktrace.workflow.verdicts import Evidence, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
 WAITING = "Waiting for another command in this vault to finish."

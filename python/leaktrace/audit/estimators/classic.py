@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.linalg
 
+from leaktrace.audit.estimators.costs import BlindContrast, ConstantNorm, InformedContrast, Variance
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import (
     Cost,
@@ -15,8 +16,6 @@ from leaktrace.audit.optimize import (
     orthonormal,
     random_points,
 )
-
-from .costs import BlindContrast, ConstantNorm, InformedContrast, Variance
 
 Estimator = Callable[[Observations, int, np.random.Generator], Array]
 

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from leaktrace.audit.estimators.fit import Fit
+from leaktrace.audit.estimators.symbols import Symbols
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import Grassmann, ProjectionProblem, Stiefel, minimize
-
-from .fit import Fit
-from .symbols import Symbols
 
 ITERATIONS = 12
 MIN_VARIANCE = 1e-6

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from leaktrace.audit.estimators.symbols import Circular, Symbols
 from leaktrace.audit.observations import Array
-
-from .symbols import Circular, Symbols
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct, idct
 
+from leaktrace.audit.estimators import classic
+from leaktrace.audit.estimators.even_hosts import EvenHosts
+from leaktrace.audit.estimators.fit import Fit
+from leaktrace.audit.estimators.scales import FLOOR, Scales, unevenness
+from leaktrace.audit.estimators.symbols import Binary, Circular, Known
+from leaktrace.audit.estimators.uneven_hosts import UnevenHosts
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import (
     ProjectionProblem,
@@ -16,13 +22,6 @@ from leaktrace.audit.optimize import (
     orthonormal,
     random_points,
 )
-
-from . import classic
-from .even_hosts import EvenHosts
-from .fit import Fit
-from .scales import FLOOR, Scales, unevenness
-from .symbols import Binary, Circular, Known
-from .uneven_hosts import UnevenHosts
 
 # The uneven model holds a weight for every entry, so it works on samples of this many entries:
 # to choose the model, to search, and to polish the winner.

@@ -8,13 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leaktrace.audit.estimators import classic
+from leaktrace.audit.estimators.fit import Found
+from leaktrace.audit.estimators.maximum_likelihood import fit_likelihood
+from leaktrace.audit.estimators.whitened import whitened
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.errors import InputError
-
-from . import classic
-from .fit import Found
-from .maximum_likelihood import fit_likelihood
-from .whitened import whitened
 
 Method = str | Callable[[Array, int, np.random.Generator], ArrayLike]
 # These take away the mean observation. A mean may also be the mark, so "ml" is tried first.

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from scipy import special
 
+from leaktrace.audit.estimators.costs import log_cosh
 from leaktrace.audit.observations import Array
-
-from .costs import log_cosh
 
 if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline

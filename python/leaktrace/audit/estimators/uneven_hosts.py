@@ -11,12 +11,11 @@ from functools import partial
 
 import numpy as np
 
+from leaktrace.audit.estimators.fit import Fit
+from leaktrace.audit.estimators.scales import FLOOR, Scales
+from leaktrace.audit.estimators.symbols import Symbols
 from leaktrace.audit.observations import Array
 from leaktrace.audit.optimize import Grassmann, PointProblem, Stiefel, minimize
-
-from .fit import Fit
-from .scales import FLOOR, Scales
-from .symbols import Symbols
 
 ITERATIONS = 2
 

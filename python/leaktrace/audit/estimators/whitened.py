@@ -6,12 +6,11 @@ own loud directions. So the symbols are read after whitening, and the carriers f
 
 import numpy as np
 
+from leaktrace.audit.estimators import classic
+from leaktrace.audit.estimators.costs import InformedContrast, log_cosh
+from leaktrace.audit.estimators.fit import Found
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import orthonormal
-
-from . import classic
-from .costs import InformedContrast, log_cosh
-from .fit import Found
 
 # Directions that the data lacks would be whitened into pure rounding noise.
 LEAST_VARIANCE = 1e-6

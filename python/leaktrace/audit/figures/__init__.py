@@ -8,9 +8,8 @@ from pathlib import Path
 from leaktrace import charts
 from leaktrace.arguments import whole_number
 from leaktrace.audit.experiment import MAX_TRIALS
+from leaktrace.audit.figures import computed, simulated
 from leaktrace.errors import InputError
-
-from . import computed, simulated
 
 
 def redraw_figures(

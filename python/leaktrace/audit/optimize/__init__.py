@@ -1,8 +1,8 @@
 """Batched conjugate gradient over sets of orthonormal directions."""
 
-from .conjugate_gradient import Solution, minimize
-from .manifolds import Grassmann, Stiefel, orthonormal, random_points
-from .problems import Cost, PointProblem, ProjectionProblem
+from leaktrace.audit.optimize.conjugate_gradient import Solution, minimize
+from leaktrace.audit.optimize.manifolds import Grassmann, Stiefel, orthonormal, random_points
+from leaktrace.audit.optimize.problems import Cost, PointProblem, ProjectionProblem
 
 __all__ = [
     "Cost",

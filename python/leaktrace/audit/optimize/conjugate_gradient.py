@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaktrace.audit.observations import Array
+from leaktrace.audit.optimize import line_search
+from leaktrace.audit.optimize.line_search import Step
+from leaktrace.audit.optimize.manifolds import TINY, Grassmann, Manifold, Sphere, inner, orthonormal
+from leaktrace.audit.optimize.problems import Problem
 from leaktrace.errors import InputError
-
-from . import line_search
-from .line_search import Step
-from .manifolds import TINY, Grassmann, Manifold, Sphere, inner, orthonormal
-from .problems import Problem
 
 # Points and their cached images gather rounding error, so both are renewed this often.
 RENEW_EVERY = 64

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leaktrace.audit.observations import Array
-
-from .manifolds import TINY, Manifold, Sphere, inner
-from .problems import Cost
+from leaktrace.audit.optimize.manifolds import TINY, Manifold, Sphere, inner
+from leaktrace.audit.optimize.problems import Cost
 
 MAX_TRIALS = 12
 # A step is good enough once the slope has fallen to this share of its start.

@@ -3,22 +3,22 @@
 Every argument may be an array; arrays broadcast.
 """
 
-from .accuracy import (
+from leaktrace.audit.theory.accuracy import (
     correlation_bound,
     direction_equivocation,
     error_bound,
     mmse_correlation,
     pca_correlation,
 )
-from .blind import blind_leakage_bounds, fair_user_rate, loss_bound, tradeoff
-from .known_messages import (
+from leaktrace.audit.theory.blind import blind_leakage_bounds, fair_user_rate, loss_bound, tradeoff
+from leaktrace.audit.theory.known_messages import (
     equivocation,
     iss_equivocation_bound,
     iss_leakage_bound,
     leakage,
     posterior,
 )
-from .surfaces import (
+from leaktrace.audit.theory.surfaces import (
     blind_ica_cost,
     cm_cost,
     cm_dwr_limit,

@@ -4,13 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .parameters import (
-    Values,
-    attenuated,
-    count_of,
-    dimension_of,
-    improved,
-)
+from leaktrace.audit.theory.parameters import Values, attenuated, count_of, dimension_of, improved
 
 _TWO_PI_E = 2 * np.pi * np.e
 

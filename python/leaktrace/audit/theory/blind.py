@@ -11,10 +11,8 @@ from scipy.interpolate import CubicSpline
 from scipy.special import entr
 
 from leaktrace.audit.estimators.costs import normal_log_cosh
-from leaktrace.errors import InputError
-
-from .known_messages import iss_leakage_bound, leakage
-from .parameters import (
+from leaktrace.audit.theory.known_messages import iss_leakage_bound, leakage
+from leaktrace.audit.theory.parameters import (
     Values,
     attenuated,
     count_of,
@@ -23,6 +21,7 @@ from .parameters import (
     improved,
     within,
 )
+from leaktrace.errors import InputError
 
 # Past this amplitude a binary symbol in unit noise carries log 2, to double precision.
 _SURE = 9.0

@@ -3,10 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leaktrace.errors import InputError
-from leaktrace.spread.additive import antipodal
-
-from .parameters import (
+from leaktrace.audit.theory.parameters import (
     Values,
     attenuated,
     count_of,
@@ -15,6 +12,8 @@ from .parameters import (
     improved,
     within,
 )
+from leaktrace.errors import InputError
+from leaktrace.spread.additive import antipodal
 
 
 def posterior(

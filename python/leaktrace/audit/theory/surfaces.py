@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace.audit.estimators.costs import normal_log_cosh
-
-from .parameters import Values, dimension_of, improved, within
+from leaktrace.audit.theory.parameters import Values, dimension_of, improved, within
 
 
 def projected_variance(

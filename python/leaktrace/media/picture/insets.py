@@ -11,15 +11,15 @@ from typing import Self
 import cv2
 import numpy as np
 
-from ..protocol import Reading
-from . import features, formats, geometry, matches
-from .alignment import refine
-from .descriptor import THUMBNAIL_PIXELS, Descriptor
-from .formats import jpeg
-from .formats.raster import Raster
-from .geometry import Matrix, Pyramid
-from .sliding import places
-from .view import View, open_view, view_of, view_of_rgb
+from leaktrace.media.picture import features, formats, geometry, matches
+from leaktrace.media.picture.alignment import refine
+from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
+from leaktrace.media.picture.formats import jpeg
+from leaktrace.media.picture.formats.raster import Raster
+from leaktrace.media.picture.geometry import Matrix, Pyramid
+from leaktrace.media.picture.sliding import places
+from leaktrace.media.picture.view import View, open_view, view_of, view_of_rgb
+from leaktrace.media.protocol import Reading
 
 _MOST_DECODED_PIXELS = 52_000_000
 # A picture is scanned at half size, or at this many pixels if that is less.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from . import geometry
-from .alignment import refine
-from .geometry import Matrix, Pyramid
-from .outlines import slopes
+from leaktrace.media.picture import geometry
+from leaktrace.media.picture.alignment import refine
+from leaktrace.media.picture.geometry import Matrix, Pyramid
+from leaktrace.media.picture.outlines import slopes
 
 _TEMPLATE_PIXELS = 600
 _MOST_FIELD_PIXELS = 400_000

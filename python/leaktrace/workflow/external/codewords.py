@@ -3,27 +3,24 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._native import MAX_LENGTH
-from ...arguments import whole_number
-from ...errors import InputError
-from ...tables import write_table
-from ...tracing import Codebook
-from ...vault import Person, Recipient, Vault, Work
-from ...vault.files import OWNER_ONLY, check_new, new_file
-from ...vault.works import MAX_COLLUDERS
-from ..recipients import as_recipients, enrol
-from ..wording import WAITING
-from .numbers import is_npy
-from .registering import check_name, check_same_code, open_or_create
-
-AnyPath = str | PathLike[str]
+from leaktrace._native import MAX_LENGTH
+from leaktrace.arguments import AnyPath, whole_number
+from leaktrace.errors import InputError
+from leaktrace.tables import write_table
+from leaktrace.tracing import Codebook
+from leaktrace.vault import Person, Recipient, Vault, Work
+from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
+from leaktrace.vault.works import MAX_COLLUDERS
+from leaktrace.workflow.external.numbers import is_npy
+from leaktrace.workflow.external.registering import check_name, check_same_code, open_or_create
+from leaktrace.workflow.recipients import as_recipients, enrol
+from leaktrace.workflow.wording import WAITING
 
 # A spreadsheet turns a bare row of digits into a rounded number, and cuts a cell at 32,767.
 _PREFIX = "0b"

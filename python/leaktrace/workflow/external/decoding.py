@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
-from ...errors import InputError
-from ...tracing import Codebook, decode_many, decode_pooled
-from ...tracing.soft import ValueKind
-from ...vault import Person, Vault
-from ...vault.database import now
-from ...vault.files import file_sha256
-from ..judging import Identify, explain, identify_holder, record
-from ..verdicts import Evidence, Trace
-from .imported import read_code
-from .symbols import read_symbols
-
-AnyPath = str | PathLike[str]
+from leaktrace.arguments import AnyPath
+from leaktrace.errors import InputError
+from leaktrace.tracing import Codebook, decode_many, decode_pooled
+from leaktrace.tracing.soft import ValueKind
+from leaktrace.vault import Person, Vault
+from leaktrace.vault.database import now
+from leaktrace.vault.files import file_sha256
+from leaktrace.workflow.external.imported import read_code
+from leaktrace.workflow.external.symbols import read_symbols
+from leaktrace.workflow.judging import Identify, explain, identify_holder, record
+from leaktrace.workflow.verdicts import Evidence, Trace
 
 
 def decode_files(

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...npy import load_array
-from ...tables import Row, Table, read_table
-from ...tracing import Codebook
-from ...vault import Person
-from ..search import check_is_file
-from .numbers import Floats, is_npy, read_columns
-from .symbols import checked_positions
+from leaktrace.errors import InputError
+from leaktrace.npy import load_array
+from leaktrace.tables import Row, Table, read_table
+from leaktrace.tracing import Codebook
+from leaktrace.vault import Person
+from leaktrace.workflow.external.numbers import Floats, is_npy, read_columns
+from leaktrace.workflow.external.symbols import checked_positions
+from leaktrace.workflow.search import check_is_file
 
 _BITS = re.compile(r"'?(?:0b)?([01]+)")
 _CODEWORDS = ("codeword", "codewords", "bits", "pattern")

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import numeric_array
-from ...errors import InputError
-from ...npy import load_array
-from ...tables import Row, Table, read_table
-from ..search import check_is_file
+from leaktrace.arguments import numeric_array
+from leaktrace.errors import InputError
+from leaktrace.npy import load_array
+from leaktrace.tables import Row, Table, read_table
+from leaktrace.workflow.search import check_is_file
 
 Floats = NDArray[np.float64]
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from os import PathLike
 
-from ...errors import InputError
-from ...vault import Vault, Work
-from ..wording import new_vault
+from leaktrace.errors import InputError
+from leaktrace.vault import Vault, Work
+from leaktrace.workflow.wording import new_vault
 
 
 def check_name(name: str) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...tracing import mark_presence
-from ...tracing.soft import Reading, ValueKind, as_reading
-from ..search import CLEARLY_MARKED
-from .numbers import Columns, Floats, read_columns
+from leaktrace.errors import InputError
+from leaktrace.tracing import mark_presence
+from leaktrace.tracing.soft import Reading, ValueKind, as_reading
+from leaktrace.workflow.external.numbers import Columns, Floats, read_columns
+from leaktrace.workflow.search import CLEARLY_MARKED
 
 _VALUES = ("value", "values", "soft", "llr", "probability", "score", "symbol", "bit", "variant")
 _FROM_ZERO = "positions count from 0, and these seem to count from 1: subtract 1 from each"

@@ -5,12 +5,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..._native import VERSION
-from ...charts import check_plot_path
-from ...errors import InputError
-from ...vault.files import check_new, new_file
-from .. import wording
-from ..verdicts import Trace
+from leaktrace._native import VERSION
+from leaktrace.charts import check_plot_path
+from leaktrace.errors import InputError
+from leaktrace.vault.files import check_new, new_file
+from leaktrace.workflow import wording
+from leaktrace.workflow.verdicts import Trace
 
 
 def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) -> None:
@@ -20,7 +20,7 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
     """
     import jinja2
 
-    from . import figures
+    from leaktrace.workflow.report import figures
 
     check_new(Path(path))
     traces = [traces] if isinstance(traces, Trace) else traces
@@ -47,7 +47,7 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
 
 def write_plot(trace: Trace, path: str | os.PathLike[str]) -> None:
     """Write the report's plot of the accused against everyone else to a new file."""
-    from .figures import draw_scores
+    from leaktrace.workflow.report.figures import draw_scores
 
     check_plot_path(path := Path(path))
     with new_file(path) as file:

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageOps
 
-from ...clock import clock
-from ...media import Reading
-from ..verdicts import Evidence, Trace
+from leaktrace.clock import clock
+from leaktrace.media import Reading
+from leaktrace.workflow.verdicts import Evidence, Trace
 
 _ACCUSED_COLOUR = "#a3231b"
 _OTHERS_COLOUR = "#5b7188"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...keys import Key
-from ...media.stream.playlists import master_playlist, media_playlist
-from ...media.stream.renditions import Renditions
-from .description import Description, Layout
-from .tokens import sidecar
+from leaktrace.keys import Key
+from leaktrace.media.stream.playlists import master_playlist, media_playlist
+from leaktrace.media.stream.renditions import Renditions
+from leaktrace.workflow.stream.description import Description, Layout
+from leaktrace.workflow.stream.tokens import sidecar
 
 MASTER = "index.m3u8"
 SEGMENTS, VIEWERS, SOUND, SIDECARS = "segments", "viewers", "sound", "WMPaceInfo"

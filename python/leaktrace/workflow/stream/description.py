@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
-from ...media.stream.renditions import Renditions
+from leaktrace.media.stream.renditions import Renditions
 
 Layout = Literal["playlists", "edge"]
 

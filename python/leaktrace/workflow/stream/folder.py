@@ -8,11 +8,11 @@ from pathlib import Path
 
 import filelock
 
-from ...errors import InputError
-from ...vault import Work
-from ...vault.files import LITTER, durable_file, sync_folder
-from .addresses import FOLDERS, MASTER
-from .description import Description, Layout
+from leaktrace.errors import InputError
+from leaktrace.vault import Work
+from leaktrace.vault.files import LITTER, durable_file, sync_folder
+from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
+from leaktrace.workflow.stream.description import Description, Layout
 
 LABEL = "package.json"
 """Written last. It says which package the folder holds, and nothing secret."""

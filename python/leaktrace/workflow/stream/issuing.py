@@ -9,18 +9,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...outputs import replacing
-from ...vault import Vault, Work
-from ...vault.database import now
-from ...vault.works import code_of
-from ..outbox import check_space
-from .addresses import ViewerPlaylists
-from .description import Description
-from .folder import label_of
-from .tokens import TokenKeys, checked_life
-
-AnyPath = str | PathLike[str]
+from leaktrace.arguments import AnyPath
+from leaktrace.errors import InputError
+from leaktrace.outputs import replacing
+from leaktrace.vault import Vault, Work
+from leaktrace.vault.database import now
+from leaktrace.vault.works import code_of
+from leaktrace.workflow.destinations import check_space
+from leaktrace.workflow.stream.addresses import ViewerPlaylists
+from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.stream.folder import label_of
+from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
 
 _BLOCK = 4096
 

@@ -3,30 +3,35 @@
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...arguments import real_number, whole_number
-from ...errors import InputError
-from ...media import medium_named
-from ...media.protocol import Advance
-from ...media.stream.renditions import Part, picture_name
-from ...tracing.threads import thread_count
-from ...vault import Vault, VaultError, Work, vault_folder
-from ...vault.files import file_sha256
-from ...vault.records import STREAM
-from ..external.registering import check_name, open_or_create
-from ..originals import check_unmarked, marking_of
-from ..progress import Progress
-from ..search import Catalogue, check_is_file, marked_work
-from ..wording import WAITING
-from . import addresses, tokens
-from .description import Description, Layout
-from .folder import check_free, drafting, label_of
-from .registering import AUDIENCE, Stream, best_tuning, checked_audience, positions_in, withstood
-
-AnyPath = str | PathLike[str]
+from leaktrace.arguments import AnyPath, real_number, whole_number
+from leaktrace.errors import InputError
+from leaktrace.media import medium_named
+from leaktrace.media.protocol import Advance
+from leaktrace.media.stream.renditions import Part, picture_name
+from leaktrace.tracing.threads import thread_count
+from leaktrace.vault import Vault, VaultError, Work, vault_folder
+from leaktrace.vault.files import file_sha256
+from leaktrace.vault.records import STREAM
+from leaktrace.workflow.destinations import check_apart
+from leaktrace.workflow.external.registering import check_name, open_or_create
+from leaktrace.workflow.originals import check_unmarked, marking_of
+from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.search import Catalogue, check_is_file, marked_work
+from leaktrace.workflow.stream import addresses, tokens
+from leaktrace.workflow.stream.description import Description, Layout
+from leaktrace.workflow.stream.folder import check_free, drafting, label_of
+from leaktrace.workflow.stream.registering import (
+    AUDIENCE,
+    Stream,
+    best_tuning,
+    checked_audience,
+    positions_in,
+    withstood,
+)
+from leaktrace.workflow.wording import WAITING
 
 # Above the highest, the package's own compression would take much of the mark.
 _CRF = (10, 28)
@@ -89,10 +94,10 @@ def package(
     if layout == "edge":
         tokens.check_installed()
     medium_named(STREAM)  # It says so if PyAV is missing.
-    from ...media.stream import encoding
+    from leaktrace.media.stream import encoding
 
     home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
-    _check_apart(home, out)
+    check_apart(home, out)
     check_is_file(film)
     sizes = encoding.sizes_for(film, heights)
     store, sha256 = Vault(home) if Vault.exists(home) else None, file_sha256(film)
@@ -119,7 +124,7 @@ def package(
     if store and work:
         encoding_stage = stage(0, 100)
     else:
-        from ...media.video.planning import plan_segments
+        from leaktrace.media.video.planning import plan_segments
 
         if store:
             check_unmarked(film, sha256, Catalogue(store), stage(0, _CHECKED))
@@ -134,15 +139,6 @@ def package(
             )
         encoding_stage = stage(_SURVEYED, 100)
     return result(work, _write(store, work, out, layout, sizes, crf, threads, encoding_stage))
-
-
-def _check_apart(vault: Path, out: Path) -> None:
-    vault, out = vault.resolve(), out.resolve()
-    if out.is_relative_to(vault) or vault.is_relative_to(out):
-        raise InputError(
-            f"the package ({out}) and the vault ({vault}) must not be one inside the other, or the"
-            " key might be served: give the package a folder of its own"
-        )
 
 
 def _known_work(
@@ -174,7 +170,7 @@ def _write(
     threads: int,
     advance: Advance,
 ) -> Description:
-    from ...media.stream.encoding import encode
+    from leaktrace.media.stream.encoding import encode
 
     package_id, key = secrets.token_hex(8), vault.work_key(work)
     variants = {

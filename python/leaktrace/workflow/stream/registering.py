@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from ..._native import MAX_USERS
-from ...arguments import whole_number
-from ...tracing import plan
-from ...vault import Marking, Vault, Work
-from ...vault.records import EXTERNAL_STREAM
-from ..external.registering import check_name, check_same_code, open_or_create
-from ..wording import WAITING
-from .tokens import MAX_LENGTH
+from leaktrace._native import MAX_USERS
+from leaktrace.arguments import whole_number
+from leaktrace.tracing import plan
+from leaktrace.vault import Marking, Vault, Work
+from leaktrace.vault.records import EXTERNAL_STREAM
+from leaktrace.workflow.external.registering import check_name, check_same_code, open_or_create
+from leaktrace.workflow.stream.tokens import MAX_LENGTH
+from leaktrace.workflow.wording import WAITING
 
 AUDIENCE = 1_000_000
 # What is expected of someone else's detector, and the most of ours: some segments are always weak.

@@ -13,9 +13,9 @@ from typing import Literal, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import whole_number
-from ...errors import Error, InputError
-from ...vault.files import OWNER_ONLY, check_new, new_file
+from leaktrace.arguments import whole_number
+from leaktrace.errors import Error, InputError
+from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
 
 Dialect = Literal["etsi", "akamai"]
 
@@ -135,7 +135,7 @@ class TokenKeys:
             # To ETSI, bytes here would be a pattern in the clear. Akamai takes nothing else.
             _WMPATTERN: encrypted if self.dialect == "akamai" else cbor2.loads(encrypted),
         }
-        token = self._cose.encode(
+        token: bytes = self._cose.encode(
             cbor2.dumps(claims, canonical=True),
             self._signing_key,
             {_ALGORITHM: self._signing_key.alg},

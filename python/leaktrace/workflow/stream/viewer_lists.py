@@ -6,9 +6,9 @@ from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 
-from ...errors import InputError
-from ...tables import Row, plain_heading, scan_table
-from ...vault.viewers import checked_viewer
+from leaktrace.errors import InputError
+from leaktrace.tables import Row, plain_heading, scan_table
+from leaktrace.vault.viewers import checked_viewer
 
 MAX_LIST_BYTES = 200 << 20
 

@@ -1,0 +1,33 @@
+"""Checks on a folder that copies or a package are about to fill."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from leaktrace.errors import InputError
+
+
+def check_apart(vault: Path, out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and the output needs a folder")
+    vault, out = vault.resolve(), out.resolve()
+    if out.is_relative_to(vault) or vault.is_relative_to(out):
+        raise InputError(
+            f"the output ({out}) and the vault ({vault}) must not be one inside the other, or the"
+            " key might be sent out with it: give the output a folder of its own"
+        )
+
+
+def check_space(needs: Sequence[tuple[Path, int]]) -> None:
+    """Refuse a job whose folders, which may share a disk or not exist yet, lack these bytes."""
+    totals: dict[int, int] = {}
+    for folder, size in needs:
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        disk = existing.stat().st_dev
+        totals[disk] = totals.get(disk, 0) + size
+        free = shutil.disk_usage(existing).free
+        if totals[disk] > free:
+            raise InputError(
+                f"the disk of {folder} has {free / 1e6:,.0f} MB free, and this needs about"
+                f" {totals[disk] / 1e6:,.0f} MB"
+            )
