@@ -9,6 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve` before Python 3.13, this leaves a loop of links to whoever opens it."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
@@ -17,7 +22,7 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
         if path.exists() and not path.is_file():  # A pipe or a device has no content to lose.
             yield path
             return
-        target = path.resolve()
+        target = real_path(path)
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         with TemporaryDirectory(dir=target.parent, prefix=".", suffix=".partial") as folder:

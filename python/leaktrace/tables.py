@@ -123,8 +123,13 @@ def save_table(
         write_table(file, header, rows)
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet might take it for one, so that `write_table` puts a ' before it."""
+    return text.startswith(_FORMULA_STARTS)
+
+
 def _as_text(value: str | float | None) -> str | float | None:
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+    if isinstance(value, str) and is_formula(value):
         return "'" + value
     return value
 

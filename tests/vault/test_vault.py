@@ -148,7 +148,9 @@ def test_large_descriptors_are_read_only_when_asked_for(vault, tmp_path):
     vault.issue(large, vault.enrol([lt.Recipient("Ana")]))
     descriptors = vault.descriptors("test")
     execute(vault, "UPDATE descriptors SET descriptor = x'01'")
-    assert dict(descriptors) == {small.id: b"descriptor", large.id: b"\x01"}
+    assert descriptors[small.id] == b"descriptor"
+    with pytest.raises(lt.VaultError, match="has changed"):
+        descriptors[large.id]
 
 
 def test_an_original_that_was_sound_is_checked_again_once_changed(vault):

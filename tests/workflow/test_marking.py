@@ -99,7 +99,7 @@ def test_a_copy_is_refused_and_traced_among_sixty_look_alikes(toy):
 
 def test_disk_space_is_checked_before_any_copy(toy, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
-    with pytest.raises(lt.InputError, match="1 MB free, and this needs about 2 MB"):
+    with pytest.raises(lt.InputError, match=r"1.0 MB free, and this needs about 2.0 MB"):
         lt.mark(toy("a.npy"), [f"r{n}" for n in range(300)], "out")
     assert not Path("out").exists()
 

@@ -107,7 +107,7 @@ def test_an_imported_code_needs_its_own_biases(bits, run):
 def test_the_guides_example(run):
     guide = (Path(__file__).parents[2] / "docs" / "other-detectors.md").read_text("utf-8")
     issue, decode = re.findall(r"^leaktrace (.* --.*)", guide, re.M)[:2]
-    Path("viewers.csv").write_text("\n".join(["name", *NAMES]))
+    Path("people.csv").write_text("\n".join(["name", *NAMES]))
     assert run(*shlex.split(issue)).code == 0
     codeword = rows("codewords.csv")[9]["codeword"][2:]
     lines = [f"{position},{bit}" for position, bit in enumerate(codeword) if position % 3]

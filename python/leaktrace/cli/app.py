@@ -1,6 +1,8 @@
 """The `leaktrace` command: its subcommands, and how failures end."""
 
+import logging
 import sys
+import warnings
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -29,8 +31,13 @@ COMMANDS: list[str] = [
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
+        # Decoders remark on a damaged file in their own words, before we say what is wrong.
+        for name in ("PIL", "tifffile", "imagecodecs"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module=r"PIL\.")
+                return super().invoke(ctx)
         except (EOFError, BrokenPipeError) as error:  # Typer would exit with 1 for these.
             raise Error(describe(error)) from error
 

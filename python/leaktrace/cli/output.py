@@ -50,6 +50,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError):
         cause = error.strerror or str(error)
         return f"{error.filename}: {cause}" if error.filename else cause
+    if isinstance(error, UnicodeEncodeError):
+        return f"{error.object[:80]!r} is not valid Unicode"
     if isinstance(error, MemoryError):
         return "out of memory"
     return f"a fault in leaktrace ({type(error).__name__}: {error})"

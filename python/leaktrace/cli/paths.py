@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from leaktrace.errors import InputError
+from leaktrace.outputs import real_path
 
 
 def check_outputs(outputs: Iterable[Path | None], input_files: Iterable[Path | None]) -> None:
     """Fail before the long part, and never write over an input. None stands for no file."""
-    taken = {path.resolve() for path in filter(None, input_files)}
+    taken = {real_path(path) for path in filter(None, input_files)}
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if real_path(path) in taken:
             raise InputError(f"{path} is also an input or another output: choose another name")
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(f"{path} must name a file in a folder that exists")
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise InputError(f"{path} cannot be written: permission denied")
-        taken.add(path.resolve())
+        taken.add(real_path(path))

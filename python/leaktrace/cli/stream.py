@@ -133,7 +133,7 @@ def issue(
 
     One --viewer's is printed alone, and several viewers' as CSV.
     """
-    from leaktrace.tables import write_table
+    from leaktrace.tables import is_formula, write_table
     from leaktrace.workflow.stream import issuing
     from leaktrace.workflow.stream.viewer_lists import read_viewers
 
@@ -150,6 +150,11 @@ def issue(
                 say(f"{done.work.name}: {counted(done.new, 'new viewer')}; {done.viewers:,} in all")
             return
         kind, make = handout
+        is_table = not json and (len(listed) > 1 or viewers is not None)
+        if is_table and (risky := next(filter(is_formula, listed), None)):
+            raise InputError(
+                f"CSV would turn the id {risky!r} into a formula or alter it: use --json"
+            )
         if playlists:
             issuer.check_room(len(listed), playlists)
         if len(listed) > 1:  # In few commits, rather than one each.
@@ -157,7 +162,7 @@ def issue(
         if json:
             for each in listed:
                 say_json({"viewer": each, kind: make(each)})
-        elif len(listed) == 1 and not viewers:
+        elif not is_table:
             say(make(listed[0]))
         else:
             out = codecs.getwriter("utf-8")(sys.stdout.buffer)  # Ids must survive any locale.

@@ -1,5 +1,6 @@
 """Opening video and audio files with PyAV, and writing others like them."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -20,6 +21,8 @@ _DEMUXERS = (
     "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flac,flv,h264,hevc,matroska,mov,mp3,mpeg,mpegts,"
     "mpegvideo,mxf,ogg,w64,wav,wv,yuv4mpegpipe"
 )
+# FFmpeg gives others, such as EPERM and EIO, for damage.
+_SYSTEM_FAULTS = (errno.ENOSPC, errno.EFBIG, errno.ENOMEM, errno.EACCES, errno.ENOENT, errno.EMFILE)
 
 
 def open_container(path: Path) -> InputContainer:
@@ -56,9 +59,10 @@ def decoding(path: Path) -> Iterator[None]:
         try:
             yield
         except av.FFmpegError as error:
-            if isinstance(error, OSError | MemoryError):
+            if error.errno in _SYSTEM_FAULTS:
                 raise  # the system's fault, such as a full disk, not the file's
-            raise UnreadableFileError(f"it is damaged or truncated ({error.strerror})") from error
+            detail = "" if error.errno == errno.EPERM else f" ({error.strerror})"
+            raise UnreadableFileError(f"it is damaged or truncated{detail}") from error
 
 
 def seconds_of(container: InputContainer) -> float:

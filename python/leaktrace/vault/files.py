@@ -38,10 +38,15 @@ def partial_path(folder: Path) -> Path:
 @contextmanager
 def durable_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Create a file whose content is on the disk when the block ends."""
-    with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno == errno.ENOSPC:  # A failed write does not say which disk is full.
+            error.filename = error.filename or str(path.parent)
+        raise
 
 
 @contextmanager

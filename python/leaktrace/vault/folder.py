@@ -14,6 +14,7 @@ from leaktrace.vault import layout
 from leaktrace.vault.database import check_format, transaction
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.files import OWNER_ONLY, PARTIAL_SUFFIX
+from leaktrace.vault.outgoing import check_not_outgoing
 
 
 class Folder:
@@ -29,6 +30,8 @@ class Folder:
         with self._read() as db:
             check_format(db, self.path)
             row = db.execute("SELECT key_check, salt, issue_only FROM vault").fetchone()
+        if row is None or not isinstance(row["salt"], bytes):
+            raise VaultError(f"the records in {self.path} are damaged: restore a backup")
         check = row["key_check"]
         self._salt: bytes = row["salt"]
         self._sound_originals: dict[Path, tuple[int, ...]] = {}
@@ -46,6 +49,7 @@ class Folder:
         """Open the vault, first making it, with a new key, if there is none."""
         folder = layout.vault_folder(path)
         if not cls.exists(folder):
+            check_not_outgoing(folder)
             layout.check_unused(folder)
             layout.make_private_folder(folder)
             with filelock.FileLock(folder / layout.LOCK, mode=OWNER_ONLY):

@@ -34,7 +34,12 @@ LOCK = "lock"
 def vault_folder(path: str | PathLike[str] | None) -> Path:
     """The given folder; failing that $LEAKTRACE_VAULT; failing that the user's data folder."""
     default = platformdirs.user_data_path("leaktrace", appauthor=False) / "vault"
-    return Path(path or os.environ.get("LEAKTRACE_VAULT") or default).expanduser().absolute()
+    return at_home(path or os.environ.get("LEAKTRACE_VAULT") or default).absolute()
+
+
+def at_home(path: str | PathLike[str]) -> Path:
+    """With any ~ expanded. One that names no user stays, as it does in a shell."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def check_unused(folder: Path) -> None:

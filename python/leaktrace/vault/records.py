@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.keys import Key
+from leaktrace.vault.errors import VaultError
 from leaktrace.vault.people import Person
 
 EXTERNAL = "external"
@@ -51,13 +52,13 @@ class Work:
         """Whether its positions are segments, and its holders are viewers."""
         return self.marking.medium in (STREAM, EXTERNAL_STREAM)
 
-    def expected_seal(self, key: Key) -> str:
+    def expected_seal(self, key: Key, salt: bytes) -> str:
         """Ties the work's key to all that its codewords and carriers follow from."""
         marking = self.marking
         settings = [self.id, self.sha256, marking.medium, marking.marker_version]
         text = json.dumps([*settings, dict(marking.parameters), self.max_colluders], sort_keys=True)
         digest = hashlib.sha256(text.encode() + self.biases.astype("<f8").tobytes())
-        return key.derive("seal", digest.hexdigest()).secret_bytes()[:16].hex()
+        return key.derive("seal", digest.hexdigest(), salt).secret_bytes()[:16].hex()
 
 
 @dataclass(frozen=True)
@@ -82,11 +83,17 @@ class PastTrace:
 
 
 def load_work(row: sqlite3.Row) -> Work:
-    biases = np.frombuffer(row["biases"], "<f8").astype(np.float64)
+    try:
+        biases = np.frombuffer(row["biases"], "<f8").astype(np.float64)
+        parameters = dict(json.loads(row["parameters"]))
+    except (ValueError, TypeError):
+        raise VaultError(
+            f"the records are damaged: those of {row['name']} cannot be read"
+        ) from None
     marking = Marking(
         row["medium"],
         row["marker_version"],
-        json.loads(row["parameters"]),
+        parameters,
         len(biases),
         row["snr_db"],
         row["typical_edit"],

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 
-from leaktrace.vault import upkeep
+from leaktrace.vault import layout, upkeep
 from leaktrace.vault.database import IDENTIFIER_BYTES, WORK
 from leaktrace.vault.holders import Holders
 from leaktrace.vault.records import PastTrace, Work
@@ -40,7 +39,7 @@ class Vault(Works, Holders):
 
     def backup(self, destination: str | PathLike[str]) -> "Vault":
         """Copy the whole vault, even while it is in use, to a new or empty folder."""
-        return Vault(upkeep.backup(self, Path(destination).expanduser()))
+        return Vault(upkeep.backup(self, layout.at_home(destination)))
 
     def export(
         self,
@@ -54,7 +53,7 @@ class Vault(Works, Holders):
         `issue_only` is for a web server. It leaves out the originals and all who have them so far.
         """
         works = [works] if isinstance(works, Work) else works
-        return Vault(upkeep.export(self, works, Path(destination).expanduser(), issue_only))
+        return Vault(upkeep.export(self, works, layout.at_home(destination), issue_only))
 
     def merge(self, other: "Vault | str | PathLike[str]") -> list[tuple[Work, int]]:
         """Add the viewers who were issued in an export or a backup of this vault.

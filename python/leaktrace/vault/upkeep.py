@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leaktrace.errors import InputError
+from leaktrace.outputs import real_path
 from leaktrace.vault import layout
 from leaktrace.vault.database import connect, start_records, transaction, uri_of
 from leaktrace.vault.errors import VaultError
+from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.records import Work, load_work
 from leaktrace.vault.viewers import identifier_of
 
@@ -52,6 +54,7 @@ def backup(vault: "Vault", destination: Path) -> Path:
     with _new_vault(vault, destination) as records:
         with connect(vault.path / layout.RECORDS) as source, connect(records) as copy:
             source.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")  # So that it opens on a read-only disk.
         if not vault.is_export:
             layout.write_key(destination / layout.KEY, layout.read_key(vault.path / layout.KEY))
         _copy_works(vault, records, destination, with_keys=vault.is_export)
@@ -81,7 +84,7 @@ def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only:
 
 
 def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
-    if other.path.resolve() == vault.path.resolve():
+    if real_path(other.path) == real_path(vault.path):
         raise InputError(f"{other.path} is this vault: name an export or a backup of it")
     if problems := _record_problems(other.path / layout.RECORDS):
         raise VaultError(f"{other.path}: {problems[0]}")
@@ -106,8 +109,9 @@ def _salt(db: sqlite3.Connection, schema: str = "main") -> bytes:
 @contextmanager
 def _new_vault(vault: "Vault", folder: Path) -> Iterator[Path]:
     """The records come last, so that a folder left by a kill is never taken for a whole vault."""
-    if folder.resolve().is_relative_to(vault.path.resolve()):
+    if real_path(folder).is_relative_to(real_path(vault.path)):
         raise InputError(f"{folder} is inside the vault: choose a folder elsewhere")
+    check_not_outgoing(folder)
     layout.make_private_folder(folder)
     try:
         if any(folder.iterdir()):
@@ -151,6 +155,8 @@ def _record_problems(records: Path) -> list[str]:
             for name, sha256, descriptor in db.execute(query)
             if hashlib.sha256(descriptor).hexdigest() != sha256
         ]
+        if db.execute("SELECT 1 FROM packages WHERE NOT json_valid(description)").fetchone():
+            found.append("a package's description cannot be read")
         salt, viewers = _salt(db), db.execute("SELECT id, identifier FROM viewers")
         if any(identifier_of(salt, viewer) != identifier for viewer, identifier in viewers):
             found.append("a viewer's id has changed")

@@ -1,5 +1,6 @@
 """A vault's works: their originals, keys and codes."""
 
+import hashlib
 import json
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -85,11 +86,13 @@ class Works(Folder):
         Large ones are read each time that they are asked for, and are not kept.
         """
         self._check_traces()
-        query = f"""SELECT id, CASE WHEN length(descriptor) <= {_SMALL_BYTES} THEN descriptor END
-            FROM works JOIN descriptors ON work = number
+        query = f"""SELECT id, CASE WHEN length(descriptor) <= {_SMALL_BYTES} THEN descriptor END,
+            d.sha256 FROM works JOIN descriptors d ON work = number
             WHERE medium = ? AND {_FIRST_OUT} IS NOT NULL ORDER BY number"""
         with self._read() as db:
-            return _Descriptors(dict(db.execute(query, (medium,)).fetchall()), self._descriptor)
+            rows = db.execute(query, (medium,))
+            small = {id_: data and _checked(id_, data, sha256) for id_, data, sha256 in rows}
+        return _Descriptors(small, self._descriptor)
 
     def descriptor(self, work: Work) -> bytes:
         self._check_traces()
@@ -152,7 +155,7 @@ class Works(Folder):
             key = layout.read_key(self.path / layout.WORK_KEYS / work.id)
         else:
             key = self._key.derive("work", work.id)
-        if work.expected_seal(key) != work.seal:
+        if work.expected_seal(key, self._salt) != work.seal:
             raise VaultError(f"the record of {work.name} in {self.path} has been altered")
         return key
 
@@ -175,11 +178,11 @@ class Works(Folder):
             return [description for (description,) in db.execute(query, (work.id,))]
 
     def _descriptor(self, work_id: str) -> bytes:
-        query = f"SELECT descriptor FROM descriptors WHERE work = {WORK}"
+        query = f"SELECT descriptor, sha256 FROM descriptors WHERE work = {WORK}"
         with self._read() as db:
             if not (row := db.execute(query, (work_id,)).fetchone()):
                 raise VaultError(f"the records are damaged: {work_id} has lost its descriptor")
-        return bytes(row[0])
+        return _checked(work_id, *row)
 
     def _is_sound(self, original: Path) -> bool:
         """A film takes long to hash, so that is repeated only if its file has been touched."""
@@ -204,7 +207,7 @@ class Works(Folder):
         code = Codebook.tardos(key, users=1, length=marking.length, max_colluders=colluders)
         marking = replace(marking, parameters=json.loads(json.dumps(dict(marking.parameters))))
         work = Work(work_id, name, sha256, now(), marking, code.max_colluders, code.biases)
-        work = replace(work, seal=work.expected_seal(key))
+        work = replace(work, seal=work.expected_seal(key, self._salt))
         with self._write() as db:
             store_work(db, work, descriptor)
         return work
@@ -213,6 +216,12 @@ class Works(Folder):
         with self._read() as db:
             rows = db.execute(f"SELECT * FROM works WHERE {condition} ORDER BY number", (value,))
             return [load_work(row) for row in rows]
+
+
+def _checked(work_id: str, descriptor: object, sha256: str) -> bytes:
+    if not isinstance(descriptor, bytes) or hashlib.sha256(descriptor).hexdigest() != sha256:
+        raise VaultError(f"the records are damaged: the descriptor of {work_id} has changed")
+    return descriptor
 
 
 def code_of(work: Work, work_key: Key, identifiers: Sequence[bytes]) -> Codebook:

@@ -99,4 +99,4 @@ def _load(path: Path) -> NDArray[np.float32]:
 
 
 def _save_jpeg(pixels: NDArray[np.uint8], path: Path, quality: int) -> None:
-    cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tofile(path)
+    path.write_bytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes())

@@ -4,13 +4,16 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.filesize import decimal
+
 from leaktrace.errors import InputError
+from leaktrace.outputs import real_path
 
 
 def check_apart(vault: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and the output needs a folder")
-    vault, out = vault.resolve(), out.resolve()
+    vault, out = real_path(vault)(out)
     if out.is_relative_to(vault) or vault.is_relative_to(out):
         raise InputError(
             f"the output ({out}) and the vault ({vault}) must not be one inside the other, or the"
@@ -28,6 +31,6 @@ def check_space(needs: Sequence[tuple[Path, int]]) -> None:
         free = shutil.disk_usage(existing).free
         if totals[disk] > free:
             raise InputError(
-                f"the disk of {folder} has {free / 1e6:,.0f} MB free, and this needs about"
-                f" {totals[disk] / 1e6:,.0f} MB"
+                f"the disk of {folder} has {decimal(free)} free, and this needs about"
+                f" {decimal(totals[disk])}"
             )

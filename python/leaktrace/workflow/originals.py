@@ -73,6 +73,8 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Original:
+    if path.is_dir():
+        raise InputError("it is a folder that is empty, or that lies inside the one given")
     check_is_file(path)
     if path.name.encode(errors="ignore").decode() != path.name:
         raise InputError("its name is not valid Unicode: rename it")

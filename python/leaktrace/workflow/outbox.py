@@ -12,13 +12,13 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.media import medium_named
+from leaktrace.outputs import real_path
 from leaktrace.tables import read_table, write_table
 from leaktrace.vault import Person, Vault, Work
 from leaktrace.vault.files import durable_file, file_sha256, partial_path, publish
+from leaktrace.vault.outgoing import DELIVERIES, DELIVERY_COLUMNS
 from leaktrace.workflow.search import marked_work
 from leaktrace.workflow.staging import stage_copies
-
-_COLUMNS = ("recipient", "email", "path", "sha256")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Outbox:
         self.folder = folder
         self._vault = vault
         # Unfinished files stay out of the recipients' folders, which may be sent as they are.
-        tag = hashlib.sha256(os.fsencode(vault.path.resolve())).hexdigest()[:12]
+        tag = hashlib.sha256(os.fsencode(real_path(vault.path))).hexdigest()[:12]
         self._staging = folder / f".leaktrace-unfinished-{tag}"
 
     def finished(self, work: Work | None, name: str, people: Sequence[Person]) -> list[Copy]:
@@ -92,7 +92,7 @@ class Outbox:
 
     def list_deliveries(self, copies: Sequence[Copy]) -> Path:
         """Add copies to the list. A list that someone has edited is left, and another begun."""
-        names = (f"deliveries-{n}.csv" if n > 1 else "deliveries.csv" for n in count(1))
+        names = (f"deliveries-{n}.csv" if n > 1 else DELIVERIES for n in count(1))
         path = next(path for name in names if self._may_write(path := self.folder / name))
         replacing = path.exists()
         entries = self._listed(path) if replacing else {}
@@ -100,7 +100,7 @@ class Outbox:
             entries[f"{copy.recipient.folder}/{copy.path.name}"] = copy.recipient, copy.sha256
         text = io.StringIO(newline="")
         rows = [(who.name, who.email, where, sha256) for where, (who, sha256) in entries.items()]
-        write_table(text, _COLUMNS, sorted(rows, key=lambda row: row[2]))
+        write_table(text, DELIVERY_COLUMNS, sorted(rows, key=lambda row: row[2]))
         partial = partial_path(self._staging)
         with durable_file(partial) as file:
             file.write(text.getvalue().encode("utf-8-sig"))

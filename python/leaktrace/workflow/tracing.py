@@ -10,6 +10,7 @@ import numpy as np
 
 from leaktrace.arguments import AnyPath, whole_number
 from leaktrace.errors import InputError
+from leaktrace.media import medium_for
 from leaktrace.tracing import decode_pooled
 from leaktrace.tracing.decoding import checked_level
 from leaktrace.vault import Vault
@@ -106,6 +107,7 @@ def _trace(
     searches: dict[str, Search] = {}
     for path in paths:
         check_is_file(path)
+        medium_for(path)  # A file that cannot be read is refused before all of it is hashed.
         if (sha256 := file_sha256(path)) not in leaks:
             searches[sha256] = catalogue.search(path, lambda share: progress(100 * share, 100))
             match = searches[sha256].match

@@ -244,7 +244,8 @@ def test_a_full_disk_is_not_blamed_on_the_film(made, run, monkeypatch):
     lt.Vault(made.vault).backup("vault")
     monkeypatch.setattr(os, "fsync", fsync)
     result = run("stream", "package", made.film, "--out", "site", "--segment-seconds", 0.5)
-    assert (result.code, result.err) == (2, "error: No space left on device\n")
+    assert result.code == 2
+    assert re.fullmatch(r"error: site\S*: No space left on device\n", result.err)
     assert list(Path("site").iterdir()) == []
 
 

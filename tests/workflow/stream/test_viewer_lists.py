@@ -39,6 +39,9 @@ def test_options_settle_what_is_ambiguous():
         ("id,user id\n1,ana\n", "'id' or 'user id'.*--column"),
         ("viewer\n1.23457E+11\n", "line 2.*rounded"),
         ("viewer\n", "no viewers"),
+        ("name,town\nJo Smith,Leeds\n", "same name.*--column"),
+        ("id,email\n1,ana@example.org\n2,ben@example.org\n", "row numbers.*--column"),
+        ("name,email\nAna,home@example.org\nBen,home@example.org\n", "line 3.*other details"),
     ],
 )
 def test_doubt_is_refused(text, message):

@@ -19,7 +19,7 @@ from av.video.reformatter import ColorTrc
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.picture.geometry import Plane
-from leaktrace.media.protocol import Advance, MarkedWork, UnreadableFileError
+from leaktrace.media.protocol import Advance, MarkedWork
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
 from leaktrace.media.stream.renditions import (
     Part,
@@ -51,8 +51,7 @@ _RANGES: dict[int, str] = {ColorTrc.SMPTE2084: "PQ", ColorTrc.ARIB_STD_B67: "HLG
 def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
     """The resolutions with these heights, the largest first; by default the film's own."""
     with containers.decoding(original), Film(original) as film:
-        if (first := next(film.frames(), None)) is None:
-            raise UnreadableFileError("it has no video that can be decoded")
+        first = film.first_frame()
     rows, columns = first.shape
     sizes = set()
     for height in heights or [rows]:

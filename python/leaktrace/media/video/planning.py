@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leaktrace.media import containers
-from leaktrace.media.protocol import Advance, MarkPlan
+from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
 from leaktrace.media.video.frames import Film
 from leaktrace.media.video.marking import Opening, copying
 from leaktrace.media.video.pattern import MARKER_VERSION, Layout
@@ -17,6 +17,8 @@ _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 # More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 2.0
 _TYPICAL_SECONDS = 60
+# A frame at the very start or end of a segment has less of its pattern than this.
+_LEAST_WEIGHT = 0.5
 
 
 def plan(original: Path, advance: Advance) -> MarkPlan:
@@ -43,10 +45,18 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
     """
     found = survey(original, advance)
     layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
-    layout = replace(layout, segments=layout.epoch_at(found.last_time) + 1)
-    return _plan(
+    layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1)
+    weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())
+    marked = len({epoch for epoch, weight in weights if weight > _LEAST_WEIGHT})
+    if 2 * marked < layout.segments:
+        raise UnmarkableError(
+            f"{original.name} has so few frames that {layout.segments - marked:,} of its"
+            f" {layout.segments:,} segments would carry no mark: save it at a constant frame rate"
+        )
+    made = _plan(
         found, layout, -(-layout.segments // 8) * 8, found.snr * min(seconds, found.layout.epoch)
     )
+    return replace(made, parameters={**made.parameters, "marked_segments": marked})
 
 
 def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> MarkPlan:

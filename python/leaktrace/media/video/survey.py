@@ -1,6 +1,8 @@
 """One pass over an original, which checks it from end to end, indexes it and lays out its mark."""
 
 import math
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +39,7 @@ class Survey:
     layout: Layout
     seconds: float
     """Up to the end of the last frame."""
-    last_time: float
-    """When the last frame starts."""
+    frame_times: Sequence[float]
     snr: float
     """To expect after the rehearsal's edit, summed over the symbols, for each second."""
     copy_bytes: int
@@ -58,11 +59,12 @@ def survey(original: Path, advance: Advance) -> Survey:
         with Film(original) as film:
             first = last = _first_of(film)
         with Film(original, EVERY_CORE) as film:
-            indexer = Indexer(first)
+            indexer, times = Indexer(first), array("d")
             for last in film.frames(count):
                 if film.first_fault is not None:
                     break
                 indexer.add(last)
+                times.append(last.time)
                 advance(film.share_before(last))
             end = last.time + float(last.picture.duration * film.time_base or 1 / film.rate)
             _check_whole(film, max(other_end, end + float(film.first_stamp * film.time_base)))
@@ -77,7 +79,7 @@ def survey(original: Path, advance: Advance) -> Survey:
             outcomes = [rehearse(film, first.picture, layout, start, end) for start in starts]
     video_bytes = _COPY_GROWTH * end * np.mean([each.bytes for each in outcomes])
     snr = float(np.median([each.snr for each in outcomes]))
-    return Survey(index, layout, end, last.time, snr, int(video_bytes) + other_bytes + 100_000)
+    return Survey(index, layout, end, times, snr, int(video_bytes) + other_bytes + 100_000)
 
 
 def _rehearsals(index: Index, seconds: float) -> int:

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from leaktrace._native import MAX_LENGTH
 from leaktrace.arguments import AnyPath, whole_number
 from leaktrace.errors import InputError
+from leaktrace.outputs import real_path
 from leaktrace.tables import write_table
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person, Recipient, Vault, Work
 from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
+from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.works import MAX_COLLUDERS
 from leaktrace.workflow.external.numbers import is_npy
 from leaktrace.workflow.external.registering import check_name, check_same_code, open_or_create
@@ -77,6 +79,23 @@ def export_codewords(
         store.issue(known, people)
     code = store.codebook(known, [person.identifier for person in people])
 
+    try:
+        _write(code, people, out, roster, biases_out)
+    except BaseException as error:
+        # No file is overwritten, so a part of them would stand in the way of another try.
+        for path in () if isinstance(error, FileExistsError) else files:
+            path.unlink(missing_ok=True)
+        raise
+    return Codewords(known, people, files)
+
+
+def _write(
+    code: Codebook,
+    people: Sequence[Person],
+    out: Path,
+    roster: Path | None,
+    biases_out: Path | None,
+) -> None:
     labels = [(person.name, person.email, person.id) for person in people]
     if roster:
         rows = ((user, *label) for user, label in enumerate(labels))
@@ -92,7 +111,6 @@ def export_codewords(
             np.save(file, code.biases)
     elif biases_out:
         _write_csv(biases_out, ("position", "bias"), enumerate(code.biases.tolist()))
-    return Codewords(known, people, files)
 
 
 def as_text(codeword: NDArray[np.uint8]) -> str:
@@ -104,7 +122,8 @@ def _check_outputs(files: Sequence[Path]) -> None:
         if path.suffix.lower() not in (".csv", ".npy"):
             raise InputError(f"{path} must end in .csv or .npy")
         check_new(path)
-    if len({path.resolve() for path in files}) < len(files):
+        check_not_outgoing(path)
+    if len({real_path(path) for path in files}) < len(files):
         raise InputError("the codewords and the biases need a file each")
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
 from leaktrace.media.stream.renditions import Renditions
+from leaktrace.vault import VaultError
 
 Layout = Literal["playlists", "edge"]
 
@@ -26,5 +27,8 @@ class Description:
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        return cls(**{**fields, "renditions": Renditions.from_dict(fields["renditions"])})
+        try:
+            fields = json.loads(text)
+            return cls(**{**fields, "renditions": Renditions.from_dict(fields["renditions"])})
+        except (ValueError, TypeError, KeyError):
+            raise VaultError("the record of a package is damaged: restore a backup") from None

@@ -9,34 +9,21 @@ from pathlib import Path
 import filelock
 
 from leaktrace.errors import InputError
+from leaktrace.outputs import real_path
 from leaktrace.vault import Work
 from leaktrace.vault.files import LITTER, durable_file, sync_folder
+from leaktrace.vault.outgoing import LABEL, LABEL_FORMAT, label_of
 from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
 from leaktrace.workflow.stream.description import Description, Layout
 
-LABEL = "package.json"
-"""Written last. It says which package the folder holds, and nothing secret."""
-
-_FORMAT = "leaktrace stream 1"
 _UNFINISHED = ".leaktrace-unfinished"
 _LOCK = "lock"
 # Servers that would list a folder, and with it every secret address, show this file instead.
 _NO_LISTING = "index.html"
 
 
-def label_of(folder: Path) -> tuple[str, str] | None:
-    """The ids of the work and of the package that a folder holds, if it holds a finished one."""
-    try:
-        label = json.loads((folder / LABEL).read_bytes())
-        return (label["work"], label["package"]) if label["format"] == _FORMAT else None
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return None
-    except (ValueError, TypeError, KeyError):  # Other tools use this name too.
-        return None
-
-
 def check_free(folder: Path) -> None:
-    for above in folder.resolve().parents:
+    for above in real_path(folder).parents:
         if label_of(above):
             raise InputError(
                 f"{folder} is inside the package {above}, whose viewers could fetch it: give each"
@@ -60,7 +47,7 @@ class Draft:
             file.write(content.encode() if isinstance(content, str) else content)
 
     def publish(self, work: Work, package: Description) -> None:
-        label = {"format": _FORMAT, "work": work.id, "package": package.id}
+        label = {"format": LABEL_FORMAT, "work": work.id, "package": package.id}
         self.write(LABEL, json.dumps(label) + "\n")
         for name in self._subfolders:
             sync_folder(self._folder / name)

@@ -14,11 +14,11 @@ from leaktrace.errors import InputError
 from leaktrace.outputs import replacing
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.database import now
+from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.works import code_of
 from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
-from leaktrace.workflow.stream.folder import label_of
 from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
 
 _BLOCK = 4096

@@ -8,12 +8,13 @@ from typing import Any
 
 from leaktrace.arguments import AnyPath, real_number, whole_number
 from leaktrace.errors import InputError
-from leaktrace.media import medium_named
+from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
 from leaktrace.media.stream.renditions import Part, picture_name
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, VaultError, Work, vault_folder
 from leaktrace.vault.files import file_sha256
+from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.records import STREAM
 from leaktrace.workflow.destinations import check_apart
 from leaktrace.workflow.external.registering import check_name, open_or_create
@@ -22,7 +23,7 @@ from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import Catalogue, check_is_file, marked_work
 from leaktrace.workflow.stream import addresses, tokens
 from leaktrace.workflow.stream.description import Description, Layout
-from leaktrace.workflow.stream.folder import check_free, drafting, label_of
+from leaktrace.workflow.stream.folder import check_free, drafting
 from leaktrace.workflow.stream.registering import (
     AUDIENCE,
     Stream,
@@ -99,6 +100,8 @@ def package(
     home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
     check_apart(home, out)
     check_is_file(film)
+    if medium_for(film).name != "video":
+        raise InputError(f"{film.name} is not a film, and only a film can be streamed")
     sizes = encoding.sizes_for(film, heights)
     store, sha256 = Vault(home) if Vault.exists(home) else None, file_sha256(film)
     if store and store.is_export:

@@ -87,5 +87,5 @@ def withstood(work: Work, audience: int) -> int:
 
 
 def positions_in(marking: Marking) -> int:
-    """A film's code is padded to whole bytes, with positions that no segment carries."""
-    return int(marking.parameters.get("segments", marking.length))
+    """A film's code is padded to whole bytes, and a segment with no frame carries nothing."""
+    return int(marking.parameters.get("marked_segments", marking.length))

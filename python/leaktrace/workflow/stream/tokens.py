@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from leaktrace.arguments import whole_number
 from leaktrace.errors import Error, InputError
 from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
+from leaktrace.vault.outgoing import check_not_outgoing
 
 Dialect = Literal["etsi", "akamai"]
 
@@ -107,6 +108,7 @@ class TokenKeys:
         signing, pattern = secrets.token_hex(_KEY_BYTES), secrets.token_hex(_KEY_BYTES)
         keys = cls(signing, pattern, vendor=vendor, dialect=dialect)
         check_new(Path(path))
+        check_not_outgoing(Path(path))
         with new_file(Path(path), OWNER_ONLY) as file:
             file.write(
                 f'signing_key = "{signing}"\npattern_key = "{pattern}"\n'

@@ -41,7 +41,13 @@ def read_viewers(
     width = len(header.cells) if header else 1
     body = top[top.index(header) + 1 :] if header else top
 
-    viewers: dict[str, None] = {}
+    heading = header.cells[place] if header else ""
+    # Unless the operator has said which column holds the ids, it may not tell everyone apart.
+    guessed = bool(header) and not column and plain_heading(heading) not in ("viewer", "viewerid")
+    if guessed and (doubt := _doubt(heading, [row.cell(place) for row in body])):
+        raise InputError(f"{path}: {doubt}. If they are ids, pass --column {heading!r}")
+
+    viewers: dict[str, int] = {}
     for row in chain(body, rows):
         viewer = row.cell(place)
         try:
@@ -57,13 +63,28 @@ def read_viewers(
                 )
             if "E+" in viewer and _ROUNDED.fullmatch(viewer):  # Several viewers would share it.
                 raise InputError(f"a spreadsheet has rounded {viewer}: save the ids as text")
+            details = hash(row.cells) if guessed else 0
+            if viewers.get(viewer, details) != details:
+                raise InputError(
+                    f"{viewer!r} is listed again with other details, and two people must not share"
+                    f" an id: if it is one person, pass --column {heading!r}"
+                )
         except InputError as error:
             raise InputError(f"{path}, line {row.line}: {error}") from None
         if not (width > 1 and header and row.cells == header.cells):  # As in two files joined.
-            viewers[viewer] = None
+            viewers[viewer] = details
     if not viewers:
         raise InputError(f"{path} lists no viewers")
     return list(viewers)
+
+
+def _doubt(heading: str, first_values: list[str]) -> str | None:
+    if plain_heading(heading) == "name":
+        return "two viewers may have the same name, and would share a codeword"
+    counts = ([str(start + n) for n in range(len(first_values))] for start in (0, 1))
+    if plain_heading(heading) == "id" and first_values and first_values in counts:
+        return "its ids look like row numbers, which another list would give to other people"
+    return None
 
 
 def _find_header(

@@ -14,7 +14,7 @@ from PIL import JpegImagePlugin
 
 from leaktrace.media.picture.formats import jpeg_scans, metadata
 from leaktrace.media.picture.formats.jpeg_scans import Coefficients, segment
-from leaktrace.media.picture.formats.raster import Raster, check_size, with_channel_axis
+from leaktrace.media.picture.formats.raster import Raster, check_size, file_bytes, with_channel_axis
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
@@ -37,7 +37,7 @@ _jpeglib_lock = threading.Lock()
 
 
 def _open(path: Path) -> tuple[bytes, JpegImagePlugin.JpegImageFile]:
-    data = path.read_bytes()
+    data = file_bytes(path)
     image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
     check_size(*image.size)
     first_scan = _split_header(data)[1]

@@ -8,7 +8,13 @@ from pathlib import Path
 import imagecodecs
 
 from leaktrace.media.picture.formats import metadata
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, with_channel_axis
+from leaktrace.media.picture.formats.raster import (
+    Pixels,
+    Raster,
+    check_size,
+    file_bytes,
+    with_channel_axis,
+)
 from leaktrace.media.protocol import UnreadableFileError
 
 _SIGNATURE_BYTES, _HEADER_END = 8, 33
@@ -20,7 +26,7 @@ _RAW_PROFILE = b"Raw profile type "
 
 
 def read(path: Path) -> Raster:
-    data = path.read_bytes()
+    data = file_bytes(path)
     check_size(*struct.unpack_from(">II", data, 16))
     chunks = [(kind, body) for kind, body in _chunks(data) if kind != b"IDAT"]
     pixels = with_channel_axis(imagecodecs.png_decode(data))

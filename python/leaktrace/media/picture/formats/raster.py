@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,13 @@ Pixels = NDArray[Any]
 
 MAX_PIXELS = 210_000_000
 MAX_SIDE = 65_535
+MAX_BYTES = 2 << 30
+
+
+def file_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise UnreadableFileError(f"it is larger than the limit of {MAX_BYTES >> 30} GB")
+    return path.read_bytes()
 
 
 def check_size(width: int, height: int) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, WebPImagePlugin
 
 from leaktrace.media.picture.formats import metadata
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size
+from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, file_bytes
 from leaktrace.media.protocol import UnreadableFileError
 
 _LOSSY_QUALITY = 95
 
 
 def read(path: Path) -> Raster:
-    data = path.read_bytes()
+    data = file_bytes(path)
     if int.from_bytes(data[4:8], "little") + 8 > len(data):
         raise UnreadableFileError("it is truncated")
     image = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
