@@ -13,7 +13,7 @@ from leaktrace.outputs import real_path
 def check_apart(vault: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and the output needs a folder")
-    vault, out = real_path(vault)(out)
+    vault, out = real_path(vault), real_path(out)
     if out.is_relative_to(vault) or vault.is_relative_to(out):
         raise InputError(
             f"the output ({out}) and the vault ({vault}) must not be one inside the other, or the"
