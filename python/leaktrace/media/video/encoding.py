@@ -93,7 +93,7 @@ class Form:
         own = {**_light_levels(first, is_hevc), **(settings or {})}
         if is_hevc:
             own |= {"log-level": "none", "pools": str(threads) if threads > 1 else "none"}
-        options = {"preset": _PRESET, "crf": str(_CRF[self.encoder])}
+        options = {"preset": _PRESET, "crf": str(_CRF[self.encoder]), "forced-idr": "1"}
         if first.interlaced_frame and not is_hevc:
             options["flags"] = "+ildct"
         if own:

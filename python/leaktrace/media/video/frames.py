@@ -33,6 +33,7 @@ _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 _REORDERED = 4
 # Seconds by which a stamp must jump to be taken for a new clock.
 _BACK, _AHEAD = 1.0, 10.0
+_LONG_HELD = 0.25
 _USUAL_RATE = Fraction(25)
 _NO_VIDEO = "it has no video that can be decoded"
 
@@ -164,6 +165,11 @@ class Film:
         """For a file that declares no length: about how long is the rest, after a few frames."""
         count = _REORDERED + sum(1 for _ in self.container.demux(self.track))
         return float(count / self.rate)
+
+    def ends_on(self, frame: Frame) -> bool:
+        """Whether a frame is held for long, and until the end."""
+        held = float(frame.picture.duration * self.time_base)
+        return held > _LONG_HELD and frame.time + held > self.seconds - _LONG_HELD
 
     def share_before(self, frame: Frame) -> float:
         return min(1.0, max(0.0, frame.time / self.seconds)) if self.seconds else 0.0

@@ -11,6 +11,7 @@ import numpy as np
 from av import Packet, VideoFrame
 from av.container import OutputContainer
 from av.stream import Disposition, Stream
+from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from leaktrace.media import containers
@@ -136,6 +137,9 @@ class VideoMarker:
 
             for frame in film.frames(pass_on):
                 pictures = marked(frame, embedder.marks(frame), self._opening.form)
+                ends_on_a_still = film.ends_on(frame)
                 for copy, picture in zip(copies, pictures, strict=True):
+                    if ends_on_a_still:  # MP4 keeps the length only of the frame coded last.
+                        picture.pict_type = PictureType.I
                     copy.encode(picture)
                 advance(film.share_before(frame))
