@@ -1,6 +1,5 @@
 import os
 import pickle
-import signal
 
 import numpy as np
 import pytest
@@ -27,7 +26,7 @@ def _scan_but_die_once(marker):
             from leaktrace.tracing.cluster import _scan
 
             return _scan(*arguments)
-        return os.kill(os.getpid(), signal.SIGKILL)
+        return os._exit(1)
 
     return dying
 

@@ -76,7 +76,7 @@ def trace(
     A list of leaks gives a list of verdicts or, with `same_source`, one pooled verdict. Each names
     an innocent with a chance of at most `false_accusation`. `works_tried` is the least number of
     works to count in the bounds: it lets an export repeat a verdict from a larger vault.
-    Every later original is examined for a pasted copy; `quick` examines only the likeliest.
+    Every later picture is examined for a pasted copy; `quick` examines only the likeliest.
     `progress` follows each pass over a film or a recording, in hundredths.
     """
     false_accusation = checked_level(false_accusation)
