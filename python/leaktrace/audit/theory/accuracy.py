@@ -1,12 +1,14 @@
 """How well a carrier can be estimated."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
 from leaktrace.audit.theory.parameters import Values, attenuated, count_of, dimension_of, improved
 
-_TWO_PI_E = 2 * np.pi * np.e
+_TWO_PI_E = 2 * np.pi * math.e
 
 
 def error_bound(equivocation: ArrayLike) -> Values:

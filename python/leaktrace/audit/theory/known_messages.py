@@ -1,5 +1,7 @@
 """What observations with known messages tell of the carrier, for each of its samples."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -72,4 +74,4 @@ def iss_equivocation_bound(
 
 def _entropy(variance: Values) -> Values:
     with np.errstate(divide="ignore"):
-        return np.log(2 * np.pi * np.e * variance) / 2
+        return np.log(2 * np.pi * math.e * variance) / 2
