@@ -83,6 +83,10 @@ class MarkedWork:
     descriptor: bytes = field(default=b"", repr=False)
     """The plan's, for a medium that needs it to read a leak."""
 
+    def check_marker(self, known_version: str) -> None:
+        if self.marker_version != known_version:
+            raise InputError(f"this work was marked by {self.marker_version!r}; upgrade leaktrace")
+
 
 @dataclass(frozen=True)
 class Candidate:

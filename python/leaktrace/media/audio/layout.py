@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.audio.sound import Sound
 from leaktrace.media.protocol import MarkedWork
@@ -63,5 +62,4 @@ def carriers_of(key: Key, length: int, block: int) -> KeyedCarriers:
 
 
 def check_version(work: MarkedWork) -> None:
-    if work.marker_version != MARKER_VERSION:
-        raise InputError(f"this work was marked by {work.marker_version!r}; upgrade leaktrace")
+    work.check_marker(MARKER_VERSION)

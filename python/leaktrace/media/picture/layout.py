@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace import spread
-from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.picture import geometry
 from leaktrace.media.picture.geometry import Matrix, Plane, Shape
@@ -142,6 +141,5 @@ class Pattern:
 
 
 def pattern_of(work: MarkedWork) -> Pattern:
-    if work.marker_version != MARKER_VERSION:
-        raise InputError(f"this work was marked by {work.marker_version!r}; upgrade leaktrace")
+    work.check_marker(MARKER_VERSION)
     return Pattern(Layout.from_parameters(work.parameters), work.key, len(work.biases))

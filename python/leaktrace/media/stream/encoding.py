@@ -87,7 +87,7 @@ def encode(
     starts: list[float] = []
     with containers.decoding(work.original), ExitStack() as stack:
         with Film(work.original) as film:
-            first = next(film.frames()).picture
+            first = film.first_frame().picture
         film = stack.enter_context(Film(work.original, threads))
         # Encoders with threads of their own work side by side.
         each = 1 if threads == 1 else max(2, threads // 2)
@@ -116,7 +116,7 @@ def encode(
                 pair.add(frame, marks, is_first)
             advance(film.share_before(frame))
 
-        end = frame.time + float(frame.picture.duration * film.time_base or 1 / film.rate)
+        end = film.end_of(frame)
         durations = [round(b - a, 6) for a, b in pairwise([*starts, end])]
         heard = [sound for track in sounds.values() if (sound := track.finish())]
         shown = [pair.finish(durations) for pair in pictures]

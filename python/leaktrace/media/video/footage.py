@@ -10,7 +10,7 @@ from leaktrace.media import containers
 from leaktrace.media.picture.view import View
 from leaktrace.media.protocol import Advance
 from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
-from leaktrace.media.video.index import glimpse_of_frame, is_blank
+from leaktrace.media.video.index import glimpse_of_whole, is_blank
 from leaktrace.media.video.probes import Probe
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
@@ -84,6 +84,6 @@ class Recording:
             # What declares no length has no index either, and is decoded from its start.
             frames = film.frames_from(time) if time and film.seconds else film.frames()
             for frame in islice((each for each in frames if each.time >= time - early), 50):
-                if not is_blank(glimpse_of_frame(frame)):
+                if not is_blank(glimpse_of_whole(frame.luma)):
                     return Probe.of_frame(frame)
         return None

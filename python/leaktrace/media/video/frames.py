@@ -143,8 +143,8 @@ class Film:
                 oldest.time_base = self.time_base
                 yield Frame(containers.checked_seconds(self._time_of(last)), oldest)
 
-    def first_frame(self, other: OtherTracks | None = None) -> Frame:
-        if (first := next(self.frames(other), None)) is None:
+    def first_frame(self) -> Frame:
+        if (first := next(self.frames(), None)) is None:
             raise UnreadableFileError(_NO_VIDEO)
         return first
 
@@ -165,6 +165,9 @@ class Film:
         """For a file that declares no length: about how long is the rest, after a few frames."""
         count = _REORDERED + sum(1 for _ in self.container.demux(self.track))
         return float(count / self.rate)
+
+    def end_of(self, frame: Frame) -> float:
+        return frame.time + float(frame.picture.duration * self.time_base or 1 / self.rate)
 
     def ends_on(self, frame: Frame) -> bool:
         """Whether a frame is held for long, and until the end."""

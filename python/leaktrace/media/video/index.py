@@ -43,8 +43,8 @@ def glimpse_of(picture: Pyramid, to_picture: Matrix, work_shape: Shape) -> Plane
     return np.asarray(10 * detail / np.sqrt(abs(detail) + 1))
 
 
-def glimpse_of_frame(frame: Frame) -> Plane:
-    return glimpse_of(frame.luma, np.eye(3), frame.shape)
+def glimpse_of_whole(picture: Pyramid) -> Plane:
+    return glimpse_of(picture, np.eye(3), picture.shape)
 
 
 def is_blank(glimpse: Plane) -> bool:
@@ -129,7 +129,7 @@ class Indexer:
         if frame.time < self._looked + _GLIMPSE_GAPS[0]:
             return
         self._looked = frame.time
-        glimpse = glimpse_of_frame(frame)
+        glimpse = glimpse_of_whole(frame.luma)
         at_rest = bool(self._glimpses) and likeness(glimpse, self._glimpses[-1]) > _UNCHANGED
         is_due = not self._times or frame.time >= self._times[-1] + _GLIMPSE_GAPS[1]
         if is_due or not (at_rest or is_blank(glimpse)):

@@ -13,7 +13,7 @@ from leaktrace.media.stretches import Stretches
 from leaktrace.media.video.epochs import EpochSum, Sighting
 from leaktrace.media.video.footage import Footage
 from leaktrace.media.video.frames import EVERY_CORE, Film
-from leaktrace.media.video.index import Index, glimpse_of
+from leaktrace.media.video.index import Index, glimpse_of_whole
 from leaktrace.media.video.locating import Locator, Placement
 from leaktrace.media.video.original import Original
 from leaktrace.media.video.pattern import Layout, Pattern, pattern_of
@@ -79,7 +79,7 @@ class VideoLeak:
         """A time at which the leak surely shows a film, unless cropped or framed."""
         if self._swept is None:
             self._swept = [
-                (probe.time, glimpse_of(probe.luma, np.eye(3), probe.luma.shape).astype(np.int8))
+                (probe.time, glimpse_of_whole(probe.luma).astype(np.int8))
                 for probe in (
                     self._footage.sampled(_SWEEP_SECONDS) if self._footage.seconds else ()
                 )

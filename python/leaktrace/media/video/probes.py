@@ -11,7 +11,7 @@ from leaktrace.media.picture.geometry import Matrix, Pyramid
 from leaktrace.media.picture.search import LEAST_SIDE, Search
 from leaktrace.media.picture.view import View
 from leaktrace.media.video.frames import Frame
-from leaktrace.media.video.index import GLIMPSE, Index, glimpse_of
+from leaktrace.media.video.index import GLIMPSE, Index, glimpse_of, glimpse_of_whole
 
 SURE_LIKENESS = 0.75
 _LEAST_LIKENESS = 0.45
@@ -64,7 +64,7 @@ class Probe:
     def guesses(self, index: Index, *, by_landmarks: bool = True) -> Iterator[Guess]:
         """The cheapest kind first."""
         if min(self.luma.shape) >= LEAST_SIDE:
-            whole = glimpse_of(self.luma, np.eye(3), self.luma.shape)
+            whole = glimpse_of_whole(self.luma)
             if (likeness := float(index.likenesses(whole[None]).max())) > SURE_LIKENESS:
                 yield Guess(geometry.stretching(index.shape, self.luma.shape), likeness)
             tried = likeness + 0.01 if likeness > SURE_LIKENESS else 0

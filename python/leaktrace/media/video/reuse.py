@@ -10,7 +10,7 @@ from leaktrace.media.picture.insets import Canvas
 from leaktrace.media.picture.view import View, view_of_rgb
 from leaktrace.media.protocol import Advance, Reading, unwatched
 from leaktrace.media.video.footage import Recording
-from leaktrace.media.video.index import SAME_SHOT, Index, glimpse_of_frame, is_blank, likeness
+from leaktrace.media.video.index import SAME_SHOT, Index, glimpse_of_whole, is_blank, likeness
 
 # In seconds: between two frames that are searched, the least and, if nothing changes, the most.
 _GAPS = (0.4, 3.0)
@@ -27,7 +27,7 @@ def canvases(original: Path, advance: Advance) -> Iterator[Canvas]:
     least = max(_GAPS[0], film.seconds / _MOST_CANVASES)
     last_time, last_glimpse = -np.inf, None
     for frame in film.frames(least):
-        glimpse = glimpse_of_frame(frame)
+        glimpse = glimpse_of_whole(frame.luma)
         is_new = last_glimpse is None or likeness(glimpse, last_glimpse) < SAME_SHOT
         if not is_blank(glimpse) and (is_new or frame.time >= last_time + _GAPS[1]):
             last_time, last_glimpse = frame.time, glimpse
@@ -59,6 +59,7 @@ def frames_shown(original: Path, against_it: Reading, reading: Reading) -> Itera
         for shown in against_it.stretches
         if (start := max(shown.start, other.start)) < (end := min(shown.end, other.end))
     ]
+    film = Recording(original, unwatched)
     for time in times[:: 1 + len(times) // _MOMENTS_SHOWN]:
-        if probe := Recording(original, unwatched).at(time):
+        if probe := film.at(time):
             yield probe.picture[0]

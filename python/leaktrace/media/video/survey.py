@@ -66,7 +66,7 @@ def survey(original: Path, advance: Advance) -> Survey:
                 indexer.add(last)
                 times.append(last.time)
                 advance(film.share_before(last))
-            end = last.time + float(last.picture.duration * film.time_base or 1 / film.rate)
+            end = film.end_of(last)
             _check_whole(film, max(other_end, end + float(film.first_stamp * film.time_base)))
             index = indexer.finished(end)
             if not len(index.landmark_times):

@@ -103,7 +103,7 @@ class Tracker:
         return best, least
 
     def _elsewhere(self, probe: Probe, fits_here: bool) -> list[tuple[float, float]]:
-        """Where else to look. Nowhere, if the index too points here."""
+        """Where else to look: only nearby, if the index too points here."""
         now = probe.time + self._offset
         stretches = self._framing.likely_stretches(probe.luma, 2)
         if fits_here and stretches and stretches[0][0] - 0.3 <= now <= stretches[0][1] + 0.3:
