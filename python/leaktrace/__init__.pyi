@@ -23,7 +23,7 @@ from .workflow.external.codewords import export_codewords as export_codewords
 from .workflow.external.decoding import decode_files as decode_files
 from .workflow.marking import MarkResult as MarkResult
 from .workflow.marking import mark as mark
-from .workflow.recipients import read_recipients as read_recipients
+from .workflow.recipient_lists import read_recipients as read_recipients
 from .workflow.report import write_report as write_report
 from .workflow.tracing import trace as trace
 from .workflow.verdicts import Trace as Trace

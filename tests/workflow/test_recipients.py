@@ -1,7 +1,8 @@
 import pytest
 
 import leaktrace as lt
-from leaktrace.workflow.recipients import as_recipients, read_recipients
+from leaktrace.workflow.recipient_lists import read_recipients
+from leaktrace.workflow.recipients import as_recipients
 
 ANA_AND_BEN = [lt.Recipient("Ana Silva", "ana@x.org"), lt.Recipient("Ben Öst", "ben@x.org")]
 

@@ -50,6 +50,6 @@ FalseAccusationOption = Annotated[
 
 def listed_recipients(to: list[str] | None, lists: list[Path] | None) -> "list[Recipient | str]":
     """Everyone given by --to and --recipients."""
-    from leaktrace.workflow.recipients import read_recipients
+    from leaktrace.workflow.recipient_lists import read_recipients
 
     return [*(to or []), *(each for path in lists or [] for each in read_recipients(path))]

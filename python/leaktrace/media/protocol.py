@@ -177,6 +177,10 @@ class Medium(Protocol):
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         """`advance` follows each pass that the leak makes over its file."""
 
+    def omissions(self, original: Path) -> list[str]:
+        """What an original has and its copies will lack, each as a sentence for the sender."""
+        return []
+
     def covers(self, original: Path) -> list[bytes]:
         """The picture files that an original holds, which its copies pass on as they are."""
         return []
