@@ -2,6 +2,7 @@ import base64
 import io
 import re
 import shlex
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import leaktrace as lt
+from leaktrace.cli.trace import say_verdict
+from leaktrace.workflow.report import write_report
 from leaktrace.workflow.wording import odds
 
 HOSTILE = "<script>alert(1)</script> {{7*7}} $x$"
@@ -68,6 +71,15 @@ def test_a_report_on_nothing_says_so(copies, toy, run):
     text = Page("report.html").text
     assert "No mark can be read" in text
     assert "not recognised" in text
+
+
+def test_notes_reach_the_terminal_the_json_and_the_report(copies, capsys):
+    result = replace(lt.trace(copies["Bystander"].path), notes=(HOSTILE,))
+    say_verdict(result)
+    write_report(result, "report.html")
+    assert HOSTILE in capsys.readouterr().out
+    assert result.to_dict()["cautions"] == [HOSTILE]
+    assert HOSTILE in Page("report.html").text
 
 
 def test_an_existing_file_stops_the_trace_before_it_starts(copies, run):

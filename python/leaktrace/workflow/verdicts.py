@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from leaktrace.media import Reading
 from leaktrace.vault import Issue, PastTrace, Person, Work
+from leaktrace.workflow.wording import cautions
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Trace:
     accused_scores: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
     other_scores: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
     """Sorted, so that they belong to nobody. Both are in an innocent's standard deviations."""
+    notes: tuple[str, ...] = ()
+    """Plain sentences that bear on the verdict. They are shown among its cautions."""
 
     @property
     def works(self) -> list[Work]:
@@ -138,4 +141,5 @@ class Trace:
             "unnamed_remain": self.unnamed_remain,
             "chain_agreement": self.chain_agreement,
             "earlier_traces": len(self.earlier),
+            "cautions": cautions(self),
         }

@@ -50,7 +50,7 @@ def headline(trace: "Trace") -> str:
 
 def cautions(trace: "Trace") -> list[str]:
     """What a trace found that bears on its verdict, or left undone."""
-    said = []
+    said = list(trace.notes)
     for leak in trace.leaks:
         if leak.host and leak.inherited:
             said.append(
