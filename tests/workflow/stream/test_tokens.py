@@ -66,13 +66,13 @@ def test_bits_count_from_the_most_significant_and_no_nonce_repeats():
     assert first[304].value[1] != second[304].value[1]
 
 
-def test_akamai_gets_hexadecimal_and_counts_from_the_least_significant():
+def test_akamai_gets_hexadecimal_and_a_wrapped_pattern_with_the_highest_bit_first():
     keys = lt.stream.TokenKeys(SIGNING, PATTERN, dialect="akamai")
     claims = cbor2.loads(
         CoseMessage.decode(bytes.fromhex(keys.token("w", EXAMPLE[:29], 9))).payload
     )
-    number = int.from_bytes(decrypted(claims[304]))
-    assert [number >> position & 1 for position in range(29)] == EXAMPLE[:29].tolist()
+    assert isinstance(claims[304], bytes)
+    assert (claims[302], decrypted(claims[304]).hex()) == (29, "0a0b0c08")
 
 
 def test_a_private_key_signs_with_es256():

@@ -121,8 +121,6 @@ class TokenKeys:
         import cbor2
 
         pattern = np.packbits(codeword).tobytes()
-        if self.dialect == "akamai":  # It counts positions from the last byte's lowest bit.
-            pattern = np.packbits(codeword, bitorder="little").tobytes()[::-1]
         encrypted = self._cose.encode(
             pattern, self._pattern_key, {_ALGORITHM: self._pattern_key.alg}
         )
