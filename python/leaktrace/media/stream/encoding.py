@@ -4,6 +4,7 @@ Variants can follow one another in any order because each segment starts with an
 the two encoders are given the same settings, time stamps and key frames.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import count, pairwise
@@ -21,6 +22,7 @@ from leaktrace.media import containers
 from leaktrace.media.picture.geometry import Plane
 from leaktrace.media.protocol import Advance, MarkedWork
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
+from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.media.stream.renditions import (
     Part,
     Picture,
@@ -155,7 +157,8 @@ class _Pair:
             self._form.add_track(variant.container, film, first, threads, settings)
             for variant in self.variants
         ]
-        self._sizes: tuple[list[int], list[int]] = [], []
+        self._waiting: tuple[deque[bytes], deque[bytes]] = deque(), deque()
+        self._sizes: list[int] = []
         self._counts = count(), count()
 
     def add(self, frame: Frame, marks: Plane, starts_segment: bool) -> None:
@@ -170,10 +173,10 @@ class _Pair:
             variant.container.close()
             self._drain(symbol)
         init, other = (variant.init for variant in self.variants)
-        if init != other or any(len(sizes) != len(durations) for sizes in self._sizes):
+        if init != other or len(self._sizes) != len(durations) or any(self._waiting):
             raise Error(f"this FFmpeg's {self._form.encoder} made variants that cannot be spliced")
-        self._write(Part(self._name, init))
-        rates = bit_rates(list(map(max, *self._sizes)), durations)
+        self._write(Part(self._name, [init]))
+        rates = bit_rates(self._sizes, durations)
         size = self._form.width, self._form.height
         return Picture(self._name, *size, self._range, video_codec(init), *rates)
 
@@ -185,7 +188,10 @@ class _Pair:
         self._drain(symbol)
 
     def _drain(self, symbol: int) -> None:
-        sizes = self._sizes[symbol]
-        for segment in self.variants[symbol].finished():
-            self._write(Part(self._name, segment, self._positions[len(sizes)], symbol))
-            sizes.append(len(segment))
+        """A segment waits for its other variant, to be given the same size."""
+        self._waiting[symbol].extend(self.variants[symbol].finished())
+        while all(self._waiting):
+            pair = [segments.popleft() for segments in self._waiting]
+            size, position = common_size(list(map(len, pair))), self._positions[len(self._sizes)]
+            self._write(Part(self._name, [padded(each, size) for each in pair], position))
+            self._sizes.append(size)

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Self
 
 
 class Part(NamedTuple):
-    """One file of a rendition."""
+    """One piece of a rendition."""
 
     rendition: str
-    content: bytes
+    variants: Sequence[bytes]
+    """Those of symbols 0 and 1, which have one size; or just one, if it carries no mark."""
     number: int | None = None
     """None for the initialization section. A picture's segments go by their positions."""
-    symbol: int | None = None
-    """None if it carries no mark."""
 
 
 Write = Callable[[Part], None]
@@ -22,7 +21,7 @@ Write = Callable[[Part], None]
 
 @dataclass(frozen=True)
 class Picture:
-    """One resolution. Bit rates count the larger variant of each segment."""
+    """One resolution."""
 
     name: str
     width: int

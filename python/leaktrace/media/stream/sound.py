@@ -62,7 +62,7 @@ class SoundRendition:
         self._drain()
         if not self._sizes:
             return None
-        self._write(Part(self._name, self.fragments.init))
+        self._write(Part(self._name, [self.fragments.init]))
         durations = [(b - a) / self._rate for a, b in pairwise([*self._starts, self._end])]
         language = None if self._source.language == "und" else self._source.language
         title = self._source.metadata.get("title") or language or ""
@@ -126,6 +126,6 @@ class SoundRendition:
 
     def _drain(self) -> None:
         for segment in self.fragments.finished():
-            self._write(Part(self._name, segment, len(self._sizes)))
+            self._write(Part(self._name, [segment], len(self._sizes)))
             self._starts.append(start_of(segment) - LEAD_IN * self._rate)
             self._sizes.append(len(segment))

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from leaktrace.keys import Key
 from leaktrace.media.stream.playlists import master_playlist, media_playlist
 from leaktrace.media.stream.renditions import Renditions
@@ -16,6 +19,12 @@ FOLDERS: dict[Layout, tuple[str, ...]] = {
 }
 
 _SECRET_BYTES = 16
+# HTTP/2 and HTTP/3 code the hexadecimal digits 0, 1, 2, a, c and e in five bits, and the others in
+# six (RFC 7541, appendix B). So two random addresses often make requests of different sizes, which
+# encryption does not hide. In format 2 every address has the same number of short digits. The
+# likeliest number is taken: one random address in seven has it, which leaves 125 bits to guess.
+_IS_SHORT = np.array([digit in "012ace" for digit in "0123456789abcdef"])
+_SHORT_DIGITS = 12
 
 
 def init_name(rendition: str) -> str:
@@ -32,16 +41,41 @@ def neutral_name(rendition: str, position: int) -> str:
 
 
 def variant_names(
-    layout: Layout, work_key: Key, package_id: str, rendition: str, length: int
+    layout: Layout, address_format: int, work_key: Key, package_id: str, rendition: str, length: int
 ) -> list[tuple[str, str]]:
     """For each position, the files of symbols 0 and 1."""
     if layout == "edge":
         names = [neutral_name(rendition, position) for position in range(length)]
         return [(f"a/{name}", f"b/{name}") for name in names]
     key = work_key.derive("segment addresses", package_id, rendition)
-    secrets = key.stream(2 * length * _SECRET_BYTES).reshape(-1, _SECRET_BYTES)
+    secrets = (_secrets if address_format == 1 else _balanced_secrets)(key, 2 * length)
     names = [f"{SEGMENTS}/{secret.tobytes().hex()}.m4s" for secret in secrets]
     return list(zip(names[::2], names[1::2], strict=True))
+
+
+def variants_of(package: Description, work_key: Key) -> dict[str, list[tuple[str, str]]]:
+    """For each resolution, the two files of each of its segments."""
+    positions, variants = package.renditions.positions, {}
+    for picture in package.renditions.pictures:
+        scheme = package.layout, package.address_format, work_key, package.id
+        names = variant_names(*scheme, picture.name, positions[-1] + 1)
+        variants[picture.name] = [names[position] for position in positions]
+    return variants
+
+
+def _secrets(key: Key, count: int) -> NDArray[np.uint8]:
+    return key.stream(count * _SECRET_BYTES).reshape(-1, _SECRET_BYTES)
+
+
+def _balanced_secrets(key: Key, count: int) -> NDArray[np.uint8]:
+    """The first of a key's secrets that have `_SHORT_DIGITS` short digits."""
+    drawn = 8 * count
+    while True:
+        secrets = _secrets(key, drawn)
+        short = _IS_SHORT[secrets >> 4].sum(axis=1) + _IS_SHORT[secrets & 15].sum(axis=1)
+        if len(kept := secrets[short == _SHORT_DIGITS]) >= count:
+            return np.asarray(kept[:count])
+        drawn *= 2
 
 
 def shared_files(layout: Layout, renditions: Renditions) -> Iterator[tuple[str, str | bytes]]:
@@ -62,13 +96,9 @@ class ViewerPlaylists:
     """Makes the playlists of any viewer of one package."""
 
     def __init__(self, package: Description, work_key: Key) -> None:
-        self._renditions = renditions = package.renditions
+        self._renditions = package.renditions
         self._key = work_key.derive("playlist addresses", package.id)
-        length = renditions.positions[-1] + 1
-        self._variants = {
-            picture.name: variant_names(package.layout, work_key, package.id, picture.name, length)
-            for picture in renditions.pictures
-        }
+        self._variants = variants_of(package, work_key)
 
     def of(self, identifier: bytes, codeword: Sequence[int]) -> dict[str, str]:
         """Texts by path within the package. The first is the one to open."""
@@ -76,7 +106,8 @@ class ViewerPlaylists:
         folder, up, renditions = f"{VIEWERS}/{secret.hex()}", "../../", self._renditions
         files = {f"{folder}/{MASTER}": master_playlist(renditions, up)}
         for name, variants in self._variants.items():
-            chosen = [up + variants[at][codeword[at]] for at in renditions.positions]
+            pairs = zip(variants, renditions.positions, strict=True)
+            chosen = [up + pair[codeword[position]] for pair, position in pairs]
             text = media_playlist(up + init_name(name), renditions.durations, chosen)
             files[f"{folder}/{name}.m3u8"] = text
         return files

@@ -8,6 +8,8 @@ from leaktrace.media.stream.renditions import Renditions
 from leaktrace.vault import VaultError
 
 Layout = Literal["playlists", "edge"]
+ADDRESS_FORMAT = 2
+"""That of new packages."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,15 @@ class Description:
     layout: Layout
     crf: float | None
     renditions: Renditions
+    # A record that lacks these two was written by release 0.1.0.
+    address_format: int = 1
+    equal_sizes: bool = False
+    """Whether both variants of each segment have had one size from the start."""
+
+    @property
+    def addresses_show_variants(self) -> bool:
+        """Whether a request's size can tell which variant it is for, once it is compressed."""
+        return self.layout == "playlists" and self.address_format == 1
 
     @property
     def resolutions(self) -> list[tuple[int, int]]:
@@ -28,7 +39,9 @@ class Description:
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
-            fields = json.loads(text)
+            fields = dict(json.loads(text))
+            if fields.get("address_format", 1) > ADDRESS_FORMAT:
+                raise VaultError("a newer release made this package: upgrade leaktrace")
             return cls(**{**fields, "renditions": Renditions.from_dict(fields["renditions"])})
         except (ValueError, TypeError, KeyError):
             raise VaultError("the record of a package is damaged: restore a backup") from None

@@ -1,7 +1,9 @@
 """A package's folder, which is whole or else plainly unfinished."""
 
 import json
+import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,13 +40,16 @@ class Draft:
 
     def __init__(self, folder: Path, layout: Layout) -> None:
         self._folder, self._subfolders = folder, FOLDERS[layout]
+        self._begun = int(time.time())
         for name in ("", *self._subfolders):
             (folder / name).mkdir(exist_ok=True)
             self.write(f"{name or '.'}/{_NO_LISTING}", b"")
 
     def write(self, name: str, content: bytes | str) -> None:
+        """All files get one time, since servers make Last-Modified and ETag from it."""
         with durable_file(self._folder / name) as file:
             file.write(content.encode() if isinstance(content, str) else content)
+        os.utime(self._folder / name, (self._begun, self._begun))
 
     def publish(self, work: Work, package: Description) -> None:
         label = {"format": LABEL_FORMAT, "work": work.id, "package": package.id}

@@ -22,7 +22,7 @@ from leaktrace.workflow.originals import check_unmarked, marking_of
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import Catalogue, check_is_file, marked_work
 from leaktrace.workflow.stream import addresses, tokens
-from leaktrace.workflow.stream.description import Description, Layout
+from leaktrace.workflow.stream.description import ADDRESS_FORMAT, Description, Layout
 from leaktrace.workflow.stream.folder import check_free, drafting
 from leaktrace.workflow.stream.registering import (
     AUDIENCE,
@@ -177,23 +177,28 @@ def _write(
 
     package_id, key = secrets.token_hex(8), vault.work_key(work)
     variants = {
-        name: addresses.variant_names(layout, key, package_id, name, work.marking.length)
+        name: addresses.variant_names(
+            layout, ADDRESS_FORMAT, key, package_id, name, work.marking.length
+        )
         for name in (picture_name(height) for _, height in sizes)
     }
     with drafting(out, layout) as draft:
 
         def write(part: Part) -> None:
             if part.number is None:
-                draft.write(addresses.init_name(part.rendition), part.content)
-            elif part.symbol is None:
-                draft.write(addresses.sound_name(part.rendition, part.number), part.content)
+                names: Sequence[str] = [addresses.init_name(part.rendition)]
+            elif part.rendition in variants:
+                names = variants[part.rendition][part.number]
             else:
-                draft.write(variants[part.rendition][part.number][part.symbol], part.content)
+                names = [addresses.sound_name(part.rendition, part.number)]
+            # By name, so that the order of secret addresses on the disk tells nothing of symbols.
+            for name, content in sorted(zip(names, part.variants, strict=True)):
+                draft.write(name, content)
 
         renditions = encode(marked_work(vault, work), sizes, crf, write, threads, advance)
         for name, content in addresses.shared_files(layout, renditions):
             draft.write(name, content)
-        made = Description(package_id, layout, crf, renditions)
+        made = Description(package_id, layout, crf, renditions, ADDRESS_FORMAT, equal_sizes=True)
         vault.record_package(work, made.to_json())
         draft.publish(work, made)
     return made

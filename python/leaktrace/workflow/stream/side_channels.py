@@ -1,0 +1,34 @@
+"""What a verdict must say of a work whose packages showed more than the bound allows for."""
+
+from leaktrace.vault import Vault, VaultError, Work
+from leaktrace.workflow.stream.description import Description
+
+_CONSEQUENCE = (
+    "could have put that viewer's stream together from other accounts. The bound does not cover"
+    " that."
+)
+
+
+def cautions(vault: Vault, work: Work) -> list[str]:
+    """Padding a package does not end them: it cannot take back what was seen before."""
+    try:
+        packages = [Description.from_json(text) for text in vault.packages(work)]
+    except VaultError:  # A trace needs nothing else from these records, so it goes on.
+        return [
+            f"The record of a package of {work.name} cannot be read. If its variants had unequal"
+            f" sizes, someone who saw the sizes of a viewer's segments {_CONSEQUENCE}"
+        ]
+    said = []
+    if not all(package.equal_sizes for package in packages):
+        said.append(
+            f"{work.name} had a package whose variants were of unequal sizes. Until it was padded,"
+            " someone who saw the sizes of a viewer's segments, on the network or in a log,"
+            f" {_CONSEQUENCE}"
+        )
+    if any(package.addresses_show_variants for package in packages):
+        said.append(
+            f"{work.name} had a package whose addresses take unequal room in HTTP/2 and HTTP/3."
+            " If it was served over those, padded or not, someone who saw the sizes of a viewer's"
+            " requests learned part of their codeword. The bound does not cover that."
+        )
+    return said
