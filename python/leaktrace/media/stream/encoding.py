@@ -7,20 +7,21 @@ the two encoders are given the same settings, time stamps and key frames.
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
+from fractions import Fraction
 from itertools import count, pairwise
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from av import Packet, VideoFrame
-from av.stream import Disposition
 from av.video.frame import PictureType
 from av.video.reformatter import ColorTrc
 
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.picture.geometry import Plane
-from leaktrace.media.protocol import Advance, MarkedWork
+from leaktrace.media.protocol import Advance, MarkedWork, UnmarkableError
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.media.stream.renditions import (
@@ -31,7 +32,7 @@ from leaktrace.media.stream.renditions import (
     bit_rates,
     picture_name,
 )
-from leaktrace.media.stream.sound import SoundRendition
+from leaktrace.media.stream.sound import SLACK, SoundRendition, start_of_track, tracks_of
 from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Film, Frame
@@ -41,6 +42,8 @@ Size = tuple[int, int]
 """Width and height."""
 
 _LEAST_HEIGHT = 64
+# In seconds. All of it goes in the first segment.
+_LONGEST_SOUND_ALONE = 600
 # No key frame but those that are asked for, and headers that do not depend on the pictures.
 _CLOSED = {"min-keyint": "1", "scenecut": "0", "open-gop": "0"}
 _SETTINGS = {
@@ -54,6 +57,7 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
     """The resolutions with these heights, the largest first; by default the film's own."""
     with containers.decoding(original), Film(original) as film:
         first = film.first_frame()
+        _start_of(film, first.picture)  # It may refuse the film, which is best done early.
     rows, columns = first.shape
     sizes = set()
     for height in heights or [rows]:
@@ -94,7 +98,14 @@ def encode(
         # Encoders with threads of their own work side by side.
         each = 1 if threads == 1 else max(2, threads // 2)
         pictures = [_Pair(film, first, size, crf, each, positions, write) for size in sizes]
-        sounds = _sounds(film, layout.epoch, write)
+        start = _start_of(film, first)
+        sounds = {
+            track.index: SoundRendition(
+                f"sound{number}", track, start * film.time_base, layout.epoch, write
+            )
+            for number, track in enumerate(tracks_of(film.container), 1)
+        }
+        shift = round(LEAD_IN / film.time_base) - start
         for fragments in (
             *(variant for pair in pictures for variant in pair.variants),
             *(sound.fragments for sound in sounds.values()),
@@ -109,13 +120,17 @@ def encode(
             if frame.time < 0:
                 continue
             position = layout.epoch_at(frame.time)
-            if is_first := positions[-1:] != [position]:
-                positions.append(position)
-                starts.append(frame.time)
-            frame.picture.pts = round(frame.time / film.time_base) + round(LEAD_IN / film.time_base)
-            marks = embedder.marks(frame)
-            for pair in pictures:
-                pair.add(frame, marks, is_first)
+            own, marks = (
+                film.first_stamp + round(frame.time / film.time_base),
+                embedder.marks(frame),
+            )
+            for stamp in [own] if positions else _stamps_up_to(own, start, film):
+                if is_first := positions[-1:] != [position]:
+                    positions.append(position)
+                    starts.append(float((stamp - film.first_stamp) * film.time_base))
+                frame.picture.pts = stamp + shift
+                for pair in pictures:
+                    pair.add(frame, marks, is_first)
             advance(film.share_before(frame))
 
         end = film.end_of(frame)
@@ -125,15 +140,29 @@ def encode(
         return Renditions(float(film.rate), positions, durations, shown, heard)
 
 
-def _sounds(film: Film, seconds: float, write: Write) -> dict[int, SoundRendition]:
-    """By the index of their tracks, the one that a player would choose first."""
-    tracks = [track for track in film.container.streams.audio if track.codec_context]
-    tracks.sort(key=lambda track: not track.disposition & Disposition.default)
-    origin = film.first_stamp * film.time_base
-    return {
-        track.index: SoundRendition(f"sound{number}", track, origin, seconds, write)
-        for number, track in enumerate(tracks, 1)
-    }
+def _start_of(film: Film, first: VideoFrame) -> int:
+    """The time stamp at which the film's first frame is shown, or its sound begins if sooner."""
+    shown = max(film.first_stamp, first.pts or 0)
+    heard = [start for start in map(start_of_track, tracks_of(film.container)) if start is not None]
+    alone = shown * film.time_base - min(heard) if heard else Fraction(0)
+    if alone > _LONGEST_SOUND_ALONE:
+        raise UnmarkableError(
+            f"its sound starts {float(alone):,.0f} s before its first frame, and a stream's limit"
+            f" is {_LONGEST_SOUND_ALONE} s"
+        )
+    return shown - ceil(alone / film.time_base) if alone > SLACK else shown
+
+
+def _stamps_up_to(stamp: int, start: int, film: Film) -> list[int]:
+    """When the first frame is shown: at about the film's rate, from `start` to its own `stamp`.
+
+    HLS players begin where the pictures do, and pass over any sound before them. So the first
+    frame is repeated for as long as the sound is alone.
+    """
+    if (ticks := stamp - start) <= 0:
+        return [stamp]
+    steps = min(ticks, max(1, round(ticks * film.time_base * film.rate)))
+    return [start + ticks * step // steps for step in range(steps + 1)]
 
 
 class _Pair:

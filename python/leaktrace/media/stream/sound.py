@@ -9,6 +9,8 @@ import av
 import numpy as np
 from av import AudioFrame, Packet
 from av.audio.stream import AudioStream
+from av.container import InputContainer
+from av.stream import Disposition
 
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, start_of
 from leaktrace.media.stream.renditions import Part, Sound, Write, bit_rates
@@ -18,11 +20,31 @@ _RATES = (48_000, 44_100)
 _BITS_A_CHANNEL = 64_000
 _FRAME = 1024
 # Time stamps are rounded, so only a longer gap or overlap is believed. In seconds.
-_SLACK = 0.03
+SLACK = 0.03
+# A playlist cannot say that its track starts later than this, so silence is encoded before it.
+_LATE = 0.25
+
+
+def tracks_of(container: InputContainer) -> list[AudioStream]:
+    """Those that can be decoded, the one that a player would choose first."""
+    tracks = [track for track in container.streams.audio if track.codec_context]
+    return sorted(tracks, key=lambda track: not track.disposition & Disposition.default)
+
+
+def start_of_track(track: AudioStream) -> Fraction | None:
+    """In seconds on the file's clock."""
+    if track.start_time is None or track.time_base is None:
+        return None
+    return track.start_time * track.time_base
+
+
+def layout_for(channels: int) -> str:
+    """What a track that has to be encoded again is mixed to."""
+    return "mono" if channels == 1 else "stereo" if channels < 6 else "5.1"
 
 
 class SoundRendition:
-    """Times count from `origin`, the second at which the pictures start."""
+    """Times count from `origin`, the second at which the package starts."""
 
     def __init__(
         self, name: str, source: AudioStream, origin: Fraction, seconds: float, write: Write
@@ -30,13 +52,13 @@ class SoundRendition:
         self._name, self._source, self._origin, self._write = name, source, origin, write
         self.fragments = Fragments(seconds)
         container, codec = self.fragments.container, source.codec_context
-        self._is_copied = codec.name == "aac" and codec.profile == "LC" and bool(codec.extradata)
+        is_plain_aac = codec.name == "aac" and codec.profile == "LC" and bool(codec.extradata)
+        self._is_copied = is_plain_aac and (start_of_track(source) or 0) - origin < _LATE
         if self._is_copied:
             self._track = container.add_stream_from_template(source, opaque=True)
         else:
             rate = codec.sample_rate if codec.sample_rate in _RATES else _RATES[0]
-            layout = "mono" if codec.channels == 1 else "stereo" if codec.channels < 6 else "5.1"
-            self._track = container.add_stream("aac", rate, layout=layout)
+            self._track = container.add_stream("aac", rate, layout=layout_for(codec.channels))
             self._track.bit_rate = _BITS_A_CHANNEL * self._track.channels
         self._rate, self._channels = self._track.sample_rate, self._track.channels
         self._resampler: tuple[object, av.AudioResampler] | None = None
@@ -51,7 +73,7 @@ class SoundRendition:
             self._encode(self._decoded(packet))
         elif packet.size and packet.pts is not None:
             start = round((packet.pts * packet.time_base - self._origin) * self._rate)
-            follows = self._end > -_FRAME and abs(start - self._end) < _SLACK * self._rate
+            follows = self._end > -_FRAME and abs(start - self._end) < SLACK * self._rate
             self._mux(packet, self._end if follows else start)
 
     def finish(self) -> Sound | None:
@@ -79,9 +101,9 @@ class SoundRendition:
             if frame.pts is not None and frame.time_base:
                 due = self._fifo.samples_written / self._rate
                 gap = float(frame.pts * frame.time_base - self._origin) - due
-                if gap < -_SLACK:
+                if gap < -SLACK:
                     continue
-                if gap > _SLACK:
+                if gap > SLACK:
                     yield from self._silence(round(gap * self._rate))
             form = frame.format.name, frame.layout.name, frame.sample_rate
             if not self._resampler or self._resampler[0] != form:  # Broadcasts change layout.
@@ -114,7 +136,7 @@ class SoundRendition:
             encode(None)
 
     def _mux(self, packet: "Packet[Any]", start: int) -> None:
-        if start < self._end:  # What precedes the pictures, or goes back in time.
+        if start < self._end:  # What precedes the origin, or goes back in time.
             return
         bare = Packet(bytes(packet))  # Its side data would ask for an edit list.
         bare.stream, bare.time_base, bare.is_keyframe = self._track, Fraction(1, self._rate), True
