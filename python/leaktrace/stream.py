@@ -1,5 +1,6 @@
 """A/B streaming: package a film once, issue its viewers, and trace recordings with `trace`."""
 
+from leaktrace.workflow.stream.equalising import Padded, pad
 from leaktrace.workflow.stream.issuing import Issued, Issuer, issue
 from leaktrace.workflow.stream.packaging import Package, package
 from leaktrace.workflow.stream.registering import Stream, register
@@ -10,10 +11,12 @@ __all__ = [
     "Issued",
     "Issuer",
     "Package",
+    "Padded",
     "Stream",
     "TokenKeys",
     "issue",
     "package",
+    "pad",
     "read_viewers",
     "register",
 ]

@@ -75,6 +75,29 @@ def package(
 
 
 @stream.command()
+def pad(
+    folder: Annotated[Path, typer.Argument(help="A package, which may be being served.")],
+    vault: VaultOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Give both variants of each segment one size, in a package made by release 0.1.0.
+
+    Every address stays. After an interruption, run it again.
+    """
+    from leaktrace.workflow.stream import equalising
+
+    with progress_bar("Padding") as progress:
+        result = equalising.pad(folder, vault=vault, progress=progress)
+    if json:
+        say_json(result.to_dict())
+    else:
+        done = f"{counted(result.segments, 'segment')} and {counted(result.playlists, 'playlist')}"
+        say(f"{result.work.name}: padded {done}. The variants in {folder} have equal sizes.")
+    for sentence in result.advice:
+        warn(sentence)
+
+
+@stream.command()
 def register(
     name: Annotated[str, typer.Argument(help="A name for the work.")],
     length: Annotated[int, typer.Option(help="The positions in a viewer's pattern.")],
@@ -157,6 +180,11 @@ def issue(
             )
         if playlists:
             issuer.check_room(len(listed), playlists)
+            if issuer.needs_padding(playlists):
+                warn(
+                    f"The variants in {playlists} differ in size, which lets an onlooker frame a"
+                    " viewer: run `leaktrace stream pad` on it."
+                )
         if len(listed) > 1:  # In few commits, rather than one each.
             issuing.issue(issuer.work, listed, vault=vault)
         if json:

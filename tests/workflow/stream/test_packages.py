@@ -18,17 +18,19 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
+from leaktrace.media.stream.playlists import master_playlist
+from leaktrace.media.stream.renditions import Picture, Renditions, Sound
 
 SECONDS, CLICK = 4, 1.5
 SMALL = {"segment_seconds": 0.5, "threads": 1}
 
 
-def with_sound(codec, rate=48_000, start=0.0):
+def with_sound(codec, rate=48_000, start=0.0, language="por"):
     """A track that is silent, but for a click at `CLICK` seconds."""
 
     def tune(container, _):
         track = container.add_stream(codec, rate, layout="mono")
-        track.metadata.update(language="por", title='The "first"\n#EXT-X-ENDLIST')
+        track.metadata.update(language=language, title='The "first"\n#EXT-X-ENDLIST')
         samples = np.zeros((1, round((SECONDS - start) * rate)), np.float32)
         samples[0, round((CLICK - start) * rate) :][:8] = 0.9
         frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
@@ -129,7 +131,7 @@ def test_a_viewers_playlists_are_valid_and_true(made, serve):
     master = m3u8.load(f"{root}/{made.issuer.write_playlist('ana', made.site.folder)}")
     assert [each.stream_info.resolution for each in master.playlists] == [(128, 96), (86, 64)]
     (sound,) = master.media
-    assert (sound.language, sound.channels, sound.default) == ("por", "1", "YES")
+    assert (sound.language, sound.channels, sound.default) == ("pt", "1", "YES")
     for variant in master.playlists:
         segments = m3u8.load(variant.absolute_uri).segments
         assert [each.duration for each in segments] == [0.5] * 8
@@ -147,20 +149,77 @@ def test_a_viewers_playlists_are_valid_and_true(made, serve):
     ("name", "sound"),
     [
         ("copied.mp4", with_sound("aac")),
+        ("late.mp4", with_sound("aac", start=1.0)),
         ("late.mkv", with_sound("flac", 22_050, start=0.7)),
     ],
 )
-def test_sound_stays_in_step(serve, name, sound):
-    short_film(name, tune=sound)
+@pytest.mark.parametrize("first_frame", [0, 2.05])
+def test_sound_is_whole_and_stays_in_step(serve, name, sound, first_frame):
+    """The click may come before the first frame, which is then shown from the sound's start."""
+    times = [first_frame + number / 10 for number in range(10 * SECONDS)]
+    shown = films.read(short_film(name, tune=sound, times=times))
     lt.stream.package(name, "site", **SMALL)
     address = f"{serve('site')}/{lt.stream.Issuer(name).write_playlist('ana', 'site')}"
     with av.open(address) as player:
         frames = list(player.decode())
-    start = next(frame.time for frame in frames if isinstance(frame, av.VideoFrame))
-    sounds = (frame for frame in frames if isinstance(frame, av.AudioFrame))
+    pictures = [frame for frame in frames if isinstance(frame, av.VideoFrame)]
+    sounds = [frame for frame in frames if isinstance(frame, av.AudioFrame)]
+    assert pictures[0].time == pytest.approx(sounds[0].time, abs=0.05)
+    assert np.diff([picture.time for picture in pictures]).max() < 0.11
+    for picture in pictures[: 1 - len(shown)]:
+        assert np.abs(picture.to_ndarray(format="rgb24") - shown[0].astype(int)).mean() < 5
+    start = pictures[-len(shown)].time - first_frame
     loudest = max(sounds, key=lambda frame: frame.to_ndarray().max())
     click = loudest.time + loudest.to_ndarray().argmax() / loudest.sample_rate
     assert click - start == pytest.approx(CLICK, abs=0.003)
+
+
+def test_sound_that_is_alone_for_too_long_is_refused():
+    short_film("film.mkv", tune=with_sound("flac"), times=list(700 + np.arange(40) / 10))
+    with pytest.raises(lt.InputError, match="starts 700 s before its first frame"):
+        lt.stream.package("film.mkv", "site", **SMALL)
+    assert list(Path().iterdir()) == [Path("film.mkv")]
+
+
+@pytest.mark.parametrize(
+    ("stored", "tag"),
+    [("eng", "en"), ("ger", "de"), ("haw", "haw"), ("fre-ca", "fr-CA"), ('x"\n', None)],
+)
+def test_languages_are_given_as_rfc_5646_tags(stored, tag):
+    sound = Sound("sound1", "", stored, 2, [2.0], "mp4a.40.2", 2, 1)
+    picture = Picture("96p", 128, 96, "SDR", "avc1.64001e", 2, 1)
+    text = master_playlist(Renditions(25.0, [0], [2.0], [picture], [sound]))
+    assert [each.language for each in m3u8.loads(text).media] == [tag]
+
+
+@pytest.mark.parametrize("layout", ["site", "edge"])
+def test_packaging_again_restores_what_a_folder_has_lost(made, layout):
+    whole, said = getattr(made, layout), []
+    folder = shutil.copytree(whole.folder, Path("copy"))
+    *_, gone, cut = sorted(folder.glob("[sab]*/*[0-9a-f].m4s"), key=lambda p: "sound" not in str(p))
+    for path in (gone, folder / "sound1.m3u8", folder / "init_96p.mp4", folder / "index.html"):
+        path.unlink()
+    os.truncate(cut, cut.stat().st_size - 1)
+    shutil.rmtree(folder / "sound")
+    heights = [height for _, height in whole.resolutions]
+    options = {"heights": heights, "layout": whole.layout, "vault": made.vault, **SMALL}
+    assert lt.stream.package(made.film, folder, notify=said.append, **options).id == whole.id
+    assert "Wrote again" in said[0]
+    assert len(list(folder.rglob("*"))) == len(list(whole.folder.rglob("*")))
+    for path in filter(Path.is_file, whole.folder.rglob("*")):
+        wanted, found = path.read_bytes(), (folder / path.relative_to(whole.folder)).read_bytes()
+        assert (len(found), found.split(b"free")[0]) == (len(wanted), wanted.split(b"free")[0])
+    lt.stream.package(made.film, folder, notify=pytest.fail, **options)
+
+
+def test_segments_of_another_encoder_are_not_mixed_in(made):
+    folder = shutil.copytree(made.edge.folder, Path("copy"))
+    (lost := folder / "a/video_segment_96p_3.m4s").unlink()
+    init = folder / "init_96p.mp4"
+    init.write_bytes(init.read_bytes().replace(b"VideoHandler", b"OtherHandler"))
+    with pytest.raises(lt.InputError, match="1 file missing or cut short"):
+        lt.stream.package(made.film, folder, layout="edge", vault=made.vault, **SMALL)
+    assert not lost.exists()
 
 
 def test_a_viewer_can_find_no_address_but_their_own(made, serve):

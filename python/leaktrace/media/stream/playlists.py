@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import langcodes
 
 from leaktrace.media.stream.renditions import Renditions, target_duration
 
 # EXT-X-MAP takes version 6.
 _START = "#EXTM3U\n#EXT-X-VERSION:6\n#EXT-X-INDEPENDENT-SEGMENTS\n"
+_COMMENT_WIDTH = 128
 
 
 def media_playlist(init: str, durations: Sequence[float], segments: Iterable[str]) -> str:
@@ -19,6 +23,14 @@ def media_playlist(init: str, durations: Sequence[float], segments: Iterable[str
     )
 
 
+def with_comment(playlist: str, text: str) -> str:
+    """A playlist of ours, with a comment that players ignore (4.1) unless it has one already."""
+    if not playlist.startswith(f"{_START}#EXT"):
+        return playlist
+    lines = (f"# {text[at : at + _COMMENT_WIDTH]}\n" for at in range(0, len(text), _COMMENT_WIDTH))
+    return "".join([_START, *lines, playlist[len(_START) :]])
+
+
 def master_playlist(package: Renditions, to_root: str = "") -> str:
     """Pictures' playlists lie beside it, and sounds' in the package's own folder, `to_root`."""
     lines, titles = [], set()
@@ -26,7 +38,8 @@ def master_playlist(package: Renditions, to_root: str = "") -> str:
         title = _quotable(sound.title) or sound.name
         title = f"{title} ({number + 1})" if title in titles else title
         titles.add(title)
-        language = f'LANGUAGE="{_quotable(sound.language)}",' if sound.language else ""
+        tag = _language_tag(sound.language)
+        language = f'LANGUAGE="{tag}",' if tag else ""
         lines.append(
             f'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="sound",NAME="{title}",{language}'
             f'{"" if number else "DEFAULT=YES,AUTOSELECT=YES,"}CHANNELS="{sound.channels}",'
@@ -44,6 +57,14 @@ def master_playlist(package: Renditions, to_root: str = "") -> str:
         for picture in package.pictures
     ]
     return _START + "".join(lines)
+
+
+@lru_cache
+def _language_tag(language: str | None) -> str | None:
+    """Files say "eng" or "ger" (ISO 639-2), and a playlist "en" or "de" (RFC 5646)."""
+    if language and langcodes.tag_is_valid(language):
+        return langcodes.standardize_tag(language)
+    return None
 
 
 def _quotable(text: str) -> str:

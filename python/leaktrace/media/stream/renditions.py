@@ -55,6 +55,10 @@ class Renditions:
     pictures: list[Picture]
     sounds: list[Sound]
 
+    @property
+    def names(self) -> list[str]:
+        return [picture.name for picture in self.pictures] + [sound.name for sound in self.sounds]
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         pictures = [Picture(**each) for each in fields["pictures"]]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.keys import Key
-from leaktrace.media.stream.playlists import master_playlist, media_playlist
+from leaktrace.media.stream.playlists import master_playlist, media_playlist, with_comment
 from leaktrace.media.stream.renditions import Renditions
 from leaktrace.workflow.stream.description import Description, Layout
 from leaktrace.workflow.stream.tokens import sidecar
@@ -25,6 +25,8 @@ _SECRET_BYTES = 16
 # likeliest number is taken: one random address in seven has it, which leaves 125 bits to guess.
 _IS_SHORT = np.array([digit in "012ace" for digit in "0123456789abcdef"])
 _SHORT_DIGITS = 12
+# A playlist's padding has this many digits, and two more for each segment.
+_PADDING_DIGITS = 2048
 
 
 def init_name(rendition: str) -> str:
@@ -98,6 +100,7 @@ class ViewerPlaylists:
     def __init__(self, package: Description, work_key: Key) -> None:
         self._renditions = package.renditions
         self._key = work_key.derive("playlist addresses", package.id)
+        self._padding_key = work_key.derive("playlist padding", package.id)
         self._variants = variants_of(package, work_key)
 
     def of(self, identifier: bytes, codeword: Sequence[int]) -> dict[str, str]:
@@ -109,5 +112,19 @@ class ViewerPlaylists:
             pairs = zip(variants, renditions.positions, strict=True)
             chosen = [up + pair[codeword[position]] for pair, position in pairs]
             text = media_playlist(up + init_name(name), renditions.durations, chosen)
-            files[f"{folder}/{name}.m3u8"] = text
+            path = f"{folder}/{name}.m3u8"
+            files[path] = self.padded(path, text)
         return files
+
+    def padded(self, path: str, playlist: str) -> str:
+        """A viewer's playlist with a comment that hides how well its addresses compress.
+
+        All viewers' playlists have one length, but a server may compress them, and the result then
+        varies by some bytes with the addresses chosen. The comment has one length too. A secret
+        share of it is random and the rest is zeros, so the compressed size varies far more with
+        that share than with the codeword. It is keyed: a new share at each call would average out.
+        """
+        length = _PADDING_DIGITS + 2 * len(self._renditions.positions)
+        drawn = self._padding_key.derive(path).stream(8 + length // 2).tobytes()
+        random_digits = int.from_bytes(drawn[:8]) % (length + 1)
+        return with_comment(playlist, drawn[8:].hex()[:random_digits].ljust(length, "0"))

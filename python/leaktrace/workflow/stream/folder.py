@@ -5,15 +5,15 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
-from leaktrace.vault import Work
-from leaktrace.vault.files import LITTER, durable_file, sync_folder
+from leaktrace.outputs import real_path, replacing
+from leaktrace.vault import Vault, Work
+from leaktrace.vault.files import LITTER, PARTIAL_SUFFIX, durable_file, partial_path, sync_folder
 from leaktrace.vault.outgoing import LABEL, LABEL_FORMAT, label_of
 from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
 from leaktrace.workflow.stream.description import Description, Layout
@@ -35,21 +35,43 @@ def check_free(folder: Path) -> None:
         raise InputError(f"{folder} is not empty: give each package a new folder")
 
 
+def package_in(folder: Path, vault: Vault) -> tuple[Work, Description]:
+    """What a vault knows of the finished package in a folder."""
+    if (label := label_of(folder)) is None:
+        raise InputError(f"{folder} holds no finished package")
+    if work := vault.find_work(label[0]):
+        for package in map(Description.from_json, vault.packages(work)):
+            if package.id == label[1]:
+                return work, package
+    raise InputError(
+        f"{vault.path} has no record of the package in {folder}: use the vault that made it, or"
+        " an export made since"
+    )
+
+
+def listing_guards(layout: Layout) -> list[str]:
+    return [f"{name}/{_NO_LISTING}" for name in (".", *FOLDERS[layout])]
+
+
+def _write(path: Path, content: bytes | str, when: int) -> None:
+    """Files that are written together get one time: servers make Last-Modified and ETag from it."""
+    with durable_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+    os.utime(path, (when, when))
+
+
 class Draft:
     """The files of a package that is being written."""
 
     def __init__(self, folder: Path, layout: Layout) -> None:
         self._folder, self._subfolders = folder, FOLDERS[layout]
         self._begun = int(time.time())
-        for name in ("", *self._subfolders):
-            (folder / name).mkdir(exist_ok=True)
-            self.write(f"{name or '.'}/{_NO_LISTING}", b"")
+        for name in listing_guards(layout):
+            (folder / name).parent.mkdir(exist_ok=True)
+            self.write(name, b"")
 
     def write(self, name: str, content: bytes | str) -> None:
-        """All files get one time, since servers make Last-Modified and ETag from it."""
-        with durable_file(self._folder / name) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-        os.utime(self._folder / name, (self._begun, self._begun))
+        _write(self._folder / name, content, self._begun)
 
     def publish(self, work: Work, package: Description) -> None:
         label = {"format": LABEL_FORMAT, "work": work.id, "package": package.id}
@@ -65,9 +87,56 @@ class Draft:
         sync_folder(out)
 
 
+class Revision:
+    """Changes to a finished package, which may be being served."""
+
+    def __init__(self, folder: Path, hidden: Path) -> None:
+        self.folder, self._hidden, self._begun = folder, hidden, int(time.time())
+        (hidden / _NO_LISTING).touch()
+
+    def replace(self, name: str, content: bytes | str) -> None:
+        """A player gets the old file or the new one, and a power cut leaves one or the other."""
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as draft:
+            _write(draft, content, self._begun)
+            if os.name == "posix":  # The server may read its files as their owner.
+                with suppress(FileNotFoundError, PermissionError):
+                    os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+
+    def touch(self, name: str) -> None:
+        os.utime(self.folder / name, (self._begun, self._begun))
+
+    def set_aside(self, content: bytes) -> Path:
+        """Keep something until the revision ends, at an address that nobody can guess."""
+        _write(path := partial_path(self._hidden), content, self._begun)
+        return path
+
+
 @contextmanager
 def drafting(out: Path, layout: Layout) -> Iterator[Draft]:
-    """Write in a hidden folder inside `out`. What a killed run left there is cleared."""
+    """Write a new package in a hidden folder inside `out`."""
+    with _working_in(out) as hidden:
+        check_free(out)
+        yield Draft(hidden, layout)
+
+
+@contextmanager
+def revising(out: Path, layout: Layout) -> Iterator[Revision]:
+    """Change the package in `out`. The half-written files of a killed revision are cleared."""
+    with _working_in(out) as hidden:
+        folders = [out, *(out / name for name in FOLDERS[layout])]
+        for folder in folders:
+            for left in folder.glob(f".*{PARTIAL_SUFFIX}/"):
+                shutil.rmtree(left)
+        yield Revision(out, hidden)
+        for folder in filter(Path.is_dir, folders):
+            sync_folder(folder)
+
+
+@contextmanager
+def _working_in(out: Path) -> Iterator[Path]:
+    """A hidden folder that one command has at a time. What a killed run left there is cleared."""
     hidden = out / _UNFINISHED
     hidden.mkdir(parents=True, exist_ok=True)
     try:
@@ -76,12 +145,11 @@ def drafting(out: Path, layout: Layout) -> Iterator[Draft]:
         raise InputError(f"another command is writing a package in {out}") from None
     try:
         with held:
-            check_free(out)
             for path in hidden.iterdir():
                 if path.is_dir():
                     shutil.rmtree(path)
                 elif path.name != _LOCK:
                     path.unlink()
-            yield Draft(hidden, layout)
+            yield hidden
     finally:
         shutil.rmtree(hidden, ignore_errors=True)

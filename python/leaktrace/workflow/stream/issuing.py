@@ -17,6 +17,7 @@ from leaktrace.vault.database import now
 from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.works import code_of
 from leaktrace.workflow.destinations import check_space
+from leaktrace.workflow.stream import equalising
 from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
@@ -90,6 +91,11 @@ class Issuer:
         sample = self._maker(self._package_in(folder)).of(b"", [0] * self.work.marking.length)
         each = _BLOCK + sum(len(text) + _BLOCK for text in sample.values())
         check_space([(Path(folder), viewers * each)])
+
+    def needs_padding(self, folder: AnyPath) -> bool:
+        """Whether a package's variants still differ in size, which `pad` mends."""
+        self._maker(self._package_in(folder))
+        return equalising.needs_padding(Path(folder), self._vault)
 
     def close(self) -> None:
         """Close the records. A later call opens them again."""

@@ -1,7 +1,6 @@
 """`package`: from a film to a folder that a server or an edge can stream."""
 
-import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from leaktrace.arguments import AnyPath, real_number, whole_number
 from leaktrace.errors import InputError
 from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
-from leaktrace.media.stream.renditions import Part, picture_name
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, VaultError, Work, vault_folder
 from leaktrace.vault.files import file_sha256
@@ -20,10 +18,10 @@ from leaktrace.workflow.destinations import check_apart
 from leaktrace.workflow.external.registering import check_name, open_or_create
 from leaktrace.workflow.originals import check_unmarked, marking_of
 from leaktrace.workflow.progress import Progress
-from leaktrace.workflow.search import Catalogue, check_is_file, marked_work
-from leaktrace.workflow.stream import addresses, tokens
-from leaktrace.workflow.stream.description import ADDRESS_FORMAT, Description, Layout
-from leaktrace.workflow.stream.folder import check_free, drafting
+from leaktrace.workflow.search import Catalogue, check_is_file
+from leaktrace.workflow.stream import addresses, equalising, tokens, writing
+from leaktrace.workflow.stream.description import Description, Layout
+from leaktrace.workflow.stream.folder import check_free
 from leaktrace.workflow.stream.registering import (
     AUDIENCE,
     Stream,
@@ -32,7 +30,7 @@ from leaktrace.workflow.stream.registering import (
     positions_in,
     withstood,
 )
-from leaktrace.workflow.wording import WAITING
+from leaktrace.workflow.wording import WAITING, counted
 
 # Above the highest, the package's own compression would take much of the mark.
 _CRF = (10, 28)
@@ -82,7 +80,8 @@ def package(
 
     The "playlists" layout is for any static server, and "edge" for a CDN that checks tokens.
     Packaging a film again, at any `heights`, keeps its work and its viewers' codewords, unless it
-    is given another `name`. The vault is made if there is none. `progress` counts in hundredths.
+    is given another `name`. A folder that holds this very package gets back any file that it has
+    lost, and is padded. The vault is made if there is none. `progress` counts in hundredths.
     """
     film, out, threads = Path(film), Path(out), thread_count(threads)
     seconds = real_number("segment_seconds", segment_seconds, *_SEGMENT_SECONDS)
@@ -108,6 +107,9 @@ def package(
         raise VaultError(f"{home} is an export: package with the vault that it came from")
     work = store and _known_work(store, film, sha256, seconds, name)
 
+    def stage(start: int, stop: int) -> Advance:
+        return lambda share: progress(start + share * (stop - start), 100)
+
     def result(work: Work, made: Description) -> Package:
         strength, segments = withstood(work, audience), len(made.renditions.positions)
         return Package(work, audience, strength, made.id, out, layout, segments, made.resolutions)
@@ -116,13 +118,11 @@ def package(
         for made in map(Description.from_json, store.packages(work)):
             same = (made.layout, made.crf, made.resolutions) == (layout, crf, sizes)
             if same and label_of(out) == (work.id, made.id):
+                _mend(store, work, out, made, threads, stage(0, 100), notify)
                 return result(work, made)
     check_free(out)
     if encoding.has_subtitles(film):
         notify(f"The subtitles of {film.name} are not packaged.")
-
-    def stage(start: int, stop: int) -> Advance:
-        return lambda share: progress(start + share * (stop - start), 100)
 
     if store and work:
         encoding_stage = stage(0, 100)
@@ -141,7 +141,28 @@ def package(
                 film, sha256, marking, plan.descriptor, name=name or film.name, max_colluders=tuning
             )
         encoding_stage = stage(_SURVEYED, 100)
-    return result(work, _write(store, work, out, layout, sizes, crf, threads, encoding_stage))
+    made = writing.write(store, work, out, layout, sizes, crf, threads, encoding_stage)
+    return result(work, made)
+
+
+def _mend(
+    vault: Vault,
+    work: Work,
+    out: Path,
+    made: Description,
+    threads: int,
+    advance: Advance,
+    notify: Callable[[str], None],
+) -> None:
+    """Bring a finished package to what a new one would be, as far as its addresses allow."""
+    if restored := writing.restore(vault, work, out, made, threads, advance):
+        notify(f"Wrote again {counted(restored, 'file')} that {out} had lost, whole or in part.")
+    padded = equalising.pad(out, vault=vault)
+    if padded.segments and not restored:
+        notify(f"Made the variants of {counted(padded.segments, 'segment')} alike in {out}.")
+    if restored or padded.segments or not made.equal_sizes:
+        for sentence in padded.advice:
+            notify(sentence)
 
 
 def _known_work(
@@ -161,44 +182,3 @@ def _known_work(
     if any(work.is_stream and work.name == name for work in vault.works()):
         raise InputError(f"another stream in the vault is called {name!r}: give a new --name")
     return None
-
-
-def _write(
-    vault: Vault,
-    work: Work,
-    out: Path,
-    layout: Layout,
-    sizes: Sequence[tuple[int, int]],
-    crf: float | None,
-    threads: int,
-    advance: Advance,
-) -> Description:
-    from leaktrace.media.stream.encoding import encode
-
-    package_id, key = secrets.token_hex(8), vault.work_key(work)
-    variants = {
-        name: addresses.variant_names(
-            layout, ADDRESS_FORMAT, key, package_id, name, work.marking.length
-        )
-        for name in (picture_name(height) for _, height in sizes)
-    }
-    with drafting(out, layout) as draft:
-
-        def write(part: Part) -> None:
-            if part.number is None:
-                names: Sequence[str] = [addresses.init_name(part.rendition)]
-            elif part.rendition in variants:
-                names = variants[part.rendition][part.number]
-            else:
-                names = [addresses.sound_name(part.rendition, part.number)]
-            # By name, so that the order of secret addresses on the disk tells nothing of symbols.
-            for name, content in sorted(zip(names, part.variants, strict=True)):
-                draft.write(name, content)
-
-        renditions = encode(marked_work(vault, work), sizes, crf, write, threads, advance)
-        for name, content in addresses.shared_files(layout, renditions):
-            draft.write(name, content)
-        made = Description(package_id, layout, crf, renditions, ADDRESS_FORMAT, equal_sizes=True)
-        vault.record_package(work, made.to_json())
-        draft.publish(work, made)
-    return made

@@ -1,0 +1,132 @@
+"""`pad`: making the variants of a finished package look alike, while it is being served."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leaktrace.arguments import AnyPath
+from leaktrace.errors import InputError
+from leaktrace.keys import Key
+from leaktrace.media.stream.padding import common_size, is_whole, padded
+from leaktrace.vault import Vault, Work
+from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.stream.addresses import VIEWERS, ViewerPlaylists, variants_of
+from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.stream.folder import Revision, package_in, revising
+from leaktrace.workflow.wording import counted
+
+_PURGE = {"playlists": "segments/ and viewers/", "edge": "a/, b/ and video_segment_*"}
+
+
+@dataclass(frozen=True)
+class Padded:
+    work: Work
+    folder: Path
+    segments: int
+    """Those whose variants differed in size or in time."""
+    playlists: int
+    """Viewers' playlists that had no padding."""
+    added_bytes: int
+    """In all the segments' files together."""
+    advice: list[str]
+    """What is left for the operator to do."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `leaktrace stream pad --json` prints."""
+        return {
+            "work": {"id": self.work.id, "name": self.work.name},
+            "folder": str(self.folder),
+            "segments": self.segments,
+            "playlists": self.playlists,
+            "added_bytes": self.added_bytes,
+            "advice": self.advice,
+        }
+
+
+def pad(
+    folder: AnyPath,
+    *,
+    vault: Vault | AnyPath | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Padded:
+    """Give both variants of each segment one size and one time, and pad viewers' playlists.
+
+    Every address stays. Each file is replaced whole, so the folder may be served meanwhile, and a
+    call that was killed is finished by the next. The vault, or an export of the work, is only read.
+    """
+    folder, store = Path(folder), vault if isinstance(vault, Vault) else Vault(vault)
+    work, package = package_in(folder, store)
+    key = store.work_key(work)
+    pairs = _pairs(package, key)
+    with revising(folder, package.layout) as revision:
+        if lost := [name for pair in pairs for name in pair if not is_whole(folder / name)]:
+            raise InputError(
+                f"{folder} has {counted(len(lost), 'file')} of segments missing or cut short:"
+                " restore the folder, or package the film into it again"
+            )
+        segments = added = 0
+        for done, pair in enumerate(pairs):
+            if not _look_alike(folder, pair):
+                segments, added = segments + 1, added + _equalise(revision, pair)
+            progress(done + 1, len(pairs))
+        playlists = _pad_playlists(revision, package, key)
+    return Padded(work, folder, segments, playlists, added, _advice(package))
+
+
+def needs_padding(folder: Path, vault: Vault) -> bool:
+    """Whether a folder holds a package that was made with unequal sizes, and still has them."""
+    work, package = package_in(folder, vault)
+    pairs = [] if package.equal_sizes else _pairs(package, vault.work_key(work))
+    paths = ((folder / a, folder / b) for a, b in pairs)
+    return any(a.exists() and b.exists() and a.stat().st_size != b.stat().st_size for a, b in paths)
+
+
+def _pairs(package: Description, work_key: Key) -> list[tuple[str, str]]:
+    return [pair for pairs in variants_of(package, work_key).values() for pair in pairs]
+
+
+def _look_alike(folder: Path, pair: Sequence[str]) -> bool:
+    first, second = ((folder / name).stat() for name in pair)
+    return (first.st_size, first.st_mtime_ns) == (second.st_size, second.st_mtime_ns)
+
+
+def _equalise(revision: Revision, pair: Sequence[str]) -> int:
+    """Returns the bytes added. After a kill between the two files, the first is the size to reach.
+
+    A file that is large enough gets the new time too: both variants must have the same
+    Last-Modified, and a new one makes caches and mirrors fetch them again.
+    """
+    sizes = {name: (revision.folder / name).stat().st_size for name in sorted(pair)}
+    size = common_size(list(sizes.values()))
+    for name in sizes:
+        if sizes[name] < size:
+            revision.replace(name, padded((revision.folder / name).read_bytes(), size))
+        else:
+            revision.touch(name)
+    return sum(size - each for each in sizes.values())
+
+
+def _pad_playlists(revision: Revision, package: Description, work_key: Key) -> int:
+    maker, count = ViewerPlaylists(package, work_key), 0
+    for picture in package.renditions.pictures:
+        for path in revision.folder.glob(f"{VIEWERS}/[!.]*/{picture.name}.m3u8"):
+            name, text = path.relative_to(revision.folder).as_posix(), path.read_text("utf-8")
+            if (wanted := maker.padded(name, text)) != text:
+                revision.replace(name, wanted.encode())
+                count += 1
+    return count
+
+
+def _advice(package: Description) -> list[str]:
+    """The same on every run, since the run that changed the files may have been killed."""
+    advice = [
+        "Copy the folder to wherever it is served from, and purge"
+        f" {_PURGE[package.layout]} from every cache."
+    ]
+    if package.addresses_show_variants:
+        advice.append(
+            "This package's addresses take unequal room in HTTP/2 and HTTP/3, which padding cannot"
+            " mend. Serve it over HTTP/1.1 alone, or package the film again in a new folder."
+        )
+    return advice
