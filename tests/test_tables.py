@@ -64,7 +64,9 @@ def test_separator(read, content, separator, first):
     ("content", "message"),
     [
         ('name,email\n"Ana,a\nBen,b\n', "line 2: check its quotation marks"),
-        (b"PK\x03\x04\x00\x00\x81\x8d", "CSV UTF-8"),
+        (b"PK\x03\x04\x00\x00\x81\x8d", "damaged workbook"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "neither text nor an .xlsx workbook .*image/png"),
+        (bytes.fromhex("d0cf11e0a1b11ae1"), "such as .xls, or has a password"),
         ("name,Name\na,b\n", "line 1: two columns"),
         ("name\n" * 300, "larger than the limit"),
     ],
@@ -84,13 +86,39 @@ def test_refusals_name_the_cause(read, content, message):
         ("山田太郎", "shift_jis"),
         ("山田太郎", "iso2022_jp"),
         ("王伟明", "gbk"),
-        ("Ana", "utf-16-le"),
     ],
 )
-def test_names_are_never_read_by_guessing_an_encoding(read, name, encoding):
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        read(f"name\n{name}\n".encode(encoding))
-    assert read(f"name\n{name}\n").rows[0].cells == (name,)
+def test_a_guessed_encoding_is_told_and_can_be_overridden(read, name, encoding):
+    content, notices = f"name,email\n{name},ana@example.org\n".encode(encoding), []
+    assert read(content, encoding=encoding, notify=notices.append).rows[0].cells[0] == name
+    assert not notices
+    table = read(content, notify=notices.append)
+    assert table.rows[0].cells[0] == name
+    assert f"read as {table.source.guessed_encoding}," in notices[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("name", ["Ana", "Zoë", "+ZeVnLIqe-", "~{ab~}", "山田"])
+def test_unicode_is_no_guess(read, name, encoding):
+    table = read(f"name,email\n{name},ana@example.org\n".encode(encoding), notify=pytest.fail)
+    assert table.rows[0].cells[0] == name
+
+
+def test_an_accent_far_down_a_file_is_seen(read):
+    assert read("name\n" + ("x" * 400 + "\n") * 1000 + "Zoë\n").rows[-1].cells == ("Zoë",)
+
+
+def test_a_byte_order_mark_is_no_part_of_the_first_cell(read):
+    assert read("\ufeff7\n", encoding="utf-8").rows[0].cells == ("7",)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "message"),
+    [("utf-8", "not in the encoding utf-8"), ("klingon", "not an encoding"), ("hex", "not an enc")],
+)
+def test_a_wrong_encoding_is_refused(read, encoding, message):
+    with pytest.raises(InputError, match=message):
+        read("name\nZoë\n".encode("cp1252"), encoding=encoding)
 
 
 def test_formulas_are_written_as_text_and_numbers_as_numbers():

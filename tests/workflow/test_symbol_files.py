@@ -39,6 +39,18 @@ def test_saved_forms_give_the_same_symbols(content):
     assert reading.reliability is None
 
 
+def test_a_total_is_left_out_and_told():
+    with pytest.warns(UserWarning, match="line 6: 'Total, 2.25'"):
+        reading = read("position,value\n0,1.5\n1,-0.25\n3,2\n4,-1\nTotal,2.25\n")
+    np.testing.assert_array_equal(reading.soft, SOFT)
+
+
+def test_an_array_is_told_by_its_content():
+    np.save("symbols.npy", SOFT)
+    path = Path("symbols.npy").rename("symbols.dat")
+    np.testing.assert_array_equal(read_symbols(path, BIASES).soft, SOFT)
+
+
 def test_repeats_are_averaged_by_reliability():
     reading = read("position,value,reliability\n0,4,1\n0,-4,3\n1,2,0\n2,1,2\n")
     np.testing.assert_array_equal(reading.soft, [-2, np.nan, 1, np.nan, np.nan])
@@ -73,6 +85,7 @@ def test_probabilities_must_be_declared():
         ("0,1,5\n1,-2,25\n", "decimal commas"),
         ("position,value,reliability\n0,2,-1\n", "line 2: .* reliability"),
         ("1\n-1\n", "2 values, but the code has 5"),
+        ("0,1\nposition,value\n1,-1\n", "line 1: .* above the headings"),
         ("position,value\n", "no numbers"),
         ("position,value\n0,\n", "only gaps"),
         (np.zeros((2, 5)), r"shape \(2, 5\)"),

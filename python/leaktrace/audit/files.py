@@ -11,6 +11,7 @@ from leaktrace.audit.observations import Array, check_size
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
 from leaktrace.spread.blocks import BlockLayout
+from leaktrace.tables import holds_npy
 
 PICTURE_SUFFIXES = ".bmp .gif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
 # Pillow names the format of .pgm files PPM too.
@@ -53,7 +54,7 @@ def list_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
 
 
 def _rows(path: Path, layout: BlockLayout) -> Array:
-    if path.suffix.lower() != ".npy":
+    if not holds_npy(path):
         return _picture_hosts(path, layout)
     rows = load_array(path)
     if rows.ndim != 2:

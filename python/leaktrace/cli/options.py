@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from leaktrace.cli.output import warn
+
 if TYPE_CHECKING:
     from leaktrace.vault import Recipient
 
@@ -31,7 +33,17 @@ ToOption = Annotated[
 RecipientsOption = Annotated[
     list[Path] | None,
     typer.Option(
-        "--recipients", metavar="LIST.csv", help="Recipients, in columns headed name, email or id."
+        "--recipients",
+        metavar="LIST",
+        help="A CSV or .xlsx file, with columns headed name, email or id.",
+    ),
+]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="A CSV file's encoding, such as cp1252. [default: detected]",
     ),
 ]
 RenamedOption = Annotated[
@@ -48,8 +60,13 @@ FalseAccusationOption = Annotated[
 ]
 
 
-def listed_recipients(to: list[str] | None, lists: list[Path] | None) -> "list[Recipient | str]":
+def listed_recipients(
+    to: list[str] | None, lists: list[Path] | None, encoding: str | None = None
+) -> "list[Recipient | str]":
     """Everyone given by --to and --recipients."""
     from leaktrace.workflow.recipient_lists import read_recipients
 
-    return [*(to or []), *(each for path in lists or [] for each in read_recipients(path))]
+    listed: list[Recipient | str] = [*(to or [])]
+    for path in lists or []:
+        listed += read_recipients(path, encoding=encoding, notify=warn)
+    return listed

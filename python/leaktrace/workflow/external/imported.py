@@ -1,7 +1,6 @@
 """Someone else's code, from a file of codewords and a file of biases."""
 
 import re
-from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +8,40 @@ from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
-from leaktrace.tables import Row, Table, read_table
+from leaktrace.tables import Notify, Row, Table, holds_npy, read_table, warn_of
+from leaktrace.tables.cells import check_intact
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person
-from leaktrace.workflow.external.numbers import Floats, is_npy, read_columns
+from leaktrace.workflow.external.numbers import Floats, data_rows, read_columns
 from leaktrace.workflow.external.symbols import checked_positions
 from leaktrace.workflow.search import check_is_file
 
 _BITS = re.compile(r"'?(?:0b)?([01]+)")
 _CODEWORDS = ("codeword", "codewords", "bits", "pattern")
+_BIASES = ("bias", "biases", "p", "probability", "value")
 _NAMES = ("recipient", "name", "user")
 
 
-def read_code(bits_file: Path, biases_file: Path) -> tuple[Codebook, dict[int, Person]]:
+def read_code(
+    bits_file: Path, biases_file: Path, *, encoding: str | None = None, notify: Notify = warn_of
+) -> tuple[Codebook, dict[int, Person]]:
     """The code, and the person in each row that the file names."""
     check_is_file(bits_file)
-    bits, people = (load_array(bits_file), {}) if is_npy(bits_file) else _from_csv(bits_file)
+    people: dict[int, Person] = {}
+    if holds_npy(bits_file):
+        bits = load_array(bits_file)
+    else:
+        headings = (*_CODEWORDS, *_NAMES, "email", "id")
+        table = read_table(bits_file, headings, encoding=encoding, notify=notify)
+        bits, people = _from_table(table, notify)
     if bits.ndim != 2:
         raise InputError(f"{bits_file} must be users × length, not shape {bits.shape}")
-    return Codebook.from_array(bits, _read_biases(biases_file, bits.shape[1])), people
+    biases = _read_biases(biases_file, bits.shape[1], encoding, notify)
+    return Codebook.from_array(bits, biases), people
 
 
-def _read_biases(path: Path, length: int) -> Floats:
-    columns = read_columns(path, ("bias", "biases", "p", "probability", "value"), length)
+def _read_biases(path: Path, length: int, encoding: str | None, notify: Notify) -> Floats:
+    columns = read_columns(path, _BIASES, length, encoding=encoding, notify=notify)
     positions = checked_positions(columns, length)
     for index in np.flatnonzero(~((columns.values >= 0) & (columns.values <= 1))).tolist():
         raise columns.error(index, "a bias must be a number from 0 to 1")
@@ -40,8 +50,7 @@ def _read_biases(path: Path, length: int) -> Floats:
     return columns.values[np.argsort(positions)]
 
 
-def _from_csv(path: Path) -> tuple[NDArray[np.uint8], dict[int, Person]]:
-    table = read_table(path, (*_CODEWORDS, *_NAMES, "email", "id"))
+def _from_table(table: Table, notify: Notify) -> tuple[NDArray[np.uint8], dict[int, Person]]:
     column = table.column(*_CODEWORDS)
     labels = table.column(*_NAMES), table.column("email"), table.column("id")
 
@@ -50,11 +59,9 @@ def _from_csv(path: Path) -> tuple[NDArray[np.uint8], dict[int, Person]]:
             return row.cell(column)
         return "".join(cell or " " for n, cell in enumerate(row.cells) if n not in labels)
 
-    rows = [row for row in table.rows if not table.header or row.cells != table.header.cells]
-    if not table.header:
-        rows = list(dropwhile(lambda row: not _BITS.fullmatch(text(row)), rows))
+    rows = data_rows(table, lambda row: _BITS.fullmatch(text(row)) is not None, notify)
     if not rows:
-        raise InputError(f"{path} holds no codewords: rows of 0s and 1s")
+        raise InputError(f"{table.source.path} holds no codewords: rows of 0s and 1s")
     length = len(_symbols(table, rows[0], text(rows[0])))
     bits, people = np.empty((len(rows), length), np.uint8), {}
     for user, row in enumerate(rows):
@@ -62,7 +69,10 @@ def _from_csv(path: Path) -> tuple[NDArray[np.uint8], dict[int, Person]]:
         if len(symbols) != length:
             raise table.error(row, f"it has {len(symbols):,} symbols, and the first has {length:,}")
         bits[user] = symbols
-        name, email, id_ = map(row.cell, labels)
+        try:
+            name, email, id_ = (check_intact(row.cell(column)) for column in labels)
+        except InputError as error:
+            raise table.error(row, str(error)) from None
         if label := name or email or id_:
             people[user] = Person(b"", label, email or None, id_ or None, "")
     return bits, people

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from leaktrace.arguments import numeric_array
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
-from leaktrace.tables import Row, Table, read_table
+from leaktrace.tables import Notify, Row, Table, holds_npy, read_table, warn_of
+from leaktrace.tables.cells import UNCALCULATED, Altered, is_summary_label
 from leaktrace.workflow.search import check_is_file
 
 Floats = NDArray[np.float64]
@@ -40,16 +41,29 @@ class Columns:
 
 
 def is_npy(path: Path) -> bool:
+    """Whether a file that is to be written is named as NumPy's are."""
     return path.suffix.lower() == ".npy"
 
 
-def read_columns(path: Path, value_names: Sequence[str], length: int) -> Columns:
+def read_columns(
+    path: Path,
+    value_names: Sequence[str],
+    length: int,
+    *,
+    encoding: str | None = None,
+    notify: Notify = warn_of,
+) -> Columns:
     """Read up to three columns, in the order position, value, reliability unless they are headed.
 
     Values without positions must be `length` in number.
     """
     check_is_file(path)
-    columns = _from_array(path) if is_npy(path) else _from_csv(path, value_names, length)
+    if holds_npy(path):
+        columns = _from_array(path)
+    else:
+        headings = (*_POSITIONS, *value_names, *_RELIABILITIES)
+        table = read_table(path, headings, max_bytes=MAX_BYTES, encoding=encoding, notify=notify)
+        columns = _from_table(table, value_names, length, notify)
     if columns.positions is None and len(columns.values) != length:
         raise InputError(
             f"{path} has {len(columns.values):,} values, but the code has {length:,} positions:"
@@ -81,13 +95,29 @@ def _from_array(path: Path) -> Columns:
     return Columns(array[:, 1], array[:, 0], array[:, 2] if array.shape[1] == 3 else None, error)
 
 
-def _from_csv(path: Path, value_names: Sequence[str], length: int) -> Columns:
-    table = read_table(path, (*_POSITIONS, *value_names, *_RELIABILITIES), max_bytes=MAX_BYTES)
+def data_rows(table: Table, is_data: Callable[[Row], bool], notify: Notify) -> list[Row]:
+    """The rows without titles, repeated headers, or the totals and notes at the end."""
     rows = [row for row in table.rows if not table.header or row.cells != table.header.cells]
     if not table.header:
-        rows = list(dropwhile(lambda row: not all(map(_is_number, row.cells)), rows))
+        rows = list(dropwhile(lambda row: not is_data(row), rows))
+    elif stray := next(filter(is_data, table.titles), None):
+        raise table.error(
+            stray, f"it holds data, but is above the headings on line {table.header.line}"
+        )
+    while rows and is_summary_label(next(filter(None, rows[-1].cells))) and not is_data(rows[-1]):
+        row = rows.pop()
+        notify(f"{table.source.locate(row)}: {row.quoted()} is taken for a total or a note.")
+    return rows
+
+
+def _from_table(table: Table, value_names: Sequence[str], length: int, notify: Notify) -> Columns:
+    # Above a header, a lone number is a title, such as a year.
+    least = min(2, len(table.header.cells)) if table.header else 1
+    rows = data_rows(
+        table, lambda row: len(row.cells) >= least and all(map(_is_number, row.cells)), notify
+    )
     if not rows:
-        raise InputError(f"{path} holds no numbers")
+        raise InputError(f"{table.source.path} holds no numbers")
     if not table.header and len(rows) == 1 and len(rows[0].cells) > 3:  # All on one line.
         rows = [Row(rows[0].line, (cell,)) for cell in rows[0].cells]
     position, value, reliability = _layout(table, rows, value_names)
@@ -148,9 +178,13 @@ def _numbers(table: Table, rows: list[Row], column: int) -> Floats:
         text = _plain(row.cell(column))
         if text in _GAPS:
             continue
+        if row.cell(column) is UNCALCULATED:
+            raise table.error(row, UNCALCULATED.problem)
         if not _NUMBER.fullmatch(text) or math.isinf(number := float(text.replace(",", "."))):
             raise table.error(row, f"{row.cell(column)[:40]!r} is not a plain number, like -1234.5")
         numbers[index] = number
+        if isinstance(row.cell(column), Altered):
+            continue  # A sheet stores this as a number, so its mark is a decimal mark.
         if mark := "," if "," in text else "." if "." in text else "":
             marks.setdefault(mark, row)
             maybe_thousands &= _THOUSANDS.fullmatch(text) is not None

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
+from leaktrace.tables import Notify, warn_of
 from leaktrace.tracing import mark_presence
 from leaktrace.tracing.soft import Reading, ValueKind, as_reading
 from leaktrace.workflow.external.numbers import Columns, Floats, read_columns
@@ -15,10 +16,17 @@ _VALUES = ("value", "values", "soft", "llr", "probability", "score", "symbol", "
 _FROM_ZERO = "positions count from 0, and these seem to count from 1: subtract 1 from each"
 
 
-def read_symbols(path: Path, biases: Floats, values: ValueKind = "auto") -> Reading:
+def read_symbols(
+    path: Path,
+    biases: Floats,
+    values: ValueKind = "auto",
+    *,
+    encoding: str | None = None,
+    notify: Notify = warn_of,
+) -> Reading:
     """Readings of one position are combined, since a position may enter a bound only once."""
     length = len(biases)
-    columns = read_columns(path, _VALUES, length)
+    columns = read_columns(path, _VALUES, length, encoding=encoding, notify=notify)
     positions = checked_positions(columns, length)
     read = ~np.isnan(columns.values)
     if not read.any():
