@@ -54,6 +54,37 @@ def test_lossy_webp(tmp_path, small, register):
     assert work.accused(work.image(3)) == [3]
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"interlace": False, "transparency": 5, "comment": "Ours"}]
+)
+@pytest.mark.parametrize("colours", [40, 256])
+def test_gif_of_one_frame(tmp_path, small, register, psnr, options, colours):
+    small.quantize(colours).save(path := tmp_path / "a.gif", **options)
+    work = register(path)
+    original, copy = Image.open(path), work.image(3)
+    assert (copy.format, copy.n_frames, copy.size) == ("GIF", 1, small.size)
+    assert copy.info.get("comment") == original.info.get("comment")
+    original, copy = original.convert("RGBA"), copy.convert("RGBA")
+    assert np.array_equal(copy.getchannel("A"), original.getchannel("A"))
+    assert psnr(copy.convert("RGB"), original.convert("RGB")) > 37
+    assert len(work.copy(3)) <= work.plan.copy_bytes
+    assert work.accused(work.copy(3)) == [3]
+
+
+def test_a_logo_whose_ink_is_nowhere_solid(tmp_path, register):
+    shape = Image.new("L", (400, 300))
+    ImageDraw.Draw(shape).ellipse((80, 30, 320, 270), outline=1, width=24)
+    logo = Image.new("RGBA", shape.size, "#d11")
+    grain = np.random.default_rng(0).integers(130, 255, (300, 400), np.uint8)
+    logo.putalpha(Image.fromarray(grain * np.asarray(shape)))
+    logo.save(tmp_path / "a.png")
+    work = register(tmp_path / "a.png")
+    for colour in "white", "black":
+        flat = Image.alpha_composite(Image.new("RGBA", logo.size, colour), work.image(2))
+        assert work.open_leak(flat, format="PNG").rank([work.plan.descriptor], limit=1)
+        assert work.accused(flat, format="PNG") == [2]
+
+
 def test_ycck_jpeg(tmp_path, small, register):
     inks = 255 - np.asarray(small.convert("CMYK"))
     coded = imagecodecs.jpeg8_encode(inks, 90, colorspace="CMYK", outcolorspace="YCCK")

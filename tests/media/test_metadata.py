@@ -3,12 +3,16 @@
 import base64
 import io
 import struct
+import zlib
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 
+from leaktrace import media
+
+PICTURES = media.medium_named("picture")
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 ARTIST, EXIF, GPS, MAKER_NOTE, TAKEN = 315, 34665, 34853, 37500, 36867
 
@@ -102,6 +106,43 @@ def test_jpeg_segments(tmp_path, small, register, preview):
 def test_second_picture_of_a_multi_picture_jpeg_goes(tmp_path, small, register):
     small.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[small])
     assert register(tmp_path / "a.jpg").copy(0).count(b"\xff\xd8\xff") == 1
+    (sentence,) = PICTURES.omissions(tmp_path / "a.jpg")
+    assert "further pictures" in sentence
+
+
+@pytest.mark.parametrize(
+    ("claim", "word"), [(b'hdrgm:Version="1.0"', "gain map"), (b'GCamera:MotionPhoto="1"', "clip")]
+)
+def test_what_follows_a_jpeg_is_reported_and_not_promised(tmp_path, small, register, claim, word):
+    sphere = b'GPano:ProjectionType="equirectangular"'
+    listing = b"<Container:Directory><rdf:Seq/></Container:Directory>"
+    xmp = b"<rdf:Description %s %s>%s</rdf:Description>" % (sphere, claim, listing)
+    small.save(path := tmp_path / "a.jpg", xmp=xmp)
+    (sentence,) = PICTURES.omissions(path)
+    assert word in sentence
+    assert register(path).image(0).info["xmp"] == b"<rdf:Description %s></rdf:Description>" % sphere
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "gif", "avif"])
+def test_a_plain_picture_has_nothing_to_report(tmp_path, small, suffix):
+    small.save(path := tmp_path / f"a.{suffix}")
+    assert PICTURES.omissions(path) == []
+
+
+def test_png_colour_chunks_stay(tmp_path, small, register):
+    def chunk(kind, body):
+        return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+    indexed = small.quantize()
+    indexed.save(path := tmp_path / "a.png")
+    data, colour = (
+        path.read_bytes(),
+        chunk(b"gAMA", bytes([0, 0, 200, 0])) + chunk(b"cICP", b"\t\x10\0\1"),
+    )
+    at = data.index(b"IDAT") - 4
+    path.write_bytes(data[:33] + colour + data[33:at] + chunk(b"bKGD", b"\2") + data[at:])
+    background = chunk(b"bKGD", struct.pack(">3H", *indexed.getpalette()[6:9]))
+    assert colour + background in register(path).copy(0)
 
 
 def test_png_text_and_private_chunks(tmp_path, small, register, preview):
@@ -130,3 +171,5 @@ def test_tiff_overviews_and_spare_channels_go(tmp_path, small, register):
     (page,) = copy.pages
     assert (page.shape, page.subifds) == ((small.height, small.width, 3), None)
     assert page.resolution == (300, 300)
+    (sentence,) = PICTURES.omissions(tmp_path / "a.tif")
+    assert "extra channels" in sentence

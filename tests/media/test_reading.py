@@ -78,6 +78,27 @@ def test_one_leaker_after_an_edit(work, descriptors, edit):
     assert lt.decode(work.code, leak.read(work.marked).soft, values="soft").accused == [42]
 
 
+@pytest.mark.parametrize("work", ["png"], indirect=True)
+@pytest.mark.parametrize(("surround", "angle"), [("black", 0), ("white", 20), (data.grass, 0)])
+def test_a_surround_is_no_part_of_the_share_shown(work, surround, angle):
+    if callable(surround):
+        screen = Image.fromarray(surround()).resize((600, 440)).convert("RGB")
+    else:
+        screen = Image.new("RGB", (600, 440), surround)
+    crop = (
+        work.image(1).crop((100, 40, 400, 320)).convert("RGBA").rotate(angle, BICUBIC, expand=True)
+    )
+    screen.paste(crop, (120, 30), crop)
+    share = work.read(screen).facts["share of the original shown"]
+    assert share == pytest.approx(300 * 280 / 512**2, abs=0.03)
+
+
+@pytest.mark.parametrize("work", ["png"], indirect=True)
+@pytest.mark.parametrize("edit", ["third", "blur", "tone", "grey", "screenshot"])
+def test_an_edit_takes_nothing_from_the_share_shown(work, edit):
+    assert work.read(EDITS[edit](work.image(1))).facts["share of the original shown"] > 0.97
+
+
 def test_three_colluders(work):
     copies = np.stack([work.image(user) for user in (5, 50, 95)]).astype(np.float32)
     blocks = np.random.default_rng(0).integers(3, size=(16, 16)).repeat(32, 0).repeat(32, 1)

@@ -2,6 +2,7 @@ import dataclasses
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -23,14 +24,13 @@ def test_not_a_picture(tmp_path, content):
         media.medium_for(tmp_path / "a.jpg")
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", [*SUFFIXES, "avif", "gif"])
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.99])
 def test_truncated(tmp_path, small, suffix, share):
     small.save(path := tmp_path / f"a.{suffix}")
     path.write_bytes(path.read_bytes()[: 16 + int(share * path.stat().st_size)])
-    for use in PICTURES.plan, PICTURES.open_leak:
-        with pytest.raises(media.UnreadableFileError, match=rf"a\.{suffix}.*truncated"):
-            use(path)
+    with pytest.raises(media.UnreadableFileError, match=rf"a\.{suffix}.*truncated"):
+        PICTURES.plan(path)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -83,12 +83,50 @@ def test_nothing_to_hide_a_mark_in(tmp_path, suffix, size, reason):
 
 @pytest.mark.parametrize(
     ("suffix", "reason"),
-    [("png", "animated"), ("webp", "animated"), ("tif", "several pages"), ("gif", "GIF format")],
+    [("png", "animated"), ("webp", "animated"), ("tif", "several pages"), ("avif", "animated")],
 )
 def test_several_frames_are_not_cut_to_one(tmp_path, small, suffix, reason):
     small.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=[small.rotate(9)])
     with pytest.raises(media.UnmarkableError, match=reason):
         PICTURES.plan(path)
+
+
+def test_an_animated_gif_is_no_original_but_may_be_a_leak(tmp_path, small):
+    small.save(path := tmp_path / "a.gif", save_all=True, append_images=[small.rotate(9)])
+    assert (PICTURES.recognises(path), PICTURES.may_show(path)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("encode", "reason"),
+    [
+        (lambda rgb: imagecodecs.jpeg8_encode(rgb, lossless=True), "a lossless JPEG"),
+        (lambda rgb: imagecodecs.jpeg8_encode(rgb * np.uint16(16), bitspersample=12), "12-bit"),
+        (imagecodecs.jpegls_encode, "JPEG-LS"),
+        (imagecodecs.jpegxl_encode, "JPEG XL"),
+        (imagecodecs.jpeg2k_encode, "JPEG 2000"),
+        (imagecodecs.bmp_encode, "BMP"),
+    ],
+)
+def test_a_format_that_is_only_read_is_refused_by_name(tmp_path, small, encode, reason):
+    (path := tmp_path / "a.jpg").write_bytes(encode(np.asarray(small)))
+    with pytest.raises(media.UnmarkableError, match=reason):
+        media.medium_for(path).plan(path)
+
+
+def test_too_little_is_opaque(tmp_path, photo):
+    canvas = Image.new("RGBA", (400, 300))
+    canvas.paste(photo.resize((12, 12)), (50, 50))
+    canvas.save(tmp_path / "a.png")
+    with pytest.raises(media.UnmarkableError, match="too little of it is opaque"):
+        PICTURES.plan(tmp_path / "a.png")
+
+
+def test_libjpeg_prints_nothing_of_damage_that_it_passes_over(tmp_path, small, register, capfd):
+    small.save(path := tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes()[:-300] + b"\xff\xd9")
+    work = register(path)
+    assert work.accused(work.copy(2)) == [2]
+    assert capfd.readouterr().err == ""
 
 
 def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path, small):

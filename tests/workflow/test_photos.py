@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageEnhance
 from skimage import data
 
 import leaktrace as lt
+from leaktrace import media
 
 
 @pytest.fixture
@@ -39,6 +41,20 @@ def test_an_edited_copy_is_refused_as_an_original_but_an_edited_original_is_not(
     assert [refusal.path.name for refusal in result.refused] == ["from-copy.jpg"]
     assert "carries the mark" in result.refused[0].reason
     assert named(lt.trace("out/Ana/retouched.jpg")) == ["Ana"]
+
+
+def test_heic_and_gif_need_no_video_library(monkeypatch):
+    monkeypatch.setattr(media, "_has_av", lambda: False)
+    pillow_heif.from_pillow(Image.fromarray(data.chelsea())).save("cat.heic")
+    lt.mark("cat.heic", ["Ana", "Ben"], "out")
+    copy = pillow_heif.open_heif("out/Ben/cat.heic").to_pillow()
+    Image.new("RGB", copy.size).save("leak.gif", save_all=True, append_images=[copy])
+    assert [named(each) for each in lt.trace(["out/Ana/cat.heic", "leak.gif"])] == [
+        ["Ana"],
+        ["Ben"],
+    ]
+    with pytest.raises(lt.InputError, match=r'animated.*"av" extra'):
+        media.medium_for(Path("leak.gif")).plan(Path("leak.gif"))
 
 
 def test_the_demo_finds_its_colluders_and_leaves_nothing(run):

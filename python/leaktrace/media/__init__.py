@@ -54,11 +54,15 @@ def medium_named(name: str) -> Medium:
 
 def medium_for(path: Path) -> Medium:
     """The medium of a file, told from its content."""
-    unknown = f"{path.name} is not a JPEG, PNG, WebP or TIFF picture"
+    from leaktrace.media.picture.formats import MARKED_NAMES
+
+    unknown = f"{path.name} is not a {MARKED_NAMES} picture"
     for name in _MEDIA:
         if (medium := medium_named(name)).recognises(path):
             return medium
         if not _has_av():
+            if medium.may_show(path):  # an animated GIF, which as a leak needs no PyAV
+                return medium
             raise UnreadableFileError(f"{unknown}, and {_NEEDS_AV}")
     raise UnreadableFileError(
         f"{unknown}, nor video or audio that can be read: it is damaged, or of another kind"

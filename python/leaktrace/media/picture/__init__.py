@@ -8,9 +8,9 @@ from leaktrace.media.picture.descriptor import Descriptor
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.insets import Canvas, guises
 from leaktrace.media.picture.layout import pattern_of
-from leaktrace.media.picture.leak import PictureLeak
+from leaktrace.media.picture.leak import FramesLeak, PictureLeak
 from leaktrace.media.picture.marking import JpegMarker, RasterMarker
-from leaktrace.media.picture.view import View, open_view
+from leaktrace.media.picture.view import View, open_views
 from leaktrace.media.protocol import (
     Advance,
     Leak,
@@ -27,7 +27,13 @@ class Pictures(VisualMedium):
     finds_parts_unaided = True
 
     def recognises(self, path: Path) -> bool:
+        return self.may_show(path) and not formats.is_animated_gif(path)
+
+    def may_show(self, path: Path) -> bool:
         return formats.format_of(path) is not None
+
+    def omissions(self, original: Path) -> list[str]:
+        return formats.omissions(original)
 
     def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
         return planning.plan(original)
@@ -39,8 +45,9 @@ class Pictures(VisualMedium):
                 return JpegMarker(JpegTemplate(work.original), pattern)
             return RasterMarker(formats.read_raster(work.original), pattern)
 
-    def open_leak(self, path: Path, advance: Advance = unwatched) -> PictureLeak:
-        return PictureLeak(open_view(path))
+    def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
+        frames = [PictureLeak(view) for view in open_views(path)]
+        return frames[0] if len(frames) == 1 else FramesLeak(frames)
 
     def open_still(self, view: View) -> PictureLeak:
         return PictureLeak(view)

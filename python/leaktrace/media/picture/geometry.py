@@ -103,8 +103,12 @@ def covered(picture: Shape, to_picture: Matrix, shape: Shape) -> Plane:
 class Pyramid:
     """A picture at halved sizes, from which any frame can be sampled without aliasing."""
 
-    def __init__(self, image: Plane, *, exact: bool = True) -> None:
-        """Unless `exact`, whole numbers are rounded at each halving, which is far quicker."""
+    def __init__(self, image: Plane, *, exact: bool = True, known: Plane | None = None) -> None:
+        """Unless `exact`, whole numbers are rounded at each halving, which is far quicker.
+
+        A damaged picture covers only the places where `known` is 255.
+        """
+        self._known = None if known is None else Pyramid(known)
         self.shape = shape_of(image)
         self._levels: list[Plane] = [image.astype(np.float32) if exact else image]
 
@@ -126,4 +130,7 @@ class Pyramid:
         )
 
     def covers(self, to_picture: Matrix, shape: Shape) -> Plane:
-        return covered(self.shape, to_picture, shape)
+        inside = covered(self.shape, to_picture, shape)
+        if self._known is not None:
+            inside *= self._known.sample(to_picture, shape) > 254
+        return inside

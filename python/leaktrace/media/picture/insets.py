@@ -14,7 +14,7 @@ import numpy as np
 from leaktrace.media.picture import features, formats, geometry, matches
 from leaktrace.media.picture.alignment import refine
 from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
-from leaktrace.media.picture.formats import jpeg
+from leaktrace.media.picture.formats import leaks
 from leaktrace.media.picture.formats.raster import Raster
 from leaktrace.media.picture.geometry import Matrix, Pyramid
 from leaktrace.media.picture.sliding import places
@@ -44,9 +44,7 @@ class Canvas:
     def of_file(cls, path: Path) -> Self:
         def decode() -> Raster:
             with formats.decoding(path):
-                if formats.format_of(path) == "jpeg":
-                    return jpeg.read_reduced(path, _MOST_DECODED_PIXELS)[0]
-                return formats.read_raster(path)
+                return next(leaks.frames(path, _MOST_DECODED_PIXELS))
 
         return cls(decode, lambda: open_view(path))
 
@@ -144,7 +142,8 @@ class Canvas:
     def _view(self, box: Box) -> View:
         left, top, right, bottom = box.astype(int).ravel()
         right, bottom = max(right, left + 1), max(bottom, top + 1)
-        return view_of(replace(self._raster, pixels=self._raster.pixels[top:bottom, left:right]))
+        pixels = self._raster.pixels[top:bottom, left:right]
+        return view_of(replace(self._raster, pixels=pixels, reduced_from=None))
 
 
 def guises(leak: Path, reading: Reading) -> list[Pyramid]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.formats.raster import Pixels, Raster
 from leaktrace.media.picture.layout import MASK_UNITS, Layout, Pattern
-from leaktrace.media.protocol import Advance, UnmarkableError, unwatched
+from leaktrace.media.protocol import Advance, unwatched
 
 _BLEND = 8
 # After blending both ways, one grey level is this many units.
@@ -77,8 +77,7 @@ def blend_power(tile: int) -> float:
 
 class RasterMarker(_OneByOne):
     def __init__(self, raster: Raster, pattern: Pattern) -> None:
-        if raster.encode is None:
-            raise UnmarkableError(raster.refusal)
+        assert raster.encode is not None
         self._raster, self._encode, self._pattern = raster, raster.encode, pattern
         rows, columns = pattern.layout.shape
         self._down = blend(rows, pattern.layout.tile, hard=bool(pattern.layout.steps))

@@ -23,6 +23,7 @@ _TILES = 50_000
 _EDGE_SHARES = ((0.05, 12_000), (0.1, 3000), (0.3, 1500), (1.0, 400))
 # A graphic is a picture in which this share of the pixels equal their neighbours.
 _FLAT_SHARE = 0.85
+_MOSTLY_TRANSPARENT = 0.5
 _MOST_JPEG_GROWTH = 1.09
 # A JPEG's DC step of this size moves a block by two grey levels, which shows in sky.
 _VISIBLE_STEP = 16
@@ -31,10 +32,10 @@ _VISIBLE_STEP = 16
 class _RasterDesigner:
     def __init__(self, original: Path) -> None:
         raster = formats.read_raster(original)
-        if raster.encode is None:
-            raise UnmarkableError(raster.refusal)
+        assert raster.encode is not None
         self.view = _large_enough(view_of(raster))
         self._raster, self._encode = raster, raster.encode
+        self.rehearsal = Rehearsal(self.view, self._trial_copy if raster.round_trip else None)
         # Blended tiles would swell a file of flat colours several times over.
         rows = raster.pixels[:: 1 + len(raster.pixels) // 200]
         self._is_graphic = (rows[:, 1:] == rows[:, :-1]).all(axis=2).mean() > _FLAT_SHARE
@@ -54,15 +55,23 @@ class _RasterDesigner:
         """Scaled up from some bands of a trial copy."""
         marker = marking.RasterMarker(self._raster, Pattern(layout, REHEARSAL_KEY, 1))
         marked = marker.mark(np.ones(1, np.uint8))
+        if self._raster.round_trip:  # these formats code only whole pictures
+            return int(1.2 * sum(map(len, self._encode(marked))))
         period = 16 * (1 + len(marked) // 256)
         bands = marked[np.arange(len(marked)) % period < 16]
         overhead, sample = (sum(map(len, self._encode(part))) for part in (marked[:1], bands))
         return overhead + int(1.2 * max(0, sample - overhead) * len(marked) / len(bands))
 
+    def _trial_copy(self, pattern: Pattern, codeword: np.ndarray) -> View:
+        assert self._raster.round_trip is not None
+        marked = marking.RasterMarker(self._raster, pattern).mark(codeword)
+        return view_of(replace(self._raster, pixels=self._raster.round_trip(marked)))
+
 
 class _JpegDesigner:
     def __init__(self, original: Path) -> None:
         self.view = _large_enough(view_of_jpeg(original))
+        self.rehearsal = Rehearsal(self.view)
         self._template = JpegTemplate(original)
         blocks_per_tile = math.prod(self._template.blocks) / (0.75 * _TILES)
         # With coarse steps few tiles move, so there must be more of them.
@@ -115,7 +124,7 @@ def plan(original: Path) -> MarkPlan:
 
 def _faintest_that_reads(designer: _RasterDesigner | _JpegDesigner) -> tuple[Layout, Outcome]:
     error = _allowed_error(designer.view)
-    rehearsal = Rehearsal(designer.view)
+    rehearsal = designer.rehearsal
     harshest, *milder = rehearsal.edits
     for edge_share, enough in _EDGE_SHARES:
         layout = designer.layout(Allowance(error, edge_share))
@@ -124,6 +133,11 @@ def _faintest_that_reads(designer: _RasterDesigner | _JpegDesigner) -> tuple[Lay
     for edit in milder:
         if outcome := rehearsal.after(edit, layout, enough):
             return layout, outcome
+    opacity = designer.view.opacity
+    if opacity is not None and opacity.mean() < 255 * _MOSTLY_TRANSPARENT:
+        raise UnmarkableError(
+            "too little of it is opaque and detailed enough to hide a mark; put it on a background"
+        )
     raise UnmarkableError("it is too small, or too nearly blank, to hide a mark")
 
 

@@ -25,6 +25,10 @@ def overlay(leak: View, original: View, matrix: Matrix) -> tuple[Pixels, Pixels]
     rgba = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     aligned = cv2.warpPerspective(rgba, to_leak, shape[::-1], flags=flags)
+    if leak.known is not None:
+        aligned[
+            leak.luma.covers(matrix @ geometry.stretching(shape, original.shape), shape) == 0
+        ] = 0
     return aligned, geometry.resized(original.rgb, shape)
 
 

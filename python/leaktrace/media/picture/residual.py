@@ -22,6 +22,7 @@ _LOCAL_REACH = 4
 # Squared grey levels. Where a codec has flattened the picture, the mark went with the noise.
 _LEAST_NOISE = 0.1
 _BANDS = 16
+_LEAST_OPACITY = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,15 @@ class Reference:
         self.shape = (2 * layout.tiles[0], 2 * layout.tiles[1])
         self.to_view = view.from_stored @ layout.to_stored(samples_per_tile=2)
         self._inside = view.luma.covers(self.to_view, self.shape)
-        if view.opacity is not None:  # a leak may show anything through the rest
-            opacity = Pyramid(view.opacity).sample(self.to_view, self.shape)
-            self._inside *= opacity > 0.9 * opacity.max()
+        opacity = None
+        if view.opacity is not None:
+            opacity = Pyramid(view.opacity).sample(self.to_view, self.shape) / 255
+            # A leak may show anything through the rest.
+            self._inside *= opacity > _LEAST_OPACITY * opacity.max()
         chroma = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2YCrCb)[..., 1:]
         red, blue = cv2.split(Pyramid(chroma).sample(self.to_view, self.shape) - 128)
-        self._host = Host(view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4), red, blue)
+        luma = view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4)
+        self._host = Host(luma, red, blue, opacity=opacity)
 
     def subtract_from(self, leak: Pyramid, view_to_leak: Matrix) -> Residual:
         to_leak = view_to_leak @ self.to_view
@@ -63,13 +67,24 @@ class Reference:
 class Host:
     """An unmarked picture at two samples a tile: its brightness, and its colours about 0."""
 
-    def __init__(self, luma: Plane, red: Plane, blue: Plane, *, retouched: bool = True) -> None:
+    def __init__(
+        self,
+        luma: Plane,
+        red: Plane,
+        blue: Plane,
+        *,
+        retouched: bool = True,
+        opacity: Plane | None = None,
+    ) -> None:
         """A picture that is not `retouched` gets a plainer, quicker model of tone and colour."""
         self._luma, self._knots = luma, _TONE_KNOTS if retouched else _TONE_KNOTS[1::3]
         colours = [red, blue]
         if retouched:
             colours += [term * (luma - 128) / 128 for term in (red, blue)]
             colours += [red * red / 64, blue * blue / 64, red * blue / 64]
+        self._opacity = 1.0 if opacity is None else _pooled(opacity)
+        if opacity is not None:  # the original is seen on white, and a leak on any colour
+            colours.append(255 * (1 - opacity))
         self._colours = [_pooled(term) for term in colours]
 
     def subtract_from(self, samples: Plane, shown: Plane) -> Residual:
@@ -116,7 +131,7 @@ class Host:
                 gain *= (1 + local).clip(0, 1.5)
         deviation = np.sqrt(_noise(rest, valid) + 0.1 / weights)
         whitened = _whitened(rest / deviation, terms[0] / deviation, target / deviation)
-        trust = gain * valid / deviation
+        trust = gain * self._opacity * valid / deviation
         return Residual(whitened * trust, trust**2)
 
 

@@ -1,6 +1,7 @@
 """A picture as it is seen: upright, 8-bit RGB on white, and small enough to analyse quickly."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 
 from leaktrace.media.picture import formats, geometry
-from leaktrace.media.picture.formats import jpeg
+from leaktrace.media.picture.formats import jpeg, leaks
 from leaktrace.media.picture.formats.raster import Pixels, Raster, with_channel_axis
 from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
 
@@ -24,6 +25,8 @@ class View:
     from_stored: Matrix
     """From the pixels as the file stores them to this view's."""
     stored_shape: Shape
+    known: Pixels | None = None
+    """In a damaged picture, 255 where it is not missing."""
 
     @property
     def shape(self) -> Shape:
@@ -35,7 +38,14 @@ class View:
 
     @cached_property
     def luma(self) -> Pyramid:
-        return Pyramid(cv2.cvtColor(self.rgb.astype(np.float32), cv2.COLOR_RGB2GRAY))
+        return Pyramid(
+            cv2.cvtColor(self.rgb.astype(np.float32), cv2.COLOR_RGB2GRAY), known=self.known
+        )
+
+    def on_black(self) -> "View":
+        """A picture with transparent parts, as it looks on black."""
+        assert self.opacity is not None
+        return replace(self, rgb=cv2.subtract(self.rgb, cv2.merge([255 - self.opacity] * 3)))
 
     def grey(self, pixels: float) -> Plane:
         """The whole view's brightness in about so many pixels."""
@@ -43,10 +53,14 @@ class View:
         return self.luma.sample(geometry.stretching(shape, self.shape), shape)
 
 
-def open_view(path: Path) -> View:
-    is_jpeg = formats.format_of(path) == "jpeg"
+def open_views(path: Path) -> Iterator[View]:
+    """Each frame or page of a file, as far as a viewer shows it."""
     with formats.decoding(path):
-        return view_of_jpeg(path) if is_jpeg else view_of(formats.read_raster(path))
+        yield from map(view_of, leaks.frames(path, _MOST_PIXELS))
+
+
+def open_view(path: Path) -> View:
+    return next(open_views(path))
 
 
 def view_of_rgb(rgb: Pixels, orientation: int = 1) -> View:
@@ -54,14 +68,13 @@ def view_of_rgb(rgb: Pixels, orientation: int = 1) -> View:
 
 
 def view_of_jpeg(path: Path) -> View:
-    raster, reduction, (width, height) = jpeg.read_reduced(path, _MOST_PIXELS)
-    return view_of(raster, reduction, (height, width))
+    return view_of(jpeg.read_reduced(path, _MOST_PIXELS))
 
 
-def view_of(raster: Raster, reduction: int = 1, stored_shape: Shape | None = None) -> View:
-    """`reduction` is the factor by which a decoder has already shrunk a `stored_shape`."""
+def view_of(raster: Raster) -> View:
     pixels = raster.pixels
-    stored_shape = stored_shape or geometry.shape_of(pixels)
+    stored_shape = raster.reduced_from or geometry.shape_of(pixels)
+    reduction = round(max(stored_shape) / max(geometry.shape_of(pixels)))
     factor = 1
     while pixels.shape[0] * pixels.shape[1] > _MOST_PIXELS * factor**2:
         factor *= 2
@@ -79,13 +92,18 @@ def view_of(raster: Raster, reduction: int = 1, stored_shape: Shape | None = Non
         else:
             seen, step = seen[::-1], [[1, 0, 0], [0, -1, seen.shape[0] - 1]]
         matrix = np.array([*step, [0, 0, 1]]) @ matrix
-    translucent = seen.shape[2] == 4 and seen[..., 3].min() < 255
-    opacity = np.ascontiguousarray(seen[..., 3]) if translucent else None
-    return View(np.ascontiguousarray(seen[..., :3]), opacity, matrix, stored_shape)
+    rgb, last = np.ascontiguousarray(seen[..., :3]), seen[..., -1]
+    if raster.known is not None:
+        return View(rgb, None, matrix, stored_shape, known=np.ascontiguousarray(last))
+    translucent = seen.shape[2] == 4 and last.min() < 255
+    return View(rgb, np.ascontiguousarray(last) if translucent else None, matrix, stored_shape)
 
 
 def _on_white(pixels: Pixels, raster: Raster) -> Pixels:
-    """8-bit RGB, followed by opacity if there is any."""
+    """8-bit RGB, followed by what is known of a damaged picture, or else by any opacity."""
+    if raster.known is not None:
+        seen = _on_white(pixels, replace(raster, known=None))[..., :3]
+        return np.dstack([seen, (pixels[..., raster.known] > 0) * np.uint8(255)])
     if pixels.dtype == np.uint16:
         pixels = with_channel_axis(cv2.convertScaleAbs(pixels, alpha=1 / 257))
     colour = pixels[..., : raster.colours]

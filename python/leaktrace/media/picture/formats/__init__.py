@@ -7,25 +7,34 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 
-import numpy as np
 from PIL import Image
 
 from leaktrace.errors import Error
-from leaktrace.media.picture.formats.raster import Raster, check_size
-from leaktrace.media.protocol import UnreadableFileError, naming
+from leaktrace.media.picture.formats.raster import Raster
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError, naming
 
-_SIGNATURES = {
+# Each of these has a module here, with its `omissions` and (but for JPEG) a `read`.
+MARKED = {
     "jpeg": rb"\xff\xd8\xff",
     "png": rb"\x89PNG\r\n\x1a\n",
     "webp": rb"RIFF....WEBP",
     "tiff": rb"II[*+]\0|MM\0[*+]",
-    # Leaks turn up in these too, but they are not marked.
     "gif": rb"GIF8[79]a",
-    "bmp": rb"BM....\0\0\0\0",
-    "avif": rb"....ftypavi[fs]",
+    "heif": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif[12]|msf1|avi[fso])",
 }
-_DECODER_ERRORS = (
+MARKED_NAMES = "JPEG, PNG, WebP, TIFF, HEIC, AVIF or GIF"
+# Leaks turn up in these too.
+_ONLY_READ = {
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
+    "JPEG 2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  \r\n\x87\n",
+    "Photoshop": rb"8BPS\0\x01",
+    "Netpbm": rb"P[1-6]\s+(?:#|\d+\s+\d)",
+    "QOI": rb"qoif\0\0",
+}
+DECODER_ERRORS = (
     *(OSError, SyntaxError, ValueError, RuntimeError, LookupError, EOFError, TypeError),
     *(ArithmeticError, struct.error, zlib.error),
 )
@@ -34,10 +43,17 @@ _DECODER_ERRORS = (
 def format_of(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
-            start = file.read(16)
+            start = file.read(32)
     except OSError as error:
         raise UnreadableFileError(f"cannot read {path}: {error.strerror}") from None
-    return next((name for name, magic in _SIGNATURES.items() if re.match(magic, start, re.S)), None)
+    signatures = (MARKED | _ONLY_READ).items()
+    return next((name for name, magic in signatures if re.match(magic, start, re.S)), None)
+
+
+def is_animated_gif(path: Path) -> bool:
+    """As an original, such a file is a film."""
+    with naming(path):
+        return format_of(path) == "gif" and _module_for(path).is_animated(path)
 
 
 @contextmanager
@@ -50,22 +66,27 @@ def decoding(path: Path) -> Iterator[None]:
             raise UnreadableFileError(f"it has too many pixels: {error}") from None
         except Error:
             raise
-        except _DECODER_ERRORS as error:
+        except DECODER_ERRORS as error:
             if isinstance(error, OSError) and error.errno:
                 raise  # the system's fault, such as a full disk, not the file's
             raise UnreadableFileError(f"it is damaged or truncated ({error})") from error
 
 
 def read_raster(path: Path) -> Raster:
-    """All the pixels of a picture other than a JPEG. Call it within `decoding`."""
+    """All the pixels of an undamaged original other than a JPEG. Call it within `decoding`."""
+    raster: Raster = _module_for(path).read(path)
+    return raster
+
+
+def omissions(path: Path) -> list[str]:
+    with decoding(path):
+        return list(dict.fromkeys(_module_for(path).omissions(path)))
+
+
+def _module_for(path: Path) -> ModuleType:
     name = format_of(path)
     if name is None:
-        raise UnreadableFileError("it is not a JPEG, PNG, WebP or TIFF picture")
-    if name in ("png", "tiff", "webp"):
-        raster: Raster = importlib.import_module(f"{__name__}.{name}").read(path)
-        return raster
-    with Image.open(path, formats=[name]) as image:
-        check_size(*image.size)
-        pixels = np.asarray(image.convert("RGBA"))
-    refusal = f"it is in {name.upper()} format; save it as PNG, JPEG, WebP or TIFF"
-    return Raster(pixels, colours=3, encode=None, refusal=refusal, alpha=3)
+        raise UnreadableFileError(f"it is not a {MARKED_NAMES} picture")
+    if name not in MARKED:
+        raise UnmarkableError(f"it is in {name} format; save it as {MARKED_NAMES}")
+    return importlib.import_module(f"{__name__}.{name}")

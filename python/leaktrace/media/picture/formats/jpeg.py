@@ -1,10 +1,12 @@
 """JPEG. Copies are written from the original's own coefficients, so nothing is quantised again."""
 
 import io
+import os
 import re
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,16 +15,23 @@ import numpy as np
 from PIL import JpegImagePlugin
 
 from leaktrace.media.picture.formats import jpeg_scans, metadata
+from leaktrace.media.picture.formats.jpeg_header import Header, Process
 from leaktrace.media.picture.formats.jpeg_scans import Coefficients, segment
-from leaktrace.media.picture.formats.raster import Raster, check_size, file_bytes, with_channel_axis
+from leaktrace.media.picture.formats.raster import Raster, file_bytes, with_channel_axis
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
-_APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
-_TABLES, _PROGRESSIVE_FRAME, _START_OF_SCAN = 0xDB, 0xC2, 0xDA
-_MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])")
-_XMP_PREFIX, _PHOTOSHOP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0", b"Photoshop 3.0\0"
-_LONGEST_SEGMENT = 65_533
-_MOST_SCANS = 200
+_TABLES, _PROGRESSIVE_FRAME = 0xDB, 0xC2
+_UNMARKED_PROCESSES = {
+    Process.LOSSLESS: "a lossless JPEG",
+    Process.HIERARCHICAL: "a hierarchical JPEG",
+    Process.JPEG_LS: "in JPEG-LS format",
+}
+# How the warnings in libjpeg's jerror.h begin, and the errors that damaged scans can cause.
+_LIBJPEG_LINES = re.compile(
+    rb"^(?:Corrupt JPEG|Premature end|Inconsistent progression|Invalid (?:SOS|JPEG|prog|comp)"
+    rb"|Bogus |Unsupported (?:marker|JPEG)|(?:Huffman|Quantization) table|DCT coefficient).*\n",
+    re.M,
+)
 
 # Diagonal by diagonal, in alternating directions.
 _ZIGZAG = sorted(range(64), key=lambda i: (i // 8 + i % 8, (i % 8, i // 8)[(i // 8 + i % 8) % 2]))
@@ -36,74 +45,63 @@ _BAND_EDGES = (LOWEST, 10, 64)
 _jpeglib_lock = threading.Lock()
 
 
-def _open(path: Path) -> tuple[bytes, JpegImagePlugin.JpegImageFile]:
+def _open(path: Path) -> tuple[bytes, Header, JpegImagePlugin.JpegImageFile]:
     data = file_bytes(path)
-    image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
-    check_size(*image.size)
-    first_scan = _split_header(data)[1]
-    if (end := data.find(b"\xff\xd9", first_scan)) < 0:
+    header = Header(data)
+    if header.end is None:
         raise UnreadableFileError("it is truncated")
-    # Each scan, however short, costs a pass over the whole picture.
-    if data.count(b"\xff\xda", first_scan, end) > _MOST_SCANS:
-        raise UnreadableFileError(f"it has more than {_MOST_SCANS} scans")
-    return data, image
+    if header.process in _UNMARKED_PROCESSES or header.depth != 8:
+        kind = _UNMARKED_PROCESSES.get(header.process, f"a {header.depth}-bit JPEG")
+        raise UnmarkableError(f"it is {kind}; save it as PNG, TIFF or a usual JPEG")
+    image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+    if header.process is Process.ARITHMETIC:
+        image.decodermaxblock = len(data)  # its decoder cannot pause for more data
+    return data, header, image
 
 
-def read_reduced(path: Path, most_pixels: int) -> tuple[Raster, int, tuple[int, int]]:
-    """The pixels, reduced while decoding towards `most_pixels`; that factor; the stored size."""
-    _, image = _open(path)
+def read_reduced(path: Path, most_pixels: int) -> Raster:
+    return reduced(_open(path)[2], most_pixels)
+
+
+def reduced(image: JpegImagePlugin.JpegImageFile, most_pixels: int) -> Raster:
+    """The pixels, reduced while decoding towards `most_pixels`."""
     width, height = image.size
     factor = next((f for f in (1, 2, 4) if width * height <= most_pixels * f * f), 8)
     image.draft(None, (max(1, width // factor), max(1, height // factor)))
     pixels = with_channel_axis(np.asarray(image))
-    raster = Raster(
+    return Raster(
         pixels,
         colours=pixels.shape[2],
         encode=None,
         inked=image.mode == "CMYK",
         orientation=metadata.orientation_of(image.info.get("exif", b"")),
+        reduced_from=(height, width),
     )
-    return raster, round(max(width, height) / max(image.size)), (width, height)
 
 
-def _split_header(data: bytes) -> tuple[list[tuple[int, bytes]], int]:
-    """The segments before the first scan, and where that scan starts."""
-    segments: list[tuple[int, bytes]] = []
-    start = 2
-    while found := _MARKER.search(data, start):
-        marker = found[1][0]
-        if marker == _START_OF_SCAN:
-            return segments, found.start()
-        start = found.end() + max(2, int.from_bytes(data[found.end() : found.end() + 2]))
-        segments.append((marker, data[found.end() + 2 : start]))
-    raise UnreadableFileError("it is truncated")
+def omissions(path: Path) -> list[str]:
+    data = file_bytes(path)
+    return Header(data).omissions(data)
 
 
-def _clean_metadata(segments: list[tuple[int, bytes]]) -> bytes:
-    kept, resources = [], b""
-    for marker, body in segments:
-        if marker == _APP0 and body.startswith(b"JFIF\0"):
-            kept.append(segment(marker, body[:12] + bytes(2)))  # a thumbnail of no pixels
-        elif marker == _APP1 and body.startswith(metadata.EXIF_PREFIX):
-            exif = metadata.EXIF_PREFIX + metadata.clean_exif(body)
-            if len(exif) > _LONGEST_SEGMENT:
-                raise UnreadableFileError("its Exif data is damaged")
-            kept.append(segment(marker, exif))
-        elif marker == _COMMENT or (marker == _APP1 and body.startswith(_XMP_PREFIX)):
-            kept.append(segment(marker, metadata.clean_text(body)))
-        elif (marker, body[:5]) in ((_APP2, b"ICC_P"), (_APP14, b"Adobe")):
-            kept.append(segment(marker, body))
-        elif marker == _APP13 and body.startswith(_PHOTOSHOP_PREFIX):
-            resources += body.removeprefix(_PHOTOSHOP_PREFIX)
-    resources = metadata.clean_photoshop(resources)
-    room = _LONGEST_SEGMENT - len(_PHOTOSHOP_PREFIX)
-    for start in range(0, len(resources), room):
-        kept.append(segment(_APP13, _PHOTOSHOP_PREFIX + resources[start : start + room]))
-    return b"".join(kept)
+@contextmanager
+def _libjpeg_silenced() -> Iterator[None]:
+    """jpeglib lets libjpeg print to the process's standard error, and has no switch for it.
+
+    Other threads may write there meanwhile, so all that is not libjpeg's is passed on afterwards.
+    """
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as standard_error:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(standard_error.fileno(), 2)
+            held.seek(0)
+            standard_error.write(_LIBJPEG_LINES.sub(b"", held.read()))
 
 
 def _read_coefficients(
-    segments: list[tuple[int, bytes]], scans: memoryview
+    header: Header, scans: memoryview
 ) -> list[tuple[Coefficients, Coefficients]]:
     """Each component's rows × columns × 64 coefficients and its table, in natural order."""
     import jpeglib  # type: ignore[import-untyped]
@@ -111,10 +109,10 @@ def _read_coefficients(
     # jpeglib takes only a path, and only a few metadata segments.
     with tempfile.TemporaryDirectory() as folder, _jpeglib_lock, jpeglib.version("turbo210"):
         bare = Path(folder, "bare.jpg")
-        header = b"".join(segment(marker, body) for marker, body in segments if marker < _APP0)
-        bare.write_bytes(b"\xff\xd8" + header + scans)
-        file = jpeglib.read_dct(bare)
-        file.load()
+        bare.write_bytes(header.bare() + scans)
+        with _libjpeg_silenced():
+            file = jpeglib.read_dct(bare)
+            file.load()
         planes = [getattr(file, name) for name in ("Y", "Cb", "Cr", "K")[: file.num_components]]
         return [
             (plane.reshape(*plane.shape[:2], 64), file.get_component_qt(index).ravel())
@@ -144,9 +142,8 @@ class JpegTemplate:
     """A JPEG whose lowest brightness coefficients can be moved; the rest is coded once."""
 
     def __init__(self, path: Path) -> None:
-        data, image = _open(path)
-        segments, first_scan = _split_header(data)
-        planes = _read_coefficients(segments, memoryview(data)[first_scan:])
+        data, header, image = _open(path)
+        planes = _read_coefficients(header, memoryview(data)[header.first_scan :])
         sampling = [
             (name, 1, 1) if len(planes) == 1 else (name, v, h) for name, h, v, _ in image.layer
         ]
@@ -175,7 +172,7 @@ class JpegTemplate:
         for (name, down, across), table in zip(sampling, tables, strict=True):
             frame += bytes([name, across << 4 | down, distinct.index(_table_bytes(table))])
         self._header = b"".join(
-            [b"\xff\xd8", _clean_metadata(segments)]
+            [b"\xff\xd8", header.clean_metadata()]
             + [
                 segment(_TABLES, bytes([(len(t) > 64) << 4 | i]) + t)
                 for i, t in enumerate(distinct)

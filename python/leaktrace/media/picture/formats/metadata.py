@@ -15,7 +15,7 @@ _ORIENTATION, _XMP, _PHOTOSHOP, _ICC = 274, 700, 34377, 34675
 _DESCRIPTIVE_TAGS = {
     *(269, 270, 271, 272, 285, 305, 306, 315, 316, 33432),  # names, captions, dates, rights
     *(_ORIENTATION, 282, 283, 286, 287, 296),  # resolution and position
-    *(301, 318, 319, 333, 337, _ICC),  # colour
+    *(290, 291, 301, 318, 319, 332, 333, 334, 336, 337, 342, _ICC),  # colour
     *(_XMP, 33723, _PHOTOSHOP),  # with IPTC
     *(18246, 18249, 40091, 40092, 40093, 40094, 40095),  # Windows ratings and captions
     *(33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113),  # GeoTIFF
@@ -30,6 +30,12 @@ _LONGEST_OPAQUE_VALUE = 256
 _PHOTOSHOP_RESOURCES = {1005, 1008, 1028, 1034, 1035, 1061, *range(2000, 2998), 2999}
 
 _XMP_THUMBNAILS = re.compile(rb"<(\w{1,20}:Thumbnails)>.*?(?:</\1>|\Z)", re.DOTALL)
+# What tells a viewer to look for a gain map or a clip after the picture, where a copy has none.
+_XMP_APPENDED = re.compile(
+    rb"<(Container:Directory)>.*?(?:</\1>|\Z)"
+    rb'|\s(?:hdrgm:Version|G?Camera:(?:MotionPhoto|MicroVideo)\w*)="[^"]{,40}"',
+    re.DOTALL,
+)
 # Base64, hex or URL-encoded data: one long word, or many long lines without a space.
 _ENCODED_DATA = re.compile(
     rb"(?<![\w+/=%])(?:[\w+/=%]{400,}+|(?:[\w+/=]{60,}+(?:&#xA;|&#xD;|&#10;|\s)*+){6,}[\w+/=]*)"
@@ -38,7 +44,7 @@ _ENCODED_DATA = re.compile(
 
 def clean_text(text: bytes) -> bytes:
     """XMP or free text, less its thumbnails and any other encoded data."""
-    return _ENCODED_DATA.sub(b"", _XMP_THUMBNAILS.sub(b"", text))
+    return _ENCODED_DATA.sub(b"", _XMP_THUMBNAILS.sub(b"", _XMP_APPENDED.sub(b"", text)))
 
 
 def clean_photoshop(resources: bytes) -> bytes:

@@ -3,23 +3,26 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
 
-from leaktrace.media.picture.formats import metadata
+from leaktrace.media.picture.formats import metadata, omitted
 from leaktrace.media.picture.formats.raster import (
     Pixels,
     Raster,
     check_size,
     file_bytes,
-    with_channel_axis,
+    raster_of,
 )
-from leaktrace.media.protocol import UnreadableFileError
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
-_SIGNATURE_BYTES, _HEADER_END = 8, 33
+SIGNATURE_BYTES, _HEADER_END = 8, 33
 _DESCRIPTIVE = {b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"pHYs", b"tIME"}
-_DESCRIPTIVE |= {b"oFFs", b"sCAL"}
+_DESCRIPTIVE |= {b"oFFs", b"sCAL", b"pCAL", b"sTER", b"mDCv", b"cLLi"}
+_OMITTED = {b"gmAP": omitted.GAIN_MAP, b"caBX": omitted.CREDENTIALS, b"mkBT": omitted.LAYERS}
+_PALETTE_TYPE = 3
 _TEXT = {b"tEXt", b"zTXt", b"iTXt"}
 _LONGEST_TEXT = 4 << 20
 _RAW_PROFILE = b"Raw profile type "
@@ -28,30 +31,41 @@ _RAW_PROFILE = b"Raw profile type "
 def read(path: Path) -> Raster:
     data = file_bytes(path)
     check_size(*struct.unpack_from(">II", data, 16))
-    chunks = [(kind, body) for kind, body in _chunks(data) if kind != b"IDAT"]
-    pixels = with_channel_axis(imagecodecs.png_decode(data))
-    channels = pixels.shape[2]
+    others = [(kind, body) for kind, body in chunks(data) if kind != b"IDAT"]
+    by_kind = dict(others)
+    if b"acTL" in by_kind:
+        raise UnmarkableError("it is animated")
+    pixels = imagecodecs.png_decode(data)
     # Run-length coding is three times as fast, and as small except on graphics.
     strategy = "DEFAULT" if len(data) * 6 < pixels.nbytes else "RLE"
-    kept = b"".join(_clean_chunk(kind, bytes(body)) for kind, body in chunks)
+    kept = b"".join(_clean_chunk(kind, bytes(body)) for kind, body in others) + _background(by_kind)
 
     def encode(marked: Pixels) -> list[bytes]:
         plain = imagecodecs.png_encode(marked, strategy=imagecodecs.PNG.STRATEGY[strategy])
         return [bytes(plain[:_HEADER_END]), kept, bytes(plain[_HEADER_END:])]
 
-    by_kind = dict(chunks)
-    return Raster(
-        pixels,
-        colours=1 if channels < 3 else 3,
-        encode=None if b"acTL" in by_kind else encode,
-        refusal="it is animated",
-        alpha=channels - 1 if channels in (2, 4) else None,
-        orientation=metadata.orientation_of(bytes(by_kind.get(b"eXIf", b""))),
-    )
+    orientation = metadata.orientation_of(bytes(by_kind.get(b"eXIf", b"")))
+    return replace(raster_of(pixels), encode=encode, orientation=orientation)
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    start = _SIGNATURE_BYTES
+def omissions(path: Path) -> list[str]:
+    return [_OMITTED[kind] for kind, _ in chunks(file_bytes(path)) if kind in _OMITTED]
+
+
+def _background(by_kind: dict[bytes, memoryview]) -> bytes:
+    """The colour that some viewers put behind the picture, expanded as its pixels are."""
+    if not (body := bytes(by_kind.get(b"bKGD", b""))):
+        return b""
+    depth, colour_type = by_kind[b"IHDR"][8:10]
+    if colour_type == _PALETTE_TYPE:
+        body = b"".join(level.to_bytes(2) for level in by_kind[b"PLTE"][3 * body[0] :][:3])
+    elif depth < 8:
+        body = min(255, int.from_bytes(body) * 255 // (2**depth - 1)).to_bytes(2)
+    return chunk(b"bKGD", body) if body else b""
+
+
+def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    start = SIGNATURE_BYTES
     while start + 12 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, start)
         if kind == b"IEND":
@@ -61,15 +75,15 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     raise UnreadableFileError("it is truncated")
 
 
-def _chunk(kind: bytes, body: bytes) -> bytes:
+def chunk(kind: bytes, body: bytes) -> bytes:
     return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
 
 
 def _clean_chunk(kind: bytes, body: bytes) -> bytes:
     if kind in _DESCRIPTIVE:
-        return _chunk(kind, body)
+        return chunk(kind, body)
     if kind == b"eXIf":
-        return _chunk(kind, metadata.clean_exif(body))
+        return chunk(kind, metadata.clean_exif(body))
     if kind not in _TEXT:
         return b""
     keyword, _, text = body.partition(b"\0")
@@ -88,7 +102,7 @@ def _clean_chunk(kind: bytes, body: bytes) -> bytes:
         text = metadata.clean_text(text)
     if not text or len(text) >= _LONGEST_TEXT:
         return b""
-    return _chunk(kind, keyword + b"\0" + labels + (zlib.compress(text) if compressed else text))
+    return chunk(kind, keyword + b"\0" + labels + (zlib.compress(text) if compressed else text))
 
 
 def _clean_raw_profile(text: bytes) -> bytes:

@@ -1,9 +1,9 @@
 """A decoded picture, with the means to write another like it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,13 +42,30 @@ class Raster:
     """1 for grey, 3 for RGB, 4 for CMYK."""
     encode: Callable[[Pixels], list[bytes]] | None
     """The parts of a file like the original that holds other pixels; None if there is none."""
-    refusal: str = ""
-    """Why `encode` is None."""
+    round_trip: Callable[[Pixels], Pixels] | None = None
+    """What such a file shows of those pixels, in a format that may lose much of a mark."""
     alpha: int | None = None
     premultiplied: bool = False
     inked: bool = False
     """Larger values are darker."""
     orientation: int = 1
+    reduced_from: tuple[int, int] | None = None
+    """The rows and columns in the file, if the decoder has shrunk them by a whole factor."""
+    known: int | None = None
+    """In a damaged picture, a further channel that is 0 where the picture is missing."""
+
+    def known_where(self, known: NDArray[np.bool_]) -> Self:
+        full = self.pixels.dtype.type(np.iinfo(self.pixels.dtype).max)
+        channel = np.broadcast_to(known * full, self.pixels.shape[:2])
+        return replace(self, pixels=np.dstack([self.pixels, channel]), known=self.pixels.shape[2])
+
+
+def raster_of(pixels: Pixels) -> Raster:
+    """Grey or RGB, each with or without alpha."""
+    pixels = with_channel_axis(pixels)
+    channels = pixels.shape[2]
+    alpha = channels - 1 if channels in (2, 4) else None
+    return Raster(pixels, colours=1 if channels < 3 else 3, encode=None, alpha=alpha)
 
 
 def with_channel_axis(pixels: Pixels) -> Pixels:

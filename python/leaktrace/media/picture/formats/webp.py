@@ -2,14 +2,15 @@
 
 import io
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, WebPImagePlugin
 
-from leaktrace.media.picture.formats import metadata
+from leaktrace.media.picture.formats import metadata, omitted
 from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, file_bytes
-from leaktrace.media.protocol import UnreadableFileError
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _LOSSY_QUALITY = 95
 
@@ -20,10 +21,13 @@ def read(path: Path) -> Raster:
         raise UnreadableFileError("it is truncated")
     image = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
     check_size(*image.size)
+    if image.is_animated:
+        raise UnmarkableError("it is animated")
     pixels = np.asarray(image)
     exif = image.info.get("exif", b"")
     # For lossless coding, quality is the effort spent.
-    coding = {"lossless": True, "quality": 25, "method": 1} if _is_lossless(data) else {}
+    lossless = any(kind == b"VP8L" for kind, _, _ in chunks(data))
+    coding = {"lossless": True, "quality": 25, "method": 1} if lossless else {}
     options = {
         "quality": _LOSSY_QUALITY,
         "exact": True,
@@ -40,18 +44,20 @@ def read(path: Path) -> Raster:
     return Raster(
         pixels,
         colours=3,
-        encode=None if image.is_animated else encode,
-        refusal="it is animated",
+        encode=encode,
         alpha=3 if pixels.shape[2] == 4 else None,
         orientation=metadata.orientation_of(exif),
     )
 
 
-def _is_lossless(data: bytes) -> bool:
+def omissions(path: Path) -> list[str]:
+    return [omitted.CREDENTIALS for kind, _, _ in chunks(file_bytes(path)) if kind == b"C2PA"]
+
+
+def chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
+    """Each chunk's type, its body as far as the file goes, and the size that it should have."""
     start = 12
     while start + 8 <= len(data):
         kind, size = struct.unpack_from("<4sI", data, start)
-        if kind == b"VP8L":
-            return True
+        yield kind, memoryview(data)[start + 8 : start + 8 + size], size
         start += 8 + size + size % 2
-    return False

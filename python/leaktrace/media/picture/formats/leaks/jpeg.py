@@ -1,0 +1,56 @@
+"""A JPEG of any coding process, whole or damaged."""
+
+import io
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import JpegImagePlugin
+
+from leaktrace.media.picture.formats import jpeg, metadata
+from leaktrace.media.picture.formats.jpeg_header import Header, Process
+from leaktrace.media.picture.formats.leaks.frames import FAILURES, without_fill
+from leaktrace.media.picture.formats.raster import Raster, file_bytes, raster_of
+
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+_END = b"\xff\xd9"
+_MOST_CUTS = 12
+
+
+def read(path: Path, most_pixels: int) -> Raster:
+    with suppress(*FAILURES):
+        return jpeg.read_reduced(path, most_pixels)
+    data = file_bytes(path)
+    header = Header(data)
+    scans = data[header.first_scan : header.end]
+
+    def decode(length: int) -> Raster:
+        bare = header.bare(colour_hints=True) + scans[:length] + _END
+        raster = replace(
+            _decode(bare, header, most_pixels), orientation=metadata.orientation_of(header.exif)
+        )
+        if length == len(scans) and header.end is not None:
+            return raster
+        # Where data is missing, libjpeg gives the middle grey.
+        return without_fill(raster, 128 if raster.pixels.dtype == np.uint8 else 1 << 15)
+
+    # libjpeg gives up at a broken table or a stray marker, so the file is cut off before it.
+    markers = [found.start() for found in _MARKER.finditer(scans, 2)]
+    *longer, shortest = [len(scans), *markers[:0:-1][:_MOST_CUTS], *markers[:1]]
+    for length in longer:
+        with suppress(*FAILURES):
+            return decode(length)
+    return decode(shortest)
+
+
+def _decode(data: bytes, header: Header, most_pixels: int) -> Raster:
+    if header.process is Process.HUFFMAN and header.depth == 8:
+        return jpeg.reduced(JpegImagePlugin.JpegImageFile(io.BytesIO(data)), most_pixels)
+    if header.process is Process.JPEG_LS:
+        pixels = imagecodecs.jpegls_decode(data)
+    else:
+        pixels = imagecodecs.jpeg8_decode(data)
+    return raster_of(pixels << (8 * pixels.itemsize - header.depth))
