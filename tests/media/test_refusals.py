@@ -94,6 +94,9 @@ def test_several_frames_are_not_cut_to_one(tmp_path, small, suffix, reason):
 def test_an_animated_gif_is_no_original_but_may_be_a_leak(tmp_path, small):
     small.save(path := tmp_path / "a.gif", save_all=True, append_images=[small.rotate(9)])
     assert (PICTURES.recognises(path), PICTURES.may_show(path)) == (False, True)
+    path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(media.UnreadableFileError, match="truncated"):
+        PICTURES.plan(path)
 
 
 @pytest.mark.parametrize(

@@ -53,10 +53,12 @@ def is_animated(path: Path) -> bool:
 
 
 def read(path: Path) -> Raster:
-    header, *blocks = _blocks(file_bytes(path))
+    data = file_bytes(path)
+    header, *blocks = _blocks(data)
     images = [block for block in blocks if block.startswith(_IMAGE)]
-    if not images:
-        raise UnreadableFileError("it is truncated")
+    # Some writers leave out the trailer. Anything else after the last block may be a further frame.
+    if not images or (blocks[-1] != _TRAILER and sum(map(len, [header, *blocks])) < len(data)):
+        raise UnreadableFileError("it is damaged or truncated")
     if len(images) > 1:
         raise UnmarkableError(
             'it is animated, and so is marked as video, which needs the "av" extra'
