@@ -25,6 +25,7 @@ def read(tmp_path):
         "Name;Vorname;E-Mail-Adresse\nSilva;Ana;ana@x.org\nÖst;Ben;ben@x.org\n",
         "Ana Silva,ana@x.org\nBen Öst,ben@x.org\n",
         "```csv\nname,email\nAna Silva,ana@x.org\nBen Öst,ben@x.org\n```\n",
+        "name,email\n----,-----\nAna Silva,ana@x.org\nBen Öst,ben@x.org\n",
         "recipient\nAna Silva <ana@x.org>\nBen Öst <ben@x.org>\n",
         "name,email\nAna Silva,ana@x.org\nname,email\nBen Öst,ben@x.org\nAna Silva,ana@x.org\n",
     ],

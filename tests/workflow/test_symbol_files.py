@@ -26,6 +26,7 @@ def read(content, biases=BIASES, **options):
         "0\t1,5\n1\t-0,25\n3\t2\n4\t-1\n",
         "1.5\n-0.25\nNaN\n\n2\n-1\n\n",
         "1.5\n-0.25\n\n2\n-1\n",
+        "2027\nposition,value\n-,-\n0,1.5\n1,-0.25\n3,2\n4,-1\n",
         "soft\n1,5\n-0,25\nnan\n2\n-1\n",
         "1.5,-0.25,,2,-1\n",
         np.array(SOFT, np.float32),

@@ -19,7 +19,7 @@ from leaktrace.errors import InputError
 
 def decode(
     symbols: Annotated[
-        list[Path], typer.Argument(help="What a detector read, in .csv or .npy files.")
+        list[Path], typer.Argument(help="What a detector read, in .csv, .xlsx or .npy files.")
     ],
     work: Annotated[
         str | None, typer.Option(metavar="NAME", help="The work in the vault that leaked.")

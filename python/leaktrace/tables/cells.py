@@ -8,7 +8,7 @@ from leaktrace.errors import InputError
 # A spreadsheet keeps this many digits of a number.
 DIGITS_KEPT = 15
 
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d\d+")
 _ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)")
 _FIGURE = re.compile(r"[-+(]?[$€£¥]? ?\d[\d\s.,'’]*[$€£¥%)]?|[-–—]+")
 _TOTAL = (
@@ -54,7 +54,7 @@ def check_intact(text: str) -> str:
     """Refuse a name or an id that a spreadsheet has changed, since several may have become one."""
     if isinstance(text, Altered):
         raise InputError(text.problem)
-    if "E+" in text and _ROUNDED.fullmatch(text):
+    if "+" in text and _ROUNDED.fullmatch(text):
         raise InputError(f"a spreadsheet has rounded {text}: enter the ids again, as text")
     if "#" in text and _ERROR.fullmatch(text):
         raise InputError(f"{text} is a spreadsheet's error value: mend the formula")
@@ -86,6 +86,11 @@ def check_not_rounded(ids: Iterable[str]) -> None:
 def is_figure(text: str) -> bool:
     """Whether it is a count or an amount, or the dash that stands for none."""
     return _FIGURE.fullmatch(text) is not None
+
+
+def is_rule(cells: Iterable[str]) -> bool:
+    """Whether a row is only a line of dashes, as is drawn below headings."""
+    return not "".join(cells).strip("-–—=+ ")
 
 
 def is_summary_label(text: str, *, beside_figures: bool = True) -> bool:

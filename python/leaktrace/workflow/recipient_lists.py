@@ -6,7 +6,13 @@ from os import PathLike
 
 from leaktrace.errors import InputError
 from leaktrace.tables import Notify, Row, Table, plain_heading, read_table, warn_of
-from leaktrace.tables.cells import check_intact, check_not_rounded, is_figure, is_summary_label
+from leaktrace.tables.cells import (
+    check_intact,
+    check_not_rounded,
+    is_figure,
+    is_rule,
+    is_summary_label,
+)
 from leaktrace.tables.headings import Headings
 from leaktrace.vault.people import EMAIL, Recipient
 from leaktrace.workflow.recipients import identity, is_repeat
@@ -57,7 +63,7 @@ def read_recipients(
     table = read_table(
         path, _KIND_OF, weak=_WEAK, max_bytes=MAX_LIST_BYTES, encoding=encoding, notify=notify
     )
-    rows = _visible_rows(table, notify)
+    rows = [row for row in _visible_rows(table, notify) if not is_rule(row.cells)]
     if not rows:
         raise InputError(f"{table.source.path} lists no recipients")
     columns = _find_columns(table, rows)

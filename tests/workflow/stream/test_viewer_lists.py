@@ -51,6 +51,8 @@ def test_the_operator_may_say_that_they_are_ids():
     [
         "viewer\na7\n\ufeffviewer\nb8\n",
         "viewer,seats\na7,1\nb8,2\nTotal,3\n",
+        "viewer\n------\na7\nb8\n",
+        "Details,Values\nuser id,plan\na7,gold\nb8,free\n",
         "a7\nb8\n(2 rows)\n",
         "Spring audience\nviewer,plan\na7,gold\nb8,free\n",
     ],
@@ -102,6 +104,8 @@ def test_options_settle_what_is_ambiguous():
         ("a7,admin\nb8,user\nc9,admin\n", "line 2.*a heading or an id"),
         ("viewer,plan\na7,gold\nplan,viewer\ngold,b8\n", "line 3.*second row of headings"),
         ("viewer\n1234567890123450000\n1234567890123460000\n", "rounded"),
+        ("88123,user\n10442,admin\n", "line 1.*a heading or an id"),
+        ("viewer\n1.2345678901234568e+17\n", "line 2.*rounded"),
         ("viewer\n#N/A\n", "line 2.*error value"),
         ("viewer\n", "no viewers"),
         ("name,town\nJo Smith,Leeds\n", "same name.*--column"),

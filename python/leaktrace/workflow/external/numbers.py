@@ -14,7 +14,7 @@ from leaktrace.arguments import numeric_array
 from leaktrace.errors import InputError
 from leaktrace.npy import load_array
 from leaktrace.tables import Notify, Row, Table, holds_npy, read_table, warn_of
-from leaktrace.tables.cells import UNCALCULATED, Altered, is_summary_label
+from leaktrace.tables.cells import UNCALCULATED, Altered, is_rule, is_summary_label
 from leaktrace.workflow.search import check_is_file
 
 Floats = NDArray[np.float64]
@@ -100,7 +100,9 @@ def data_rows(table: Table, is_data: Callable[[Row], bool], notify: Notify) -> l
     rows = [row for row in table.rows if not table.header or row.cells != table.header.cells]
     if not table.header:
         rows = list(dropwhile(lambda row: not is_data(row), rows))
-    elif stray := next(filter(is_data, table.titles), None):
+    elif stray := next(
+        (row for row in table.titles if is_data(row) and not is_rule(row.cells)), None
+    ):
         raise table.error(
             stray, f"it holds data, but is above the headings on line {table.header.line}"
         )
@@ -111,11 +113,14 @@ def data_rows(table: Table, is_data: Callable[[Row], bool], notify: Notify) -> l
 
 
 def _from_table(table: Table, value_names: Sequence[str], length: int, notify: Notify) -> Columns:
-    # Above a header, a lone number is a title, such as a year.
-    least = min(2, len(table.header.cells)) if table.header else 1
-    rows = data_rows(
-        table, lambda row: len(row.cells) >= least and all(map(_is_number, row.cells)), notify
-    )
+    least = 2 if table.header else 1  # Above a header, a lone number is a title, such as a year.
+
+    def is_data(row: Row) -> bool:
+        return len(row.cells) >= least and all(map(_is_number, row.cells))
+
+    rows = data_rows(table, is_data, notify)
+    if table.column(*_POSITIONS) is not None:  # Without positions, a dash is a gap that counts.
+        rows = [row for row in rows if not is_rule(row.cells)]
     if not rows:
         raise InputError(f"{table.source.path} holds no numbers")
     if not table.header and len(rows) == 1 and len(rows[0].cells) > 3:  # All on one line.

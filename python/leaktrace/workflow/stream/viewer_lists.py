@@ -7,7 +7,13 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.tables import Notify, Row, Source, plain_heading, scan_table, warn_of
-from leaktrace.tables.cells import check_intact, check_not_rounded, is_figure, is_summary_label
+from leaktrace.tables.cells import (
+    check_intact,
+    check_not_rounded,
+    is_figure,
+    is_rule,
+    is_summary_label,
+)
 from leaktrace.tables.headings import Headings
 from leaktrace.vault.viewers import checked_viewer
 from leaktrace.workflow.stream.viewer_ids import (
@@ -30,6 +36,8 @@ _HEADINGS = (
     ("viewers", "viewer ids", "user ids", "member id", "account number", "customer number"),
     *((name,) for name in _NAMES),
 )
+# A column of roles may hold these.
+_WEAK = (*_HOLDERS, "viewer", "recipient", "email")
 _ROWS_SEARCHED = 20
 _IDS_SAMPLED = 1000
 
@@ -48,7 +56,7 @@ def read_viewers(
     `notify` is told of rows that are left out, and of a guessed encoding that alters no id.
     """
     path, kinds = Path(path), [[column]] if column else _HEADINGS
-    headings = Headings([*chain(*kinds)])
+    headings = Headings([*chain(*kinds)], () if column else _WEAK)
     source, rows = scan_table(
         path, headings, max_bytes=MAX_LIST_BYTES, encoding=encoding, notify=notify, exact=True
     )
@@ -57,8 +65,12 @@ def read_viewers(
     if column and not header:
         raise InputError(f"{path} has no column headed {column!r}")
     if header:
-        _check_titles(source, top[: top.index(header)], header, notify)
-        top = top[top.index(header) + 1 :]
+        titles, top = top[: top.index(header)], top[top.index(header) + 1 :]
+        _check_header(source, titles, header, is_weak=headings.score(header) == (0, 1))
+        if top and is_rule(top[0].cells):
+            titles.append(top.pop(0))
+        for title in titles:
+            notify(_left_out(source, title, "a title"))
     width = len(header.cells) if header else 1
     heading = header.cells[place] if header else ""
     spellings = {
@@ -172,17 +184,17 @@ def _left_out(source: Source, row: Row, taken_for: str) -> str:
     return f"{source.locate(row)}: {row.quoted()} is taken for {taken_for}, and not for a viewer."
 
 
-def _check_titles(source: Source, titles: list[Row], header: Row, notify: Notify) -> None:
-    """A list with no header, where somebody is called "user", must not lose the rows above them."""
-    for row in titles:
-        fits = len(row.cells) == len(header.cells) and not row.cell(0).endswith(":")
-        if fits and (len(header.cells) == 1 or row.line == header.line - 1):
-            raise source.error(
-                header,
-                f"{header.quoted()} may be a heading or an id: begin the list with the heading"
-                ' "viewer", and put no title above it',
-            )
-        notify(_left_out(source, row, "a title"))
+def _check_header(source: Source, titles: list[Row], header: Row, *, is_weak: bool) -> None:
+    """Refuse what may be the row of a viewer who is called "user", or has that role."""
+    width = len(header.cells)
+    alike = [row for row in titles if len(row.cells) == width and not row.cell(0).endswith(":")]
+    amid_data = any(row.line == header.line - 1 for row in alike)
+    if (width == 1 and alike) or (is_weak and (amid_data or header.cell(0).isdecimal())):
+        raise source.error(
+            header,
+            f"{header.quoted()} may be a heading or an id: begin the list with the heading"
+            ' "viewer", and put no title above it',
+        )
 
 
 def _find_header(
