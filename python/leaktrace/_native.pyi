@@ -70,10 +70,20 @@ def arcsine_thresholds(
     secret: bytes, length: int, cutoff: int, step: int
 ) -> NDArray[np.uint16]: ...
 def decode(
-    users: Users, leaks: Sequence[Sequence[Work]], seed: bytes, attempts: float, threads: int
+    users: Users,
+    leaks: Sequence[Sequence[Work]],
+    seed: bytes,
+    attempts: float,
+    threads: int,
+    tags: bytes | None = None,
 ) -> list[RawVerdict]: ...
 def tests_without(
-    users: Users, works: Sequence[Work], seed: bytes, excluded: Sequence[int], threads: int
+    users: Users,
+    works: Sequence[Work],
+    seed: bytes,
+    excluded: Sequence[int],
+    threads: int,
+    tags: bytes | None = None,  # noqa: PT028 (not a pytest test, despite its name)
 ) -> list[JointTest]: ...
 def round_weights(weights: NDArray[np.float32], biases: _Floats) -> NDArray[np.int32]: ...
 def ln_tails(
@@ -93,4 +103,5 @@ def sample_coalitions(
     schedule: tuple[int, int, int],
     seed: int,
     threads: int,
+    empty_prior: float = 0.0,
 ) -> NDArray[np.int32]: ...

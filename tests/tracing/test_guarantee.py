@@ -75,3 +75,27 @@ def test_a_leak_with_more_sources_than_seats_gets_few_tests_that_leave_their_use
     bits[5] = np.random.default_rng(5).random(512) < biases
     [after] = joint_tests(lt.Codebook.from_array(bits, biases), soft, [5])
     assert np.array_equal(before.weights, after.weights)
+
+
+def test_the_order_of_rows_changes_no_test_and_no_verdict():
+    people = [f"viewer {number}" for number in range(5000)]
+    orders = people, np.random.default_rng(0).permutation(people).tolist()
+    codes = [lt.Codebook.tardos(lt.Key.from_seed(4), order, 400, 5) for order in orders]
+    random, compared = np.random.default_rng(1), 0
+    for first in range(0, 15, 5):
+        copies = 2.0 * codes[0].codewords(range(first, first + 5)) - 1
+        soft = copies.mean(axis=0) + random.normal(0, 0.4, 400)
+        verdicts = [lt.decode(code, soft, 0.9) for code in codes]
+        before, after = (
+            ([order[user] for user in each.accused], each.bounds, each.summary())
+            for order, each in zip(orders, verdicts, strict=True)
+        )
+        assert before == after
+        compared += len(verdicts[0].joint_weights)
+    assert compared >= 8
+    probes = np.vstack([random.random((20, 400)) < codes[0].biases, copies > 0])
+    before, after = (
+        joint_tests(code, soft, [order.index("viewer 12")])[0].p_values(probes)
+        for order, code in zip(orders, codes, strict=True)
+    )
+    assert np.array_equal(before, after)

@@ -3,6 +3,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -58,6 +59,8 @@ SOFT = np.linspace(-1, 1, 64)
         (lambda: lt.decode_pooled([]), "no leaks"),
         (lambda: lt.decode_pooled([CODE, SOFT]), "each leak"),
         (lambda: lt.sample_posterior(CODE, SOFT, samples=10**12), "samples"),
+        (lambda: lt.sample_posterior(CODE, SOFT, empty_prior=1), "empty coalition"),
+        (lambda: _native.decode([CODE.native], [], bytes(32), 1, 1, bytes(12)), "one tag"),
         (lambda: lt.sample_posterior(CODE, SOFT * np.nan), "erased"),
         (lambda: lt.sample_posterior(CODE, SOFT, model=AttackModel("copy", [0, 1], 1)), "function"),
         (
@@ -88,6 +91,15 @@ def test_any_values_give_a_verdict(code, data):
 ENDLESS = lt.Codebook.tardos(KEY, 2 * 10**9, 8192, memory=0)
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A shell's background job ignores SIGINT, and `interrupt_main` then does nothing."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 @pytest.mark.parametrize(
     "call",
     [

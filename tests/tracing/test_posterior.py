@@ -90,3 +90,39 @@ def test_chains_differ_but_threads_do_not_matter():
     one, three = (lt.sample_posterior(trial.code, trial.soft, 20, 200, 3, 5, n) for n in (1, 3))
     assert np.array_equal(one.coalitions, three.coalitions)
     assert not np.array_equal(one.coalitions[0], one.coalitions[1])
+
+
+def pooled_test(size):
+    """A pool is positive if anyone in it is a carrier, with some errors either way."""
+    return AttackModel("copy", [0.05] + [0.9] * size, noise=0.3)
+
+
+POOLS = np.random.default_rng(0).random((9, 14)) < 0.3
+
+
+def test_a_pooled_test_that_is_all_negative_finds_no_carrier():
+    code = lt.Codebook.from_array(POOLS)
+    found = lt.sample_posterior(code, np.zeros(14), model=pooled_test)
+    assert found.sizes[0] > 0.8
+    assert found.marginals.max() < 0.2
+    carrier = POOLS.sum(axis=1).argmax()
+    positive = lt.sample_posterior(code, POOLS[carrier], model=pooled_test)
+    assert (positive.sizes[0] < 0.01, positive.marginals.argmax()) == (True, carrier)
+    assert lt.sample_posterior(code, np.zeros(14), model=pooled_test, empty_prior=0).sizes[0] == 0
+
+
+@pytest.mark.parametrize("empty_prior", [None, 0.01])
+def test_the_empty_coalition_has_the_weight_that_enumeration_gives_it(empty_prior):
+    soft = np.where(POOLS[2] & (np.arange(14) < 8), 1.0, -1.0)
+    empty = 1 / 4 if empty_prior is None else empty_prior
+    sets = [list(s) for size in range(4) for s in itertools.combinations(range(9), size)]
+    logs = [
+        np.log(densities(pooled_test(len(s)), soft)[POOLS[s].sum(axis=0), range(14)]).sum()
+        + math.log((1 - empty) / 3 / math.comb(9, len(s)) if s else empty)
+        for s in sets
+    ]
+    exact = np.bincount(list(map(len, sets)), softmax(logs))
+    options = {"model": pooled_test, "max_colluders": 3, "empty_prior": empty_prior}
+    found = lt.sample_posterior(lt.Codebook.from_array(POOLS), soft, 100, 60_000, 2, **options)
+    assert 0.01 < exact[0] < 0.9
+    np.testing.assert_allclose(found.sizes, exact, rtol=0.1, atol=0.003)

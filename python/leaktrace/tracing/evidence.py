@@ -47,7 +47,7 @@ def joint_tests(
     leak = works.gather([as_reading(soft, code.length, values, reliability)])
     indexes = [whole_number("a user index", user, 0, code.users - 1) for user in users]
     tests = _native.tests_without(
-        works.users(None), leak, works.seed(), indexes, thread_count(threads)
+        works.users(None), leak, works.seed(), indexes, thread_count(threads), works.tags()
     )
     return [JointTest(code, test) for test in tests]
 

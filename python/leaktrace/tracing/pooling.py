@@ -62,6 +62,11 @@ class Works:
         ]
         return Key(bytes(32)).derive("search", *labels).secret_bytes()
 
+    def tags(self) -> bytes | None:
+        """Those of the users' identifiers, which each suspect's seeds follow in place of a row."""
+        rosters = (code.keyed.users for code in self.codes if code.keyed)
+        return next((roster for roster in rosters if isinstance(roster, bytes)), None)
+
     def unpadded(self) -> NDArray[np.bool_]:
         """Which of the native decoder's positions are real."""
         masks = [np.arange(8 * packed_bytes(code.length)) < code.length for code in self.codes]

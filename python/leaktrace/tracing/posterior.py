@@ -96,6 +96,7 @@ def sample_posterior(
     *,
     max_colluders: int | None = None,
     model: Callable[[int], AttackModel] | None = None,
+    empty_prior: float | None = None,
     symmetric: bool = True,
     values: ValueKind = "auto",
 ) -> Posterior:
@@ -104,6 +105,11 @@ def sample_posterior(
     `model` gives the attack for each coalition size, and then any code will do. Without it, EM
     fits both types of attack for every size and keeps the likelier; `symmetric=False` lets the
     fit treat 0 and 1 differently, as an all-ones attack does.
+
+    `empty_prior` is the prior probability that nobody took part, as when no sample in a pooled
+    test is positive. The output is then what the model for one user gives for a 0, everywhere. If
+    `model` treats 0 and 1 differently, as such a test does, the default is the prior of any other
+    size. Otherwise it is 0, as in the paper: in a leak, all 0s do not stand for nobody.
     """
     symbols = as_reading(soft, checked_code(code).length, values).soft
     wanted = code.max_colluders if max_colluders is None else max_colluders
@@ -117,8 +123,14 @@ def sample_posterior(
         models = _native.estimate_attacks(symbols, biases, slots, bool(symmetric), count)
     else:
         models = [_model_for(model, size) for size in range(1, slots + 1)]
+    if empty_prior is None:
+        is_pooled_test = model is not None and not all(map(_is_symmetric, models))
+        empty_prior = 1 / (slots + 1) if is_pooled_test else 0
+    empty_prior = real_number("empty_prior", empty_prior, 0, 1)
     schedule = (burn_in, samples, chains)
-    held = _native.sample_coalitions(code.native, symbols, models, schedule, seed, count)
+    held = _native.sample_coalitions(
+        code.native, symbols, models, schedule, seed, count, empty_prior
+    )
     return Posterior(
         marginals=np.bincount(held[held >= 0], minlength=code.users) / (chains * samples),
         coalitions=held.reshape(chains, samples, slots),
@@ -133,6 +145,11 @@ def _model_for(model: Callable[[int], AttackModel], size: int) -> "Model":
     if not isinstance(given, AttackModel):
         raise InputError("model must be a function from a coalition size to an AttackModel")
     return given.to_native()
+
+
+def _is_symmetric(model: "Model") -> bool:
+    copies, shape, _, _ = model
+    return bool(np.allclose(np.add(shape, shape[::-1]), 1 if copies else 0))
 
 
 def _copies(fusion: str) -> bool:

@@ -4,9 +4,10 @@ use leaktrace_codebook::work::{self, Interrupt};
 use leaktrace_codebook::{Blocks, Hits, Joined, Key, Query, Result};
 use leaktrace_decoder as decoder;
 use leaktrace_decoder::evidence::{self, Tail, Weights};
-use leaktrace_decoder::{Leak, Local, Population, Symbols, Verdict};
+use leaktrace_decoder::{Leak, Local, Named, Population, Symbols, Verdict};
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use crate::codebook::{Array, Codebook};
@@ -51,12 +52,18 @@ pub enum Users {
 }
 
 impl Users {
+    /// `tags` are those of the users' identifiers, end to end, if they have any.
     fn run<T: Send>(
         self,
         py: Python<'_>,
+        tags: Option<PyBackedBytes>,
         threads: usize,
         job: impl FnOnce(&dyn Population, &Interrupt) -> Result<T> + Send,
     ) -> PyResult<T> {
+        let job = |population: &dyn Population, stop: &Interrupt| match &tags {
+            Some(tags) => job(&Named::new(population, tags.as_chunks().0)?, stop),
+            None => job(population, stop),
+        };
         match self {
             Self::Local(codes) => run(py, threads, |stop| job(&Local(&joined(&codes)?), stop)),
             Self::Remote(users, scan) => {
@@ -69,6 +76,7 @@ impl Users {
 }
 
 #[pyfunction]
+#[pyo3(signature = (users, leaks, seed, attempts, threads, tags=None))]
 pub fn decode<'py>(
     py: Python<'py>,
     users: Users,
@@ -76,9 +84,10 @@ pub fn decode<'py>(
     seed: [u8; 32],
     attempts: f64,
     threads: usize,
+    tags: Option<PyBackedBytes>,
 ) -> PyResult<Vec<Bound<'py, PyDict>>> {
     let leaks: Vec<_> = leaks.iter().map(|works| copied(works)).collect();
-    let verdicts = users.run(py, threads, |population, interrupt| {
+    let verdicts = users.run(py, tags, threads, |population, interrupt| {
         let leaks = work::map(&leaks, |works| leak(works, seed))?;
         decoder::decode(&leaks, population, attempts, interrupt)
     })?;
@@ -133,6 +142,7 @@ impl JointTest {
 }
 
 #[pyfunction]
+#[pyo3(signature = (users, works, seed, excluded, threads, tags=None))]
 pub fn tests_without(
     py: Python<'_>,
     users: Users,
@@ -140,9 +150,10 @@ pub fn tests_without(
     seed: [u8; 32],
     excluded: Vec<u32>,
     threads: usize,
+    tags: Option<PyBackedBytes>,
 ) -> PyResult<Vec<JointTest>> {
     let works = copied(&works);
-    let tests = users.run(py, threads, |population, interrupt| {
+    let tests = users.run(py, tags, threads, |population, interrupt| {
         decoder::tests_without(&leak(&works, seed)?, &excluded, population, interrupt)
     })?;
     Ok(tests.into_iter().map(JointTest).collect())

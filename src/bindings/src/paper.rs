@@ -57,6 +57,7 @@ pub fn estimate_attacks(
 
 /// `schedule` is the burn-in, the samples and the chains. Empty slots come back as -1.
 #[pyfunction]
+#[pyo3(signature = (code, soft, models, schedule, seed, threads, empty_prior=0.0))]
 pub fn sample_coalitions<'py>(
     code: &Bound<'py, Codebook>,
     soft: PyReadonlyArray1<'_, f64>,
@@ -64,6 +65,7 @@ pub fn sample_coalitions<'py>(
     schedule: (u32, u32, u32),
     seed: u64,
     threads: usize,
+    empty_prior: f64,
 ) -> PyResult<Array<'py, i32>> {
     let (py, code, soft) = (code.py(), &code.get().0, owned(&soft));
     let model = |(copies, shape, gain, sigma)| Model {
@@ -80,7 +82,7 @@ pub fn sample_coalitions<'py>(
         seed,
     };
     let slots = run(py, threads, |stop| {
-        paper::sample(code, &soft, &models, settings, stop)
+        paper::sample(code, &soft, &models, empty_prior, settings, stop)
     })?;
     let signed: Vec<_> = slots.into_iter().map(u32::cast_signed).collect();
     Ok(signed.into_pyarray(py))

@@ -10,7 +10,7 @@ use leaktrace_codebook::{Result, require};
 
 use crate::evidence::{JointTest, SINGLE_SHARE, Tail, Weights};
 use crate::leak::Leak;
-use crate::population::Population;
+use crate::population::{Identity, Population};
 use crate::search::coalition::Member;
 use crate::search::{Purpose, Search, Start, run_all};
 use crate::verdict::{Suspect, Verdict};
@@ -71,6 +71,16 @@ pub fn tests_without(
     interrupt: &Interrupt,
 ) -> Result<Vec<JointTest>> {
     require!(leak.is_readable(), "every position is erased");
+    require!(
+        users
+            .iter()
+            .all(|&user| (user as usize) < population.users()),
+        "every user to be tested must be one of the code's"
+    );
+    let users: Vec<_> = users
+        .iter()
+        .map(|&user| population.identity(user))
+        .collect();
     let starts = Start::all(&[leak], population, interrupt)?;
     let mut tests = Vec::new();
     for users in users.chunks(crate::MAX_COLLUDERS) {
@@ -106,8 +116,8 @@ struct Case {
     proposals: Vec<Proposal>,
 }
 
-/// A member, under the numbers of their leak and of their user.
-type Proposal = ((usize, u32), Member);
+/// A member, under the number of their leak and their identity.
+type Proposal = ((usize, Identity), Member);
 
 impl Court<'_> {
     fn decode(&self, leaks: &[&Leak]) -> Result<Vec<Verdict>> {
@@ -129,7 +139,9 @@ impl Court<'_> {
         }
         let mut suspects: Vec<Vec<Suspect>> = vec![Vec::new(); leaks.len()];
         for _ in 0..WAVES {
-            proposed.retain(|&(leak, user), _| suspects[leak].iter().all(|each| each.user != user));
+            proposed.retain(|&(leak, _), member| {
+                suspects[leak].iter().all(|each| each.user != member.user)
+            });
             let cases = work::map(std::mem::take(&mut proposed), |((leak, _), member)| {
                 self.open(leak, &starts[leak], member)
             })?;
@@ -203,7 +215,7 @@ impl Court<'_> {
         // Nothing could lower a bound that is at the floor.
         let unsettled = cases.filter(|case| case.suspect.bound > BOUND_FLOOR);
         let mut trials = work::map(unsettled, |case| {
-            let search = Search::new(&starts[case.leak], Purpose::Test(case.member.user));
+            let search = Search::new(&starts[case.leak], Purpose::Test(case.member.identity));
             Ok((case, search))
         })?;
         let searches = trials.iter_mut().map(|(_, search)| search);
@@ -221,7 +233,7 @@ impl Court<'_> {
         let averaged = self.bound(&test.weights, test.share, &leak.biases, member)?;
         suspect.bound = suspect.bound.min(averaged);
         if (CONCLUSIVE..HOPELESS).contains(&suspect.bound) {
-            test.add_mixture(leak, search, member.user, self.interrupt)?;
+            test.add_mixture(leak, search, member.identity, self.interrupt)?;
             let mixed = self.chances * test.mixture_bound(&member.codeword);
             suspect.bound = suspect.bound.min(mixed);
         }
@@ -246,5 +258,5 @@ fn proposals(leak: usize, search: &Search, share: f64) -> impl Iterator<Item = P
         .samples
         .likely(share)
         .chain(search.recruited.values());
-    members.map(move |member| ((leak, member.user), member.clone()))
+    members.map(move |member| ((leak, member.identity), member.clone()))
 }

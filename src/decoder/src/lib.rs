@@ -18,7 +18,7 @@ mod verdict;
 
 pub use accusation::{BOUND_FLOOR, decode, tests_without};
 pub use leak::{Leak, Symbols};
-pub use population::{Local, Population};
+pub use population::{Identity, Local, Named, Population};
 pub use verdict::{AttackEstimate, Suspect, Verdict};
 
 /// The largest coalition that is modelled. Larger ones are decoded as if they had this size.

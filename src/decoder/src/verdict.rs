@@ -6,6 +6,7 @@ use crate::MAX_COLLUDERS;
 use crate::attack::Fit;
 use crate::evidence::Weights;
 use crate::leak::Leak;
+use crate::population::Identity;
 use crate::search::Search;
 
 /// A user who was tested. Only the bound says whether they may be accused.
@@ -108,7 +109,7 @@ impl AttackEstimate {
 
 /// One less the share of the chains' marginals on which they differ.
 fn agreement(chains: &[Search]) -> f64 {
-    let mut marginals: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
+    let mut marginals: BTreeMap<Identity, Vec<f64>> = BTreeMap::new();
     for (index, chain) in chains.iter().enumerate() {
         for (&user, (_, count)) in &chain.samples.members {
             let row = marginals

@@ -12,6 +12,7 @@ use leaktrace_codebook::work::Interrupt;
 pub use self::mixture::Mixture;
 pub use self::tail::{Tail, Weights};
 use crate::leak::Leak;
+use crate::population::Identity;
 use crate::search::Search;
 
 /// A user faces up to three tests, which split the allowed error. First, the single-user weights.
@@ -49,12 +50,12 @@ impl JointTest {
         &mut self,
         leak: &Leak,
         mut search: Search,
-        user: u32,
+        user: Identity,
         interrupt: &Interrupt,
     ) -> Result<()> {
         if is_undecided(&search) {
             search.sample_thoroughly(interrupt)?;
-            let randomness = leak.seed.derive(&[b"decoys", &user.to_le_bytes()]);
+            let randomness = leak.seed.derive(&[b"decoys", &user.label()]);
             self.mixture = Some(Mixture::new(
                 search.modes(),
                 &leak.biases,

@@ -37,10 +37,14 @@ pub struct Settings {
 
 /// Samples coalitions, given the attack for each size from 1 up. Returns each chain's samples
 /// end to end, a sample being one user or [`NOBODY`] for each of the models.
+///
+/// The empty coalition has the prior probability `empty_prior`, and the other sizes share the rest
+/// equally. Its output is that of one member who holds a 0 everywhere.
 pub fn sample(
     code: &dyn Blocks,
     soft: &[f64],
     models: &[Model],
+    empty_prior: f64,
     settings: Settings,
     interrupt: &Interrupt,
 ) -> Result<Vec<u32>> {
@@ -53,6 +57,10 @@ pub fn sample(
             && !soft.iter().any(|value| value.is_infinite()),
         "there must be one finite value, or NaN, for each position"
     );
+    require!(
+        (0.0..1.0).contains(&empty_prior),
+        "the prior of the empty coalition must be at least 0, and under 1"
+    );
     (1..)
         .zip(models)
         .try_for_each(|(size, model)| model.check(size))?;
@@ -63,6 +71,7 @@ pub fn sample(
         code,
         soft,
         models,
+        empty_prior,
         densities,
     };
     let chains = work::map(0..settings.chains as u64, |chain| {
@@ -76,6 +85,7 @@ struct Posterior<'a> {
     code: &'a dyn Blocks,
     soft: Vec<f64>,
     models: &'a [Model],
+    empty_prior: f64,
     densities: Vec<OnceLock<Vec<f32>>>,
 }
 
@@ -167,9 +177,9 @@ impl Posterior<'_> {
             .iter()
             .for_each(|&user| scores[user as usize] = f32::NEG_INFINITY);
 
-        // The empty coalition has no prior, so the last member cannot leave.
-        let nobody = (size > 0).then(|| {
-            let alone = self.densities(size);
+        // The last member can leave only if the empty coalition has some prior.
+        let nobody = (size > 0 || self.empty_prior > 0.0).then(|| {
+            let alone = self.densities(size.max(1));
             let gain: f64 = entries()
                 .map(|entry| f64::from(alone[entry] - joined[entry]))
                 .sum();
@@ -214,6 +224,12 @@ impl Posterior<'_> {
 
     /// Equation 3 is a prior on sets, so it is divided by the ways of putting a set in the slots.
     fn ln_prior(&self, size: usize) -> f64 {
-        ln_factorial(self.models.len() - size) - ln_choose(self.code.users(), size)
+        let slots = self.models.len();
+        // Against that of any other size.
+        let weight = match size {
+            0 => slots as f64 * self.empty_prior / (1.0 - self.empty_prior),
+            _ => 1.0,
+        };
+        libm::log(weight) + ln_factorial(slots - size) - ln_choose(self.code.users(), size)
     }
 }

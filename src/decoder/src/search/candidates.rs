@@ -8,11 +8,13 @@ use leaktrace_codebook::{Blocks, Hits, Packed, Query, Result};
 use super::coalition::Member;
 use crate::leak::Leak;
 use crate::numeric::{at_least, exp, ln, sum_pairs};
+use crate::population::{Identity, Population};
 
 /// The users who answered one query.
 pub struct Pool {
     pub query: Query,
     users: Vec<u32>,
+    identities: Vec<Identity>,
     codewords: Packed,
 }
 
@@ -30,14 +32,22 @@ impl Pool {
         Query { weights, threshold }
     }
 
-    pub fn new(query: Query, hits: &Hits) -> Result<Self> {
+    pub fn new(query: Query, hits: &Hits, population: &dyn Population) -> Result<Self> {
         let codewords = Packed::from_codewords(&hits.codewords, query.weights.len() / 8)?;
         leaktrace_codebook::require!(
             codewords.users() == hits.users.len(),
             "a scan must return one codeword for each user found"
         );
+        leaktrace_codebook::require!(
+            hits.users
+                .iter()
+                .all(|&user| (user as usize) < population.users()),
+            "a scan must return only users of the code"
+        );
+        let identity = |&user: &u32| population.identity(user);
         Ok(Self {
             query,
+            identities: hits.users.iter().map(identity).collect(),
             users: hits.users.clone(),
             codewords,
         })
@@ -110,11 +120,11 @@ pub fn miss_chance(query: &Query, leak: &Leak, weights: &[f32]) -> f64 {
 #[derive(Clone)]
 pub struct Candidates {
     pools: Vec<Arc<Pool>>,
-    excluded: Option<u32>,
+    excluded: Option<Identity>,
 }
 
 impl Candidates {
-    pub fn new(pool: Arc<Pool>, excluded: Option<u32>) -> Self {
+    pub fn new(pool: Arc<Pool>, excluded: Option<Identity>) -> Self {
         let pools = vec![pool];
         Self { pools, excluded }
     }
@@ -133,13 +143,17 @@ impl Candidates {
         for pool in &self.pools {
             score_all(&pool.codewords, &tables, &mut scores);
             for (row, (&user, &score)) in pool.users.iter().zip(&scores).enumerate() {
-                if score >= threshold && Some(user) != self.excluded {
+                if score >= threshold && Some(pool.identities[row]) != self.excluded {
                     found.push((score, user, row, pool));
                 }
             }
         }
         type Found<'a> = (f32, u32, usize, &'a Arc<Pool>);
-        let order = |a: &Found, b: &Found| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+        let identity = |&(_, _, row, pool): &Found| pool.identities[row];
+        let order = |a: &Found, b: &Found| {
+            b.0.total_cmp(&a.0)
+                .then_with(|| identity(a).cmp(&identity(b)))
+        };
         // A user may be in every pool, with the same score in each.
         let enough = count * self.pools.len();
         if found.len() > enough {
@@ -150,6 +164,7 @@ impl Candidates {
         found.dedup_by_key(|each| each.1);
         let member = |(_, user, row, pool): Found| Member {
             user,
+            identity: pool.identities[row],
             codeword: pool.codewords.codeword(row).into(),
             seats: 1,
         };

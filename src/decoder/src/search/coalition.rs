@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use crate::attack::Tally;
 use crate::leak::Leak;
+use crate::population::Identity;
 
 #[derive(Clone)]
 pub struct Member {
+    /// The row.
     pub user: u32,
+    pub identity: Identity,
     pub codeword: Arc<[u8]>,
     /// More than one stands for a larger share of the leak.
     pub seats: usize,

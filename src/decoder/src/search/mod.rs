@@ -32,6 +32,7 @@ use self::shares::Regression;
 pub use self::start::{Start, run_all};
 use crate::MAX_COLLUDERS;
 use crate::leak::Leak;
+use crate::population::Identity;
 
 const SHORTLIST: usize = 128;
 const MOST_ROUNDS: usize = 4;
@@ -51,7 +52,7 @@ pub enum Purpose {
     /// To propose suspects, as this one of several chains.
     Propose(u32),
     /// To find weights for this user, who is left out, and for whom one seat is kept unknown.
-    Test(u32),
+    Test(Identity),
 }
 
 pub struct Search<'a> {
@@ -69,20 +70,20 @@ pub struct Search<'a> {
     pub weights: Vec<f32>,
     pub samples: Samples,
     /// Everyone who ever passed a recruiting scan.
-    pub recruited: BTreeMap<u32, Member>,
+    pub recruited: BTreeMap<Identity, Member>,
     /// The leak has far more sources than there are seats, so more sampling would only fit noise.
     pub swamped: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn new(start: &Start<'a>, purpose: Purpose) -> Self {
-        let (label, number, excluded) = match purpose {
-            Purpose::Propose(chain) => (&b"propose"[..], chain, None),
-            Purpose::Test(user) => (&b"test"[..], user, Some(user)),
+        let (label, which, excluded) = match purpose {
+            Purpose::Propose(chain) => (&b"propose"[..], chain.to_le_bytes().to_vec(), None),
+            Purpose::Test(user) => (&b"test"[..], user.label(), Some(user)),
         };
         let (leak, mut even) = (start.belief.leak, start.belief.clone());
         even.sizes.reserved = usize::from(excluded.is_some());
-        let seed = leak.seed.digest(&[label, &number.to_le_bytes()]);
+        let seed = leak.seed.digest(&[label, &which]);
         Self {
             leak,
             users: start.users,
@@ -142,7 +143,7 @@ impl<'a> Search<'a> {
             }
             grew = true;
             self.recruited
-                .extend(recruits.iter().map(|each| (each.user, each.clone())));
+                .extend(recruits.iter().map(|each| (each.identity, each.clone())));
             recruits.append(&mut self.members);
             self.refit(recruits);
             if seats(&self.members) < self.attack.size {
@@ -156,7 +157,7 @@ impl<'a> Search<'a> {
         let share = STRAY_RECRUITS / self.users as f64;
         let threshold = rare_score(weights, &self.leak.rough_biases, share);
         let mut found = self.candidates.best(weights, threshold, 4 * MAX_COLLUDERS);
-        found.retain(|each| !self.recruited.contains_key(&each.user) && !self.is_member(each));
+        found.retain(|each| !self.recruited.contains_key(&each.identity) && !self.is_member(each));
         found.truncate(self.room().saturating_sub(self.members.len()));
         found
     }
@@ -172,7 +173,7 @@ impl<'a> Search<'a> {
     /// Takes `members` as known, and fits the attack to them.
     fn refit(&mut self, mut members: Vec<Member>) {
         members.truncate(self.room());
-        members.sort_by_key(|member| member.user);
+        members.sort_by_key(|member| member.identity);
         members.iter_mut().for_each(|member| member.seats = 1);
         let mut ones = Ones::new(self.leak);
         let tallies = ones.tallies(self.leak, &members);

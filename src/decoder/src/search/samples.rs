@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::belief::Attack;
 use super::coalition::{Member, seats};
+use crate::population::Identity;
 
 /// A state of the chain, and how often it was sampled.
 pub struct Sampled {
@@ -22,7 +23,7 @@ impl Sampled {
 pub struct Samples {
     pub states: Vec<Sampled>,
     /// The users who were seated, and in how many samples.
-    pub members: BTreeMap<u32, (Member, usize)>,
+    pub members: BTreeMap<Identity, (Member, usize)>,
     /// Those who took seats with little evidence, because someone had to.
     pub fillers: BTreeSet<u32>,
     pub count: usize,
@@ -31,7 +32,7 @@ pub struct Samples {
 impl Samples {
     pub fn add(&mut self, state: Sampled) {
         for member in &state.members {
-            let entry = self.members.entry(member.user);
+            let entry = self.members.entry(member.identity);
             entry.or_insert_with(|| (member.clone(), 0)).1 += state.count;
         }
         self.count += state.count;
@@ -60,7 +61,7 @@ impl Samples {
             .states
             .iter()
             .map(|state| state.attack.size * state.count);
-        let settled = |member: &Member| member.seats * self.members[&member.user].1;
+        let settled = |member: &Member| member.seats * self.members[&member.identity].1;
         let settled: usize = self.likely(0.5).map(settled).sum();
         (all.sum::<usize>() - settled) as f64 / self.count.max(1) as f64
     }

@@ -109,7 +109,7 @@ fn pools(
         "a scan must answer every query"
     );
     let pools = work::map(distinct.into_iter().zip(hits), |(query, hits)| {
-        Pool::new(query, &hits).map(Arc::new)
+        Pool::new(query, &hits, population).map(Arc::new)
     })?;
     Ok(places
         .into_iter()
