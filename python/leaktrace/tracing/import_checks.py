@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from scipy.special import betaln, logit, logsumexp, rel_entr, xlogy
 
 from leaktrace.errors import InputError
+from leaktrace.tracing.repeats import COLUMN_SAMPLE, check_repeated_columns
 from leaktrace.tracing.soft import Floats
 
 _NATS = math.log(1e9)
-# Enough users to tell any two columns apart.
-COLUMN_SAMPLE = 512
 _ROW_SAMPLE = 64
 
 
@@ -30,7 +29,7 @@ def check_import(
     """`scores` gives every user's codeword · weights, and `best_two` the top two for each row."""
     _check_columns(symbols.sum(axis=0, dtype=np.int64), len(symbols), biases)
     _check_rows(biases, scores)
-    _check_duplicate_rows(packed, biases)
+    _check_duplicate_rows(packed, biases, scores)
     _check_similar_rows(symbols, biases, best_two)
     check_repeated_columns(symbols[:COLUMN_SAMPLE], biases)
 
@@ -88,16 +87,24 @@ def _check_rows(biases: Floats, scores: Callable[[Floats], Floats]) -> None:
             raise _refuse(f"the average {what} of its codewords does not fit them")
 
 
-def _check_duplicate_rows(packed: NDArray[np.uint8], biases: Floats) -> None:
-    chance_of_match = np.sum(np.log(biases**2 + (1 - biases) ** 2))
-    # In a code so short that chance explains duplicates, they do the bound no harm.
-    if chance_of_match + 2 * math.log(len(packed)) > -_NATS:
+def _check_duplicate_rows(
+    packed: NDArray[np.uint8], biases: Floats, scores: Callable[[Floats], Floats]
+) -> None:
+    # Some two users share a codeword of probability under q less than users² × q of the time. A
+    # likelier duplicate may be chance, so it is let in, and `decode` names neither of its holders.
+    limit = -_NATS - 2 * math.log(len(packed))
+    free = (biases > 0) & (biases < 1)
+    if np.log(np.minimum(biases, 1 - biases)[free]).sum() > limit:
         return
     rows = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, group = np.unique(rows, return_index=True, return_inverse=True)
     repeats = np.flatnonzero(first[group] != np.arange(len(rows)))
-    if repeats.size:
-        user = repeats[0]
+    if not repeats.size:
+        return
+    log_odds = np.where(free, logit(biases), 0)
+    chances = scores(log_odds)[repeats] + np.log1p(-biases[free]).sum()
+    if chances.min() < limit:
+        user = repeats[np.argmin(chances)]
         raise _refuse(f"users {first[group[user]]} and {user} have the same codeword")
 
 
@@ -112,36 +119,3 @@ def _check_similar_rows(
     limits = _deviation_limit(weights, biases, len(sample) * len(symbols)) + weights @ biases
     for row, rank in np.argwhere((scores > limits[:, None]) & (users != sample[:, None])):
         raise _refuse(f"users {sample[row]} and {users[row, rank]} have related codewords")
-
-
-def check_repeated_columns(symbols: NDArray[np.uint8], biases: Floats) -> None:
-    """Refuses positions that repeat others, or their inverse, since they would count twice."""
-    free = (biases > 0) & (biases < 1)
-    columns, p = symbols.T[free], biases[free]
-    ones = columns.sum(axis=1)
-    as_given = xlogy(ones, p) + xlogy(len(symbols) - ones, 1 - p)
-    inverted = xlogy(ones, 1 - p) + xlogy(len(symbols) - ones, p)
-    patterns = np.ascontiguousarray(np.packbits(columns ^ columns[:, :1], axis=1))
-    pattern = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_inverse=True)[1]
-    # The likelihood ratio of "some share of the columns copy an earlier one". Their biases are
-    # not compared, since a repeat may come with a rounded one.
-    earlier, matches = np.arange(len(p)), _earlier_equals(pattern)
-    copied = xlogy(1, matches / np.maximum(earlier, 1)) - np.logaddexp(as_given, inverted)
-    ratios = [
-        np.logaddexp(math.log1p(-share), math.log(share) + copied[earlier > 0]).sum()
-        for share in (0.5, 0.05, 1 / (len(p) + 1))
-    ]
-    if max(ratios) > _NATS + math.log(len(ratios)):
-        position = np.flatnonzero(free)[np.argmax(copied)]
-        raise InputError(
-            f"position {position} repeats an earlier one, so its evidence would count twice: "
-            "give each position once, and combine repeated readings of it"
-        )
-
-
-def _earlier_equals(labels: NDArray[np.intp]) -> NDArray[np.intp]:
-    """For each label, how many equal ones come before it."""
-    order = np.argsort(labels, kind="stable")
-    counts = np.empty_like(order)
-    counts[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return counts

@@ -37,7 +37,7 @@ class Works:
                 self.codes.append(code)
         self.biases: Floats = np.concatenate([code.biases for code in self.codes])
         if len(self.codes) > 1 and any(code.keyed is None for code in self.codes):
-            from leaktrace.tracing.import_checks import COLUMN_SAMPLE, check_repeated_columns
+            from leaktrace.tracing.repeats import COLUMN_SAMPLE, check_repeated_columns
 
             sample = np.arange(min(codes[0].users, COLUMN_SAMPLE))
             symbols = np.hstack([code.codewords(sample) for code in self.codes])
