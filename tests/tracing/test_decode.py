@@ -73,7 +73,7 @@ def test_no_mark_is_told_from_too_little_evidence():
     verdict = decoded(trial)
     assert (verdict.outcome, verdict.accused, verdict.unnamed_remain) == ("inconclusive", [], True)
     foreign = Scenario(2000, 512, 1).trial(5, 0).soft
-    for soft in (foreign, np.full(512, np.nan), np.zeros(512), np.full(512, 3.0)):
+    for soft in (foreign, np.zeros(512), np.full(512, 3.0)):
         verdict = lt.decode(trial.code, soft)
         assert (verdict.outcome, verdict.accused, verdict.attack) == ("no-mark", [], "none")
 

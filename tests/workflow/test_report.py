@@ -1,5 +1,6 @@
 import base64
 import io
+import math
 import re
 import shlex
 from dataclasses import replace
@@ -7,14 +8,14 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
 import leaktrace as lt
+from leaktrace.bounds import odds, rounded_up
 from leaktrace.cli.trace import say_verdict
 from leaktrace.workflow.report import write_report
-from leaktrace.workflow.wording import odds
 
 HOSTILE = "<script>alert(1)</script> {{7*7}} $x$"
 
@@ -96,4 +97,28 @@ def test_odds_never_overstate_the_evidence(bound):
     exponent = int("".join(str("⁰¹²³⁴⁵⁶⁷⁸⁹".index(digit)) for digit in power) or 1)
     scale = {"": 1, "million": 1e6, "billion": 1e9, "trillion": 1e12}[name]
     stated = int(top) / (int(bottom.replace(",", "")) ** exponent * scale)
-    assert bound * (1 - 1e-9) <= stated <= bound * 10
+    assert bound * (1 - 1e-15) <= stated <= bound * 10
+
+
+@given(st.floats(1e-30, 1))
+@example(1.04e-9)
+@example(math.nextafter(1e-6, 1))
+def test_a_bound_is_never_rounded_down(bound):
+    assert bound <= float(rounded_up(bound)) <= 1.1 * bound
+
+
+def test_round_bounds_stay_round_and_their_neighbours_do_not():
+    assert [rounded_up(each) for each in (1e-30, 1e-9, 0.07)] == ["1e-30", "1e-09", "0.07"]
+    assert [odds(each) for each in (1e-9, 0.55)] == ["1 in 1 billion", "55 in 100"]
+    assert odds(math.nextafter(1e-6, 1)) == "1 in 900,000"
+
+
+def test_the_terminal_rounds_a_bound_up_and_needs_no_expert(copies, capsys):
+    result = lt.trace(copies["Bystander"].path)
+    say_verdict(
+        replace(result, accused=[replace(result.accused[0], false_accusation_bound=1.04e-9)])
+    )
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "  Bystander  (false-accusation bound 1.1e-09)",
+        "Estimated: the leak was made from a single copy. The mark is strong.",
+    ]

@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import leaktrace as lt
+from leaktrace.workflow.demo import draw_landscape
+from leaktrace.workflow.sufficiency import unrecognised
 
 NAMES = [f"r{n}" for n in range(12)]
 
@@ -93,3 +96,75 @@ def test_a_vault_that_cannot_be_written_still_gives_its_verdict(toy):
         file.write(b"\x03")
     result = lt.trace("out/r1/a.npy")
     assert (named(result), result.recorded) == (["r1"], False)
+
+
+@pytest.mark.parametrize("recipients", [2, 300])
+def test_a_clear_mark_that_a_backup_lacks_is_said_to_be_nobodys(toy, run, recipients):
+    lt.mark(toy("a.npy"), [f"r{n}" for n in range(recipients)], "out")
+    lt.Vault().backup("backup")
+    lt.mark("a.npy", ["Ana"], "later", vault="backup")
+    leak("leak.npy", "later/Ana/a.npy")
+    (line,) = run("trace", "leak.npy", "--json").json
+    assert (line["outcome"], line["reason"], line["colluders"]) == (
+        "inconclusive",
+        "not-on-record",
+        1,
+    )
+    result = run("trace", "leak.npy", "--report", "report.html")
+    for text in (result.out, Path("report.html").read_text("utf-8")):
+        assert "The mark is clear, but belongs to nobody on record." in text
+        assert "from a backup" in text
+    assert (result.code, "copies" in result.out) == (1, False)
+
+
+def test_a_mix_of_too_many_is_not_taken_for_a_stranger_and_is_not_counted(toy):
+    copies = lt.mark(toy("a.npy"), [f"r{n}" for n in range(200)], "out").copies
+    result = lt.trace(leak("leak.npy", *(copy.path for copy in copies[:100]), noise=0.3))
+    assert (result.outcome, result.reason, result.colluders) == ("inconclusive", "too-weak", None)
+
+
+def test_a_leak_that_fits_two_copies_better_than_one_suggests_no_accomplice(toy, run):
+    lt.mark([toy("a.npy"), toy("twin.npy", take=1)], NAMES, "out")
+    # Where a retouch has put the original back, a symbol reads as 0, as where two copies differ.
+    kept = np.random.default_rng(0).random(512) < 0.55
+    np.save("retouched.npy", np.where(kept, np.load("out/r1/a.npy"), np.load("a.npy")))
+    leak("leak.npy", "retouched.npy", noise=0.2)
+    (line,) = run("trace", "leak.npy", "--json").json
+    assert (len(line["accused"]), line["colluders"], line["unnamed_remain"]) == (1, 1, False)
+    result = run("trace", "leak.npy", "--report", "report.html")
+    assert "a single copy" in result.out
+    assert "Other copies" not in result.out + Path("report.html").read_text("utf-8")
+
+
+def test_a_few_segments_are_too_short_to_tell(run):
+    lt.stream.register("live", 400)
+    with lt.stream.Issuer("live") as issuer:
+        symbols = 2.0 * issuer.codeword("ana") - 1
+    np.save("short.npy", np.where(np.arange(400) < 12, symbols, np.nan))
+    result = run("decode", "short.npy", "--work", "live", "--json", "--false-accusation", 1e-20)
+    (line,) = result.json
+    assert (result.code, line["outcome"], line["reason"]) == (1, "inconclusive", "too-short")
+    more = line["more_needed"]["segments"]
+    assert 50 < more < 150
+    said = run("decode", "short.npy", "--work", "live", "--false-accusation", 1e-20).out
+    assert (
+        f"too short to tell whether it is marked. That would take about {more} more segments"
+        in said
+    )
+
+
+def test_a_picture_too_small_or_noisy_to_tell_is_not_called_unmarked():
+    picture = draw_landscape(480, 360)
+    Image.fromarray(picture).save("a.png")
+    lt.mark("a.png", ["Ana", "Ben"], "out")
+    crop = picture[40:220, 120:300]
+    noisy = crop + np.random.default_rng(0).normal(0, 25, (*crop.shape[:2], 1))
+    Image.fromarray(crop).save("clean.png")
+    Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save("noisy.png")
+    Image.open("out/Ana/a.png").crop((200, 200, 212, 212)).save("tiny.png")
+    Image.fromarray(draw_landscape(300, 200, seed=5)).save("other.png")
+    clean, noisy, tiny, other = lt.trace(["clean.png", "noisy.png", "tiny.png", "other.png"])
+    assert (clean.outcome, clean.reason) == ("no-mark", "unmarked")
+    assert (noisy.outcome, noisy.reason, len(noisy.works)) == ("inconclusive", "too-short", 1)
+    assert (unrecognised(tiny).outcome, unrecognised(tiny).reason) == ("inconclusive", "too-short")
+    assert (unrecognised(other).outcome, other.reason) == ("no-mark", "no-original")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from leaktrace.bounds import rounded_up
 from leaktrace.cli.options import JsonOption
 from leaktrace.cli.output import progress_bar, say, say_json, say_table
 from leaktrace.cli.paths import check_outputs
@@ -220,7 +221,8 @@ def _describe(found: "CarrierEstimate") -> None:
     )
     say(f"Observations used: {found.observations:,}, of dimension {found.carriers.shape[1]:,}")
     say(f"Method: {found.method} (tried: {', '.join(trust.tried)})")
-    say(f"Chance that hosts in one cluster look so marked: at most {trust.false_find_bound:.2g}")
+    chance = rounded_up(trust.false_find_bound)
+    say(f"Chance that hosts in one cluster look so marked: at most {chance}")
     say(f"Agreement between two halves: {trust.agreement:.3f}")
     if trust.expected_correlation is not None:
         say(f"Expected correlation with the true carriers: {trust.expected_correlation:.3f}")

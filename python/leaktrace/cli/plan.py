@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from leaktrace.bounds import rounded_up
 from leaktrace.cli.options import JsonOption
 from leaktrace.cli.output import say, say_json
 from leaktrace.cli.paths import check_outputs
@@ -55,4 +56,5 @@ def plan(
         f"{result.length:,} positions name about {result.share:.0%} {who} among {users:,} users, "
         f"under the {result.attack} attack at {snr_db:g} dB."
     )
-    say(f"The chance of naming an innocent is at most {false_accusation:g} at any length.")
+    chance = rounded_up(false_accusation, 6)
+    say(f"The chance of naming an innocent is at most {chance} at any length.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from leaktrace.bounds import rounded_up
 from leaktrace.cli.options import (
     FalseAccusationOption,
     JsonOption,
@@ -15,7 +16,7 @@ from leaktrace.cli.options import (
 )
 from leaktrace.cli.output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
 from leaktrace.errors import InputError
-from leaktrace.workflow.wording import cautions, counted, headline, is_spliced, minutes, mixing
+from leaktrace.workflow.wording import cautions, estimate, headline, is_spliced, minutes
 
 if TYPE_CHECKING:
     from leaktrace.workflow.verdicts import Trace
@@ -97,7 +98,8 @@ def say_verdict(result: "Trace") -> None:
     for each in result.accused:
         person = each.recipient
         former = f", also listed as {', '.join(person.former_names)}" if person.former_names else ""
-        say(f"  {person}{former}  (false-accusation bound {each.false_accusation_bound:.2g})")
+        bound = rounded_up(each.false_accusation_bound)
+        say(f"  {person}{former}  (false-accusation bound {bound})")
         for leak in filter(is_spliced, result.leaks):
             if turns := leak.turns_of(each):
                 say(f"    seems to supply {minutes(turns)} of {leak.path.name}")
@@ -105,8 +107,5 @@ def say_verdict(result: "Trace") -> None:
         say(caution)
     if result.accused and result.unnamed_remain:
         say("Other copies seem to be in the mix, too faintly to name.")
-    if result.colluders:
-        say(
-            f"Estimated: {counted(result.colluders, 'copy', 'copies')}, {mixing(result)};"
-            f" {result.snr_db} dB a symbol; agreement of searches {result.chain_agreement}."
-        )
+    if said := estimate(result):
+        say(said)

@@ -15,6 +15,7 @@ from .posterior import AttackModel as AttackModel
 from .posterior import Posterior as Posterior
 from .posterior import estimate_attack as estimate_attack
 from .posterior import sample_posterior as sample_posterior
+from .presence import Shortfall as Shortfall
 from .presence import mark_presence as mark_presence
 from .reports import plot_plan as plot_plan
 from .reports import plot_simulations as plot_simulations

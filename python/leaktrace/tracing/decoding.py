@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace import _native
 from leaktrace.arguments import real_number
 from leaktrace.errors import InputError
 from leaktrace.tracing.codebook import Codebook
+from leaktrace.tracing.conclusion import conclude
 from leaktrace.tracing.pieces import Piece, one_by_one
 from leaktrace.tracing.pooling import Works, checked_code
 from leaktrace.tracing.presence import mark_presence
@@ -136,14 +136,11 @@ def _decode(
     ]
     whole_share = 1 - WINDOW_SHARE if any(map(any, windows)) else 1
     results = _native.decode(
-        users, gathered, works.seed(), attempts / whole_share, thread_count(threads)
+        users, gathered, works.seed(), attempts / whole_share, thread_count(threads), works.tags()
     )
     verdicts = []
     for raw, leak, its_windows in zip(results, gathered, windows, strict=True):
         presence = min(mark_presence(biases, soft) for biases, soft, _ in leak) * len(leak)
-        if np.all(works.biases == 0.5) and any(np.nan_to_num(work[1]).any() for work in leak):
-            # Such a code leaves no sign in a leak but its codewords, so no mark is ruled out.
-            presence = 0.0
         suspects = [
             Suspect(user, bound, None if weights is None else weights[unpadded])
             for user, bound, weights in raw["suspects"]
@@ -151,7 +148,8 @@ def _decode(
         if any(its_windows):
             suspects = _with_windows(suspects, works, codes, its_windows, attempts, threads)
             presence = len(codes) * min(each.presence(presence) for each in its_windows)
-        verdicts.append(Verdict.from_native(raw, suspects, level, presence, unpadded))
+        read = [(code, soft) for code, (_, soft, _) in zip(works.codes, leak, strict=True)]
+        verdicts.append(conclude(raw, read, suspects, level, presence, unpadded))
     return verdicts
 
 

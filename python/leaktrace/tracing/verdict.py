@@ -2,18 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from leaktrace._native_types import RawVerdict
+from leaktrace.tracing.presence import Shortfall
+from leaktrace.tracing.reasons import Reason
 
 Outcome = Literal["traced", "inconclusive", "no-mark"]
-
-# The chance that an unmarked input is called marked.
-_PRESENCE_LEVEL = 1e-4
 
 
 class Suspect(NamedTuple):
@@ -40,7 +37,7 @@ class Verdict:
 
     outcome: Outcome
     """"traced" if anyone is named; "inconclusive" if the leak is marked but the evidence falls
-    short; "no-mark" if it shows no trace of this code."""
+    short, or is too short to tell; "no-mark" if a mark would have shown, and did not."""
     accused: list[int]
     """User indexes, strongest evidence first."""
     bounds: list[float]
@@ -52,13 +49,18 @@ class Verdict:
     """The likeliest size of the coalition, named or not."""
     unequal_shares: bool
     unnamed_probability: float
-    """The posterior probability that the coalition is larger than those named."""
+    """The posterior probability that the coalition is larger than those named. It is 0 if some are
+    named and nothing in the leak points beyond them."""
     chain_agreement: float
     """1 if independent chains found the same people, and 0 if they found different ones."""
     weights: NDArray[np.float64] = field(compare=False, repr=False)
     """The single-user weights, with pooled works end to end, for `Codebook.standard_scores`."""
     joint_weights: dict[int, NDArray[np.int32]] = field(compare=False, repr=False)
     """For each accused whom the single-user test did not settle, the weights that named them."""
+    reason: Reason | None = None
+    """Why nobody is named."""
+    shortfall: Shortfall | None = None
+    """If the leak is too short to tell, how much more it would take."""
 
     @property
     def attack(self) -> str:
@@ -83,32 +85,3 @@ class Verdict:
             "unnamed_remain": self.unnamed_remain,
             "chain_agreement": round(self.chain_agreement, 2),
         }
-
-    @classmethod
-    def from_native(
-        cls,
-        raw: "RawVerdict",
-        suspects: list[Suspect],
-        level: float,
-        presence: float,
-        unpadded: NDArray[np.bool_],
-    ) -> Self:
-        named = [suspect for suspect in suspects if suspect.bound <= level]
-        marked = bool(named) or presence <= _PRESENCE_LEVEL
-        attacks = [
-            AttackEstimate(name, tuple(shape), 10 * math.log10(ratio), flips)
-            for name, shape, ratio, flips in raw["attacks"]
-        ]
-        return cls(
-            outcome="traced" if named else "inconclusive" if marked else "no-mark",
-            accused=[user for user, _, _ in named],
-            bounds=[bound for _, bound, _ in named],
-            false_accusation=level,
-            attacks=attacks if marked else [],
-            colluders=max(len(named), int(np.argmax(raw["sizes"]))) if marked else 0,
-            unequal_shares=marked and raw["unequal_shares"],
-            unnamed_probability=min(1.0, sum(raw["sizes"][len(named) + 1 :])) if marked else 0.0,
-            chain_agreement=raw["chain_agreement"],
-            weights=raw["single_weights"][unpadded].astype(np.float64),
-            joint_weights={user: w for user, _, w in named if w is not None},
-        )

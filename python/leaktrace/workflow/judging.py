@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.tracing import Codebook, Verdict
 from leaktrace.vault import Issue, PastTrace, Person, Vault, VaultError, Work
+from leaktrace.workflow.sufficiency import more_needed
 from leaktrace.workflow.verdicts import Accused, Trace
 
 Identify = Callable[[int], tuple[Person, list[tuple[Work, Issue]]]]
@@ -35,20 +36,38 @@ def explain(result: Trace, verdict: Verdict, codes: list[Codebook], identify: Id
         result,
         outcome=verdict.outcome,
         accused=accused,
+        decoder_reason=verdict.reason,
         recipients=codes[0].users,
         accused_scores=scores[verdict.accused],
         other_scores=np.sort(np.delete(scores, verdict.accused)),
     )
-    if verdict.outcome == "no-mark":
+    if verdict.reason in ("unmarked", "too-short"):
+        needed = more_needed(result.leaks, verdict.shortfall)
+        return replace(result, outcome="inconclusive" if needed else "no-mark", more_needed=needed)
+    if not verdict.attacks:
         return result
+    colluders, spread = verdict.colluders, result.works and all(map(_is_spread, result.works))
+    if verdict.reason == "mixed-or-not-on-record" and spread:
+        result, colluders = replace(result, decoder_reason="not-on-record"), 1
+    # With nobody named, many counts fit a leak equally well, and the decoder's is a guess.
+    is_counted = accused or (result.reason == "not-on-record" and colluders == 1)
     return replace(
         result,
         attack=verdict.attack,
-        colluders=verdict.colluders,
+        colluders=colluders if is_counted else None,
         snr_db=round(verdict.snr_db, 1),
         unnamed_remain=verdict.unnamed_remain,
         chain_agreement=round(verdict.chain_agreement, 2),
     )
+
+
+def _is_spread(work: Work) -> bool:
+    """Whether each symbol lies scattered over the work, in places that only the key tells.
+
+    Colluders cannot then take each symbol whole from one copy or another, as they can a stream's
+    segments, so symbols that all read as ±1 are those of one copy.
+    """
+    return work.sha256 is not None and not work.is_stream
 
 
 def record(result: Trace, vault: Vault) -> Trace:

@@ -1,6 +1,7 @@
 """The result of a trace."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +57,28 @@ class Accused:
 
 
 @dataclass(frozen=True)
+class MoreNeeded:
+    """How much more of a leak it would take to tell whether it is marked. These are estimates."""
+
+    factor: float
+    """How many times as much as there is. It is infinite if nothing was read."""
+    positions: int | None = None
+    """Of a code that another detector reads."""
+    segments: int | None = None
+    """Of a stream."""
+    seconds: int | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        factor = math.ceil(10 * self.factor) / 10 if math.isfinite(self.factor) else None
+        return asdict(self) | {"factor": factor}
+
+
+@dataclass(frozen=True)
 class Trace:
     """The verdict on one leak, or on several from the same source."""
 
     outcome: str
-    """One of "traced", "inconclusive" (marked, but nobody can be named) or "no-mark"."""
+    """One of "traced", "inconclusive" or "no-mark". `reason` says more of the last two."""
     accused: list[Accused]
     """Strongest evidence first."""
     leaks: list[Evidence]
@@ -72,6 +90,7 @@ class Trace:
     """Everyone who was issued a codeword in the works found."""
     attack: str | None = None
     colluders: int | None = None
+    """How many copies the leak seems to be made from, if there is evidence of their number."""
     snr_db: float | None = None
     unnamed_remain: bool = False
     chain_agreement: float | None = None
@@ -84,6 +103,21 @@ class Trace:
     """Sorted, so that they belong to nobody. Both are in an innocent's standard deviations."""
     notes: tuple[str, ...] = ()
     """Plain sentences that bear on the verdict. They are shown among its cautions."""
+    decoder_reason: str | None = field(default=None, repr=False)
+    """Why the decoder named nobody. `reason` also allows for names that were withheld later."""
+    more_needed: MoreNeeded | None = None
+    """If there is too little of the leak to tell whether it is marked."""
+
+    @property
+    def reason(self) -> str | None:
+        """Why nobody is named. docs/sending.md lists the values."""
+        if self.accused:
+            return None
+        if any(leak.inherited for leak in self.leaks):
+            return "reused-copy"
+        if self.more_needed:
+            return "too-short"
+        return self.decoder_reason or ("reused-copy" if self.recipients else "no-original")
 
     @property
     def works(self) -> list[Work]:
@@ -93,6 +127,8 @@ class Trace:
         """What `leaktrace trace --json` prints."""
         return {
             "outcome": self.outcome,
+            "reason": self.reason,
+            "more_needed": self.more_needed and self.more_needed.to_dict(),
             "accused": [
                 {
                     "recipient": each.recipient.name,

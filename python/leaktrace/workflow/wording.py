@@ -7,21 +7,36 @@ from typing import TYPE_CHECKING
 from leaktrace.clock import clock
 
 if TYPE_CHECKING:
-    from leaktrace.workflow.verdicts import Evidence, Trace, Turn
+    from leaktrace.workflow.verdicts import Evidence, MoreNeeded, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
 WAITING = "Waiting for another command in this vault to finish."
 
+_NOBODY_NAMED = {
+    "no-original": "Nobody is named.",
+    "unmarked": "No mark can be read: it is unmarked, marked with another key, or too degraded.",
+    "no-lean": "Nobody is named, and this code cannot show whether there is a mark.",
+    "too-weak": "There is a mark, but the evidence is too weak to name anyone.",
+    "not-on-record": "The mark is clear, but belongs to nobody on record.",
+    "mixed-or-not-on-record": (
+        "The mark is clear, but matches nobody on record. It is the copy of someone who is not"
+        " on record, or is pieced together from too many copies to name any."
+    ),
+    "shared-codeword": "The mark matches a codeword that several users share, so nobody is named.",
+    "reused-copy": "There is a mark, but it may come from a reused copy, so nobody is named.",
+}
+# Independent searches that agree less than this found different unnamed sources.
+_AGREED = 0.8
 _MIXES = {
     "average": "averaged, or cut up and pieced together",
-    "average2": "midway between the lightest and the darkest copy at each point",
-    "median": "the middle value of the copies at each point",
-    "uniform": "each part of the mark taken from one of the copies",
-    "majority": "what most of the copies held at each point",
-    "minority": "what fewest of the copies held at each point",
-    "coin-flip": "a choice at random wherever the copies differed",
+    "average2": "mixed by going midway between the lightest and the darkest at each point",
+    "median": "mixed by taking their middle value at each point",
+    "uniform": "mixed by taking each part of the mark from one of them",
+    "majority": "mixed by taking what most of them held at each point",
+    "minority": "mixed by taking what fewest of them held at each point",
+    "coin-flip": "mixed by choosing at random wherever they differed",
     "other-blend": "blended together",
-    "groups": "each part of the mark averaged from a few of the copies",
+    "groups": "mixed by averaging a few of them for each part of the mark",
 }
 
 
@@ -41,11 +56,9 @@ def headline(trace: "Trace") -> str:
         return f"The copy of 1 of {everyone} was a source."
     if trace.accused:
         return f"The copies of {len(trace.accused)} of {everyone} were sources."
-    if trace.outcome == "inconclusive":
-        return "There is a mark, but the evidence is too weak to name anyone."
-    if trace.recipients:
-        return "No mark can be read: it is unmarked, marked with another key, or too degraded."
-    return "Nobody is named."
+    if trace.reason == "too-short" and trace.more_needed:
+        return _too_little(trace.more_needed)
+    return _NOBODY_NAMED[trace.reason or ""]
 
 
 def cautions(trace: "Trace") -> list[str]:
@@ -62,8 +75,11 @@ def cautions(trace: "Trace") -> list[str]:
                 f"Tracing did not examine {counted(leak.unexamined, 'later original')} for a pasted"
                 f" copy of {leak.work.name}, which marking had searched for: omit --quick."
             )
-    unsettled = trace.outcome == "inconclusive" or trace.unnamed_remain
-    if unsettled and any(work.is_stream for work in trace.works):
+    if trace.reason in ("not-on-record", "mixed-or-not-on-record"):
+        said.append(_strangers(trace))
+    elif (trace.outcome == "inconclusive" or trace.unnamed_remain) and any(
+        work.is_stream for work in trace.works
+    ):
         said.append("Viewers issued from an export are tested only after: leaktrace vault merge")
     return list(dict.fromkeys(said))
 
@@ -81,23 +97,64 @@ def minutes(turns: Sequence["Turn"]) -> str:
 def mixing(trace: "Trace") -> str:
     """The decoder's estimate of the attack, in plain words."""
     if len(trace.accused) > 1 and any(map(is_spliced, trace.leaks)):
-        return "spliced from stretches of the copies"
+        return "spliced together from stretches of each"
     if trace.colluders == 1:
         return "not mixed"
     names = (trace.attack or "").split(", ")
-    return "; ".join(f"{_MIXES.get(name, 'in some less usual way')} ({name})" for name in names)
+    return "; ".join(dict.fromkeys(_MIXES.get(name, "mixed in an unusual way") for name in names))
 
 
-def odds(bound: float) -> str:
-    """A bound as "1 in 20 million", rounded so that it stays a bound."""
-    one_in = (1 + 1e-12) / bound  # So that 1e-9 is not 1 in 999,999,999.99.
-    if one_in < 2:
-        return f"{math.ceil(100 * bound)} in 100"
-    power = math.floor(math.log10(one_in))
-    if power >= 15:
-        return "1 in 10" + str(power).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    rounded = int(one_in / 10**power) * 10**power
-    for zeros, name in ((12, "trillion"), (9, "billion"), (6, "million")):
-        if power >= zeros:
-            return f"1 in {rounded // 10**zeros} {name}"
-    return f"1 in {rounded:,}"
+def estimate(trace: "Trace") -> str | None:
+    """How a traced leak seems to have been made, in a line or two for someone who is no expert."""
+    if not (trace.accused and trace.colluders and trace.snr_db is not None):
+        return None
+    made = "a single copy"
+    if trace.colluders > 1:
+        made = f"{counted(trace.colluders, 'copy', 'copies')}, {mixing(trace)}"
+    said = f"Estimated: the leak was made from {made}. The mark is {strength(trace.snr_db)}."
+    if trace.unnamed_remain and (trace.chain_agreement or 0) < _AGREED:
+        said += " The number of copies is uncertain, which does not weaken the names above."
+    return said
+
+
+def strength(snr_db: float) -> str:
+    """Completes "the mark is ..."."""
+    return "strong" if snr_db >= 6 else "weakened" if snr_db >= -3 else "faint"
+
+
+def _too_little(needed: "MoreNeeded") -> str:
+    more = [
+        f"{number:,} more {unit}{'s' * (number != 1)}"
+        for number, unit in (
+            (needed.segments, "segment"),
+            (needed.positions, "position"),
+            (needed.seconds, "second"),
+        )
+        if number
+    ]
+    if not more:
+        times = needed.to_dict()["factor"]
+        amount = (
+            f"about {math.ceil(times) if times > 3 else times:g} times as much" if times else "more"
+        )
+        return (
+            "It is too small to tell whether it is marked."
+            f" That would take {amount} of the picture, or a version in better condition."
+        )
+    amount = more[0] + "".join(f" ({each})" for each in more[1:])
+    cleaner = ", or a version in better condition" if needed.seconds and not needed.segments else ""
+    return f"It is too short to tell whether it is marked. That would take about {amount}{cleaner}."
+
+
+def _strangers(trace: "Trace") -> str:
+    """How a copy can be missing from the records."""
+    if not trace.works:
+        return "The list of codewords may be incomplete."
+    said = (
+        "The copy may have been made from a backup or another copy of this vault: trace it there."
+    )
+    if any(work.is_stream for work in trace.works):
+        said += (
+            " Or its viewer was issued from an export, and is not yet merged: leaktrace vault merge"
+        )
+    return said

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from leaktrace._native import VERSION
+from leaktrace.bounds import odds
 from leaktrace.charts import check_plot_path
 from leaktrace.errors import InputError
 from leaktrace.vault.files import check_new, new_file
@@ -33,7 +34,7 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"odds": wording.odds, "when": _when, "fact": _fact}
+    environment.filters |= {"odds": odds, "when": _when, "fact": _fact}
     page = environment.get_template("report.html").render(
         traces=traces,
         version=VERSION,
