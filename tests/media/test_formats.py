@@ -3,6 +3,7 @@
 import io
 
 import imagecodecs
+import jpeglib
 import numpy as np
 import pytest
 import tifffile
@@ -83,6 +84,19 @@ def test_a_logo_whose_ink_is_nowhere_solid(tmp_path, register):
         flat = Image.alpha_composite(Image.new("RGBA", logo.size, colour), work.image(2))
         assert work.open_leak(flat, format="PNG").rank([work.plan.descriptor], limit=1)
         assert work.accused(flat, format="PNG") == [2]
+
+
+def test_arithmetic_jpeg_gives_copies_that_any_viewer_opens(tmp_path, photo, register, psnr):
+    with jpeglib.version("turbo210"):
+        file = jpeglib.from_spatial(np.array(photo))
+        file.write_spatial(str(tmp_path / "a.jpg"), qt=96, flags=["+ARITH_CODE"])
+    data = (path := tmp_path / "a.jpg").read_bytes()
+    # Pillow hands its decoder 64 kB at a time, unless it is told otherwise.
+    assert b"\xff\xc9" in data[:300]
+    assert len(data) > 1 << 16
+    work = register(path)
+    assert psnr(work.image(3), imagecodecs.jpeg8_decode(data)) > 45
+    assert work.accused(work.copy(3)) == [3]
 
 
 def test_ycck_jpeg(tmp_path, small, register):

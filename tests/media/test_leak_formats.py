@@ -70,6 +70,7 @@ def interlaced_png(image):
 # What is left of these when they are cut short is a part of the picture.
 IN_ORDER = {
     "jpeg": pillow("jpeg", quality=92),
+    "cmyk jpeg": lambda image: pillow("jpeg", quality=92)(image.convert("CMYK")),
     "lossless jpeg": codec(imagecodecs.jpeg8_encode, lossless=True),
     "12-bit jpeg": codec(imagecodecs.jpeg8_encode, np.uint16(16), level=95, bitspersample=12),
     "png": pillow("png"),

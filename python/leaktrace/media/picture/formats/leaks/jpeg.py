@@ -34,8 +34,9 @@ def read(path: Path, most_pixels: int) -> Raster:
         )
         if length == len(scans) and header.end is not None:
             return raster
-        # Where data is missing, libjpeg gives the middle grey.
-        return without_fill(raster, 128 if raster.pixels.dtype == np.uint8 else 1 << 15)
+        # Where data is missing, libjpeg gives the middle level. Pillow then inverts inks.
+        middle = 1 << (8 * raster.pixels.itemsize - 1)
+        return without_fill(raster, middle - raster.inked)
 
     # libjpeg gives up at a broken table or a stray marker, so the file is cut off before it.
     markers = [found.start() for found in _MARKER.finditer(scans, 2)]
