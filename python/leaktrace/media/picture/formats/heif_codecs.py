@@ -15,7 +15,7 @@ from leaktrace.media.picture.formats.heif_items import Item, with_inputs
 from leaktrace.media.picture.formats.raster import Pixels, with_channel_axis
 from leaktrace.media.protocol import UnreadableFileError
 
-# High, since a codec takes a faint mark for noise. Copies are about twice the usual size.
+# High, since a codec takes a faint mark for noise. Copies are two to four times the usual size.
 _HEVC_QUALITY, _AV1_QUALITY = 76, 94
 # Phones decode large pictures in hardware, and only in tiles such as they write themselves.
 _HEVC_TILE, _LARGEST_UNTILED = 512, 2048
