@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
-import numpy as np
 from PIL import JpegImagePlugin
 
 from leaktrace.media.picture.formats import jpeg, metadata
