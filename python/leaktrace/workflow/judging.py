@@ -42,8 +42,10 @@ def explain(result: Trace, verdict: Verdict, codes: list[Codebook], identify: Id
         other_scores=np.sort(np.delete(scores, verdict.accused)),
     )
     if verdict.reason in ("unmarked", "too-short"):
-        needed = more_needed(result.leaks, verdict.shortfall)
-        return replace(result, outcome="inconclusive" if needed else "no-mark", more_needed=needed)
+        # The decoder knows only the positions. The scale of a medium's symbols can say more.
+        if needed := more_needed(result.leaks, verdict.shortfall):
+            return replace(result, outcome="inconclusive", more_needed=needed)
+        return replace(result, outcome="no-mark", decoder_reason="unmarked")
     if not verdict.attacks:
         return result
     colluders, spread = verdict.colluders, result.works and all(map(_is_spread, result.works))

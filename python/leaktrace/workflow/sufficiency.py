@@ -9,11 +9,14 @@ import numpy as np
 from leaktrace.media import Reading, medium_for
 from leaktrace.tracing.presence import Shortfall, shortfall
 from leaktrace.vault import Work
+from leaktrace.workflow.stream.registering import positions_in
 from leaktrace.workflow.verdicts import Evidence, MoreNeeded, Trace
 
 # What a symbol reads as in a lightly edited copy, by medium. Knowing this scale, values that are
 # far larger can be told for noise: a second of sound has a value at every position, and no more.
 _GAINS = {"picture": 0.27, "video": 0.18, "stream": 0.18, "audio": 0.7}
+# Of the gain. Even at CRF 44, a marked segment reads as about three times this.
+_BLANK = 0.05
 # A crop with fewer pixels than this often goes unrecognised, however well it is marked.
 _RECOGNISED_PIXELS = 150**2
 # No such crop is in a file this large, so large pictures need not be decoded again.
@@ -23,15 +26,16 @@ _MOST_SMALL_BYTES = 2**20
 def more_needed(leaks: Sequence[Evidence], by_length: Shortfall | None) -> MoreNeeded | None:
     """What the work that lacks most would need. `by_length` is the decoder's own figure."""
     works = {leak.work.id: leak.work for leak in leaks if leak.work}
+    if by_length and not works:
+        return MoreNeeded(by_length.factor, positions=by_length.positions)
     needs = []
     for work in works.values():
-        readings = [leak.reading for leak in leaks if leak.work == work and leak.reading]
-        lacking = _shortfall(work, readings) if readings else by_length
-        if lacking:
-            needs.append(_in_units(lacking, work, readings))
-    if by_length and not needs:
-        return MoreNeeded(by_length.factor, positions=by_length.positions)
-    return max(needs, key=lambda need: need.factor, default=None)
+        if readings := [leak.reading for leak in leaks if leak.work == work and leak.reading]:
+            needs.append(_needed_of(work, readings))
+        elif by_length:  # Another detector read it, at a scale of its own.
+            unit = "segments" if work.is_stream else "positions"
+            needs.append(MoreNeeded(by_length.factor, **{unit: by_length.positions}))
+    return max(filter(None, needs), key=lambda need: need.factor, default=None)
 
 
 def unrecognised(result: Trace) -> Trace:
@@ -52,18 +56,20 @@ def _pixels_if_tiny(leak: Evidence) -> int | None:
     return pixels if pixels < _RECOGNISED_PIXELS else None
 
 
-def _shortfall(work: Work, readings: Sequence[Reading]) -> Shortfall | None:
+def _needed_of(work: Work, readings: Sequence[Reading]) -> MoreNeeded | None:
     soft = np.ma.masked_invalid([reading.soft for reading in readings]).mean(axis=0)
-    return shortfall(work.biases, soft.filled(np.nan), _GAINS.get(work.marking.medium))
-
-
-def _in_units(lacking: Shortfall, work: Work, readings: Sequence[Reading]) -> MoreNeeded:
+    gain = _GAINS.get(work.marking.medium)
+    if not (lacking := shortfall(work.biases, soft.filled(np.nan), gain)):
+        return None
     if work.is_stream:
-        segment_seconds = work.marking.parameters.get("epoch")
-        seconds = segment_seconds and math.ceil(lacking.positions * segment_seconds)
-        return MoreNeeded(lacking.factor, segments=lacking.positions, seconds=seconds)
-    if not readings:
-        return MoreNeeded(lacking.factor, positions=lacking.positions)
+        unread = max(0, positions_in(work.marking) - int(soft.count()))
+        # A short stream has too few symbols to lean, even whole. But its master still shows for
+        # what it is, since it differs from the original by far less than any variant does.
+        if gain and soft.count() > unread and np.sqrt(np.mean(soft**2)) < _BLANK * gain:
+            return None
+        segments = min(lacking.positions, unread)
+        seconds = math.ceil(segments * work.marking.parameters["epoch"])
+        return MoreNeeded(lacking.factor, segments=segments, seconds=seconds)
     lasted = sum(each.end - each.start for reading in readings for each in reading.stretches)
     if lasted and math.isfinite(lacking.factor):
         return MoreNeeded(lacking.factor, seconds=math.ceil(lasted * (lacking.factor - 1)))

@@ -65,7 +65,7 @@ class MoreNeeded:
     positions: int | None = None
     """Of a code that another detector reads."""
     segments: int | None = None
-    """Of a stream."""
+    """Of a stream. For a recording of one, it is no more than the rest of the stream."""
     seconds: int | None = None
 
     def to_dict(self) -> dict[str, Any]:

@@ -123,6 +123,8 @@ def strength(snr_db: float) -> str:
 
 
 def _too_little(needed: "MoreNeeded") -> str:
+    if needed.segments == 0:
+        return "It is too short to tell whether it is marked, although it is the whole stream."
     more = [
         f"{number:,} more {unit}{'s' * (number != 1)}"
         for number, unit in (
