@@ -17,9 +17,8 @@ from video_edits import HALF, leak
 
 import leaktrace as lt
 from leaktrace.media.video.embedding import Embedder, marked
-from leaktrace.media.video.encoding import Form
+from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.frames import Film, plane_of
-from leaktrace.media.video.marking import Opening, copying
 from leaktrace.media.video.pattern import pattern_of
 from leaktrace.vault import Work
 from leaktrace.workflow.search import marked_work
@@ -57,10 +56,11 @@ def faintness(vault: lt.Vault, work: Work) -> str:
     """Of the mark before encoding: its PSNR in luma, and its change from frame to frame."""
     codeword = vault.codebook(work, vault.holders(work)[:1]).codewords([0])
     embedder = Embedder(pattern_of(marked_work(vault, work)), codeword)
+    form = Opening.of(vault.original(work)).form
     errors, steps, shifts, before = [], [], [], None
     with Film(vault.original(work)) as film:
         for frame in film.frames():
-            form, marks = Form.like(film, frame.picture), embedder.marks(frame)
+            marks = embedder.marks(frame)
             plain = plane_of(form.fresh(frame.picture), 0).astype(np.float32)
             for picture in marked(frame, marks, form):
                 change = plane_of(picture, 0) - plain

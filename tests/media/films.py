@@ -6,7 +6,16 @@ import av
 import cv2
 import numpy as np
 
+import leaktrace as lt
+
 WIDTH, HEIGHT, RATE = 256, 192, 10
+_OPTIONS = {
+    **{name: {"qmax": "3"} for name in ("mpeg1video", "mpeg2video", "mpeg4", "mjpeg", "flv")},
+    **{
+        name: {"deadline": "realtime", "cpu-used": "8", "b": "1M"}
+        for name in ("libvpx", "libvpx-vp9")
+    },
+}
 
 
 def texture(seed, width, height):
@@ -37,21 +46,34 @@ def scene(seed, seconds, *, pan=0, actors=3, size=(WIDTH, HEIGHT)):
 
 
 def write(
-    path, frames, *, crf=14, rate=RATE, codec="libx264", pixels="yuv420p", times=None, tune=None
+    path,
+    frames,
+    *,
+    crf=14,
+    rate=RATE,
+    codec="libx264",
+    pixels="yuv420p",
+    times=None,
+    tune=None,
+    muxer=None,
+    tick=Fraction(1, 1000),
 ):
     """`tune` may change the container and its video track before anything is written."""
     frames = list(frames)
-    with av.open(path, "w") as container:
+    with av.open(path, "w", muxer) as container:
         options = {"crf": str(crf), "preset": "superfast", "x265-params": "log-level=none"}
-        track = container.add_stream(codec, rate, options if codec.startswith("libx") else {})
+        track = container.add_stream(
+            codec, rate, options if codec.startswith("libx") else _OPTIONS.get(codec, {})
+        )
         track.height, track.width = frames[0].shape[:2]
         track.pix_fmt, track.thread_count = pixels, 1
-        track.time_base = track.codec_context.time_base = Fraction(1, 1000)
+        track.time_base = track.codec_context.time_base = tick
         packets = tune(container, track) if tune else None
         for number, rgb in enumerate(frames):
-            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
-            picture.pts = round(1000 * (times[number] if times else number / rate))
-            picture.time_base = Fraction(1, 1000)
+            layout = "rgba" if rgb.shape[2] == 4 else "rgb24"
+            picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), layout)
+            picture.pts = round((times[number] if times else number / rate) / tick)
+            picture.time_base = tick
             container.mux(track.encode(picture))
         container.mux(track.encode(None))
         container.mux(packets or [])
@@ -61,3 +83,26 @@ def write(
 def read(path):
     with av.open(path) as container:
         return [picture.to_ndarray(format="rgb24") for picture in container.decode(video=0)]
+
+
+def sound(codec, seconds, rate=48_000):
+    """A `tune` that adds a tone."""
+
+    def tune(container, video):
+        track = container.add_stream(codec, rate, layout="mono")
+        wave = 0.3 * np.sin(0.1 * np.arange(round(seconds * rate), dtype=np.float32))[None]
+        block = av.AudioFrame.from_ndarray(wave, "fltp", "mono")
+        block.sample_rate, block.pts = rate, 0
+        return [*track.encode(block), *track.encode(None)]
+
+    return tune
+
+
+def mark(original, names=("Ana",)):
+    """Into folders beside the original."""
+    home = original.parent
+    return lt.mark(original, names, home / "out", vault=home / "vault", threads=1)
+
+
+def named_by(leak, home):
+    return [each.recipient.name for each in lt.trace(leak, vault=home / "vault", threads=1).accused]

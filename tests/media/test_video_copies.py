@@ -19,6 +19,7 @@ from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Frame, plane_of
 from leaktrace.media.video.pattern import Layout, Pattern
+from leaktrace.workflow import staging
 
 HDR = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
 
@@ -207,10 +208,10 @@ def two_tracks(container, video):
 
 REFUSED = {
     "cut.mkv": (truncated, "truncated"),
-    "cut.mp4": (truncated, "damaged"),
+    "cut.mp4": (truncated, "index (the moov box) is missing"),
     "holed.mp4": (overwritten, "damaged"),
     "holed.mkv": (overwritten, "damaged"),
-    "a.avi": (lambda path: films.write(path, films.scene(1, 1), codec="mpeg4"), "MP4, MOV or MKV"),
+    "a.flv": (lambda path: films.write(path, films.scene(1, 1)), "Flash Video"),
     "black.mp4": (lambda path: films.write(path, np.zeros((9, 96, 96, 3), np.uint8)), "blank"),
     "tiny.mp4": (lambda path: films.write(path, films.scene(1, 1, size=(48, 32))), "needs 64"),
     "two.mkv": (lambda path: films.write(path, films.scene(1, 1), tune=two_tracks), "second video"),
@@ -264,22 +265,20 @@ def test_a_long_last_still_keeps_its_length_and_its_strength(mark, tmp_path):
     assert result.works[0].work.marking.snr_db > -20
 
 
-@pytest.mark.parametrize("room", [0, 50_000])
-def test_a_full_disk_is_not_blamed_on_the_film(tmp_path, room):
-    class Full(io.BytesIO):
+def test_a_full_disk_gives_one_error_that_names_the_folder(mark, tmp_path, monkeypatch, capfd):
+    class Full(io.FileIO):
         def write(self, data):
-            if self.tell() + len(data) > room:
+            if self.tell() + len(data) > 9_000:
                 raise OSError(errno.ENOSPC, "No space left on device")
             return super().write(data)
 
-    original, videos = (
-        films.write(tmp_path / "a.mp4", films.scene(1, 20)),
-        media.medium_named("video"),
-    )
-    plan = videos.plan(original)
-    biases = np.full(plan.length, 0.5)
-    work = media.MarkedWork(
-        original, lt.Key.from_seed(0), plan.marker_version, plan.parameters, biases
-    )
-    with pytest.raises(OSError, match="No space"):
-        videos.open_marker(work).write_copies(np.ones((1, plan.length), np.uint8), [Full()])
+    monkeypatch.setattr(staging, "durable_file", lambda path: io.BufferedRandom(Full(path, "x+")))
+    for suffix in ("mp4", "mkv", "ts"):
+        original = films.write(
+            tmp_path / f"a.{suffix}", films.scene(len(suffix) + ord(suffix[1]), 3)
+        )
+        with pytest.raises(OSError, match="No space") as caught:
+            mark(original, ["Ana", "Ben"], threads=1)
+        assert caught.value.filename == str(tmp_path / "out")
+        assert not any((tmp_path / "out").iterdir())
+    assert not capfd.readouterr().err

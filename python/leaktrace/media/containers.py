@@ -1,11 +1,11 @@
 """Opening video and audio files with PyAV, and writing others like them."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, cast
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -18,19 +18,27 @@ MOST_HOURS = 12
 
 # Playlists and scripts are left out: FFmpeg would fetch whatever a suspect file told it to.
 _DEMUXERS = (
-    "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flac,flv,h264,hevc,matroska,mov,mp3,mpeg,mpegts,"
-    "mpegvideo,mxf,ogg,w64,wav,wv,yuv4mpegpipe"
+    "aac,ac3,aiff,amr,ape,asf,avi,caf,eac3,flac,flv,gif,h264,hevc,ivf,m4v,matroska,mov,mp3,"
+    "mpeg,mpegts,mpegvideo,mxf,ogg,w64,wav,wv,yuv4mpegpipe"
 )
 # FFmpeg gives others, such as EPERM and EIO, for damage.
-_SYSTEM_FAULTS = (errno.ENOSPC, errno.EFBIG, errno.ENOMEM, errno.EACCES, errno.ENOENT, errno.EMFILE)
+_SYSTEM_FAULTS = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.ENOMEM,
+    errno.EACCES,
+    errno.ENOENT,
+    errno.EMFILE,
+)
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, **options: str) -> InputContainer:
     """Call it, and use the result, within `decoding`."""
     container = av.open(
         f"file:{path}",
         "r",
-        container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"},
+        container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file", **options},
         metadata_errors="surrogateescape",
     )
     try:
@@ -52,6 +60,11 @@ def clock_may_jump(container: InputContainer) -> bool:
     return Flags.ts_discont in Flags(container.format.flags)
 
 
+def is_system_fault(error: av.FFmpegError) -> bool:
+    """Such as a full disk, which is not the file's fault."""
+    return error.errno in _SYSTEM_FAULTS
+
+
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
     """Turn what FFmpeg raises into one of our errors, with the file's name."""
@@ -59,8 +72,8 @@ def decoding(path: Path) -> Iterator[None]:
         try:
             yield
         except av.FFmpegError as error:
-            if error.errno in _SYSTEM_FAULTS:
-                raise  # the system's fault, such as a full disk, not the file's
+            if is_system_fault(error):
+                raise
             detail = "" if error.errno == errno.EPERM else f" ({error.strerror})"
             raise UnreadableFileError(f"it is damaged or truncated{detail}") from error
 
@@ -84,6 +97,24 @@ def main_stream(container: InputContainer, kind: Literal["video", "audio"]) -> S
     return max(tracks, key=lambda s: bool(s.disposition & Disposition.default), default=None)
 
 
+def open_with_every_track(path: Path) -> InputContainer:
+    """As `open_container`, for one who will copy the tracks.
+
+    An MPEG stream has no list of tracks at its start, and a disc's subtitles may begin after many
+    minutes. PyAV passes over any that it did not meet on opening, so these are read through once.
+    """
+    container = open_container(path)
+    if not clock_may_jump(container):
+        return container
+    container.close()
+    everything = str(2**62)
+    container = open_container(
+        path, probesize=everything, analyzeduration=everything, scan_all_pmts="1", fflags="nobuffer"
+    )
+    container.seek(0, unsupported_byte_offset=True)
+    return container
+
+
 def kinds_in(path: Path) -> set[str]:
     """Which of "video" and "audio" a file holds: neither, if FFmpeg does not know it."""
     with naming(path):
@@ -103,13 +134,46 @@ def covers_in(path: Path) -> dict[int, bytes]:
         return {each.stream.index: bytes(each) for each in packets if each.stream in tracks}
 
 
+class _FailingOnce:
+    """A file for FFmpeg to write to, which reports its first failure and then does nothing.
+
+    A muxer writes and seeks many times in one call. PyAV holds one exception until the call ends,
+    and prints a traceback for each further one.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._failed = file, False
+
+    def write(self, data: bytes) -> int:
+        return self._tried(lambda: self._file.write(data), len(data))
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._tried(lambda: self._file.seek(offset, whence), offset)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def _tried(self, call: Callable[[], int], after_failure: int) -> int:
+        if self._failed:
+            return after_failure
+        try:
+            return call()
+        except OSError:
+            self._failed = True
+            raise
+
+
 @contextmanager
 def writing(
     destination: BinaryIO, muxer: str, options: dict[str, str] | None = None
 ) -> Iterator[OutputContainer]:
     """A new container. A failure, such as a full disk, is not hidden by another in closing it."""
+    file = cast(BinaryIO, _FailingOnce(destination))
     container = av.open(
-        destination, "w", muxer, container_options=options, metadata_errors="surrogateescape"
+        file, "w", muxer, container_options=options, metadata_errors="surrogateescape"
     )
     try:
         yield container

@@ -1,8 +1,9 @@
 """Sharing the writing of a work's copies among threads."""
 
-from collections.abc import Callable, Generator
+import errno
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from threading import Event
@@ -19,6 +20,7 @@ from leaktrace.vault.files import durable_file, file_sha256, partial_path
 _BATCHES_AHEAD = 64
 # A commit waits for the disk several times, so each records all the copies of this many seconds.
 _ROUND_SECONDS = 0.25
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Staged(NamedTuple):
@@ -30,7 +32,10 @@ class Staged(NamedTuple):
 def stage_copies(
     marker: Marker, code: Codebook, folder: Path, threads: int, written: Callable[[float], None]
 ) -> Generator[list[Staged], None, None]:
-    """Write every user's copy under a passing name. Yields those finished in each round."""
+    """Write every user's copy under a passing name. Yields those finished in each round.
+
+    `folder` is a hidden one inside the output folder.
+    """
     affordable = psutil.virtual_memory().available // 2 // max(marker.bytes_per_call, 1)
     workers = max(1, min(threads, affordable, code.users))
     # As many batches for each worker, so that none is left to finish alone.
@@ -46,7 +51,7 @@ def stage_copies(
             under_way[users[0]] = share * len(users)
 
         paths = [partial_path(folder) for _ in users]
-        with ExitStack() as stack:
+        with _naming_the_output(folder), ExitStack() as stack:
             files = [stack.enter_context(durable_file(path)) for path in paths]
             marker.write_copies(code.codewords(users), files, threads // workers, advance)
         return [Staged(u, path, file_sha256(path)) for u, path in zip(users, paths, strict=True)]
@@ -70,3 +75,15 @@ def stage_copies(
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _naming_the_output(folder: Path) -> Iterator[None]:
+    """A failed write names no file, or a hidden one that will be gone when the user looks."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM or not Path(error.filename or folder).is_relative_to(folder):
+            raise
+        advice = "Finished copies are kept: make room for the rest, and mark again"
+        raise OSError(error.errno, f"{error.strerror}. {advice}", str(folder.parent)) from error

@@ -4,14 +4,25 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media import containers
-from leaktrace.media.picture import formats
+from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.picture.insets import Canvas
 from leaktrace.media.picture.view import View, open_view
-from leaktrace.media.protocol import Advance, Leak, MarkedWork, MarkPlan, Reading, unwatched
+from leaktrace.media.protocol import (
+    Advance,
+    Leak,
+    MarkedWork,
+    MarkPlan,
+    Reading,
+    UnreadableFileError,
+    naming,
+    unwatched,
+)
 from leaktrace.media.video import planning, reuse
-from leaktrace.media.video.footage import Recording, Screenshot
-from leaktrace.media.video.leak import VideoLeak
-from leaktrace.media.video.marking import VideoMarker
+from leaktrace.media.video.footage import Recording, Screenshot, footage_in
+from leaktrace.media.video.formats import gif, is_heif_still, lacks_index
+from leaktrace.media.video.formats.omissions import omissions
+from leaktrace.media.video.leak import TracksLeak, VideoLeak
+from leaktrace.media.video.marking import GifMarker, VideoMarker
 from leaktrace.media.visual import PartFinder, VisualMedium
 
 
@@ -19,21 +30,25 @@ class Videos(VisualMedium):
     name = "video"
 
     def recognises(self, path: Path) -> bool:
-        return "video" in containers.kinds_in(path)
+        return _moves(path)
 
     def may_show(self, path: Path) -> bool:
-        return formats.format_of(path) is not None or "video" in containers.kinds_in(path)
+        return picture_formats.format_of(path) is not None or _moves(path)
 
     def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
         return planning.plan(original, advance)
 
-    def open_marker(self, work: MarkedWork) -> VideoMarker:
-        return VideoMarker(work)
+    def open_marker(self, work: MarkedWork) -> VideoMarker | GifMarker:
+        return GifMarker(work) if gif.is_gif(work.original) else VideoMarker(work)
 
-    def open_leak(self, path: Path, advance: Advance = unwatched) -> VideoLeak:
-        if formats.format_of(path):
+    def open_leak(self, path: Path, advance: Advance = unwatched) -> VideoLeak | TracksLeak:
+        if picture_formats.format_of(path) and not _moves(path):
             return self.open_still(open_view(path))
-        return VideoLeak(Recording(path, advance))
+        footage = footage_in(path, advance)
+        return VideoLeak(footage[0]) if len(footage) == 1 else TracksLeak(footage)
+
+    def omissions(self, original: Path) -> list[str]:
+        return [] if gif.is_gif(original) else omissions(original)
 
     def covers(self, original: Path) -> list[bytes]:
         return list(containers.covers_in(original).values())
@@ -52,7 +67,7 @@ class Videos(VisualMedium):
         read: Collection[int],
     ) -> Iterator[tuple[int, Leak]]:
         if read:  # Otherwise ranking has looked at every moment already.
-            leak = self.open_leak(original)
+            leak = VideoLeak(Recording(original, unwatched))
             yield from ((n, leak) for n in leak.anywhere(descriptors) if n not in read)
         for number, part in reuse.films_on(canvases, descriptors, read):
             yield number, self.open_still(part)
@@ -62,6 +77,22 @@ class Videos(VisualMedium):
             return reuse.frames_shown(original, against_it, reading) if against_it else ()
 
         return parts
+
+
+def _moves(path: Path) -> bool:
+    """Whether a file holds video. FFmpeg takes some still pictures for it too."""
+    if gif.is_gif(path):
+        return picture_formats.is_animated_gif(path)
+    if is_heif_still(path):
+        return False
+    kinds = containers.kinds_in(path)
+    if not kinds and lacks_index(path):
+        with naming(path):
+            raise UnreadableFileError(
+                "it is damaged or truncated: its index (the moov box) is missing, as when a"
+                " download or a recording stops early"
+            )
+    return "video" in kinds
 
 
 MEDIUM = Videos()

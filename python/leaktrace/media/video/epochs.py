@@ -9,7 +9,7 @@ from leaktrace.media.picture import geometry
 from leaktrace.media.picture.geometry import Plane
 from leaktrace.media.picture.residual import Host, Residual
 from leaktrace.media.video.frames import Frame
-from leaktrace.media.video.masking import mask_of, samples_of
+from leaktrace.media.video.masking import mask_of, opaque_samples, samples_of
 from leaktrace.media.video.pattern import Layout
 
 
@@ -22,8 +22,15 @@ def detail_of(samples: Plane) -> Plane:
 class Shot:
     """A frame of the original, on a layout's grid."""
 
-    def __init__(self, frame: Frame, layout: Layout) -> None:
+    def __init__(self, frame: Frame, layout: Layout, on_background: bool = False) -> None:
+        """`on_background` says that the leak shows something else through the frame's alpha."""
         self.frame, self.time, self._layout = frame, frame.time, layout
+        self._on_background = on_background
+
+    @cached_property
+    def opaque(self) -> Plane | None:
+        """The samples that a leak must show as they are. Elsewhere it may show any background."""
+        return opaque_samples(self.frame, self._layout) if self._on_background else None
 
     @cached_property
     def samples(self) -> Plane:

@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
+import av
+from av.stream import Disposition
+
 from leaktrace.media import containers
 from leaktrace.media.picture.view import View
-from leaktrace.media.protocol import Advance
-from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
+from leaktrace.media.protocol import Advance, UnreadableFileError, naming
+from leaktrace.media.video.frames import EVERY_CORE, Film, Frame, NoVideoError
 from leaktrace.media.video.index import glimpse_of_whole, is_blank
 from leaktrace.media.video.probes import Probe
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
 _SPOTS = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
+_MOST_TRACKS, _COVER_PIXELS = 64, 4_200_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -50,10 +55,10 @@ class Screenshot:
 class Recording:
     """A damaged one is read as far as it can be."""
 
-    def __init__(self, path: Path, advance: Advance) -> None:
-        self._path, self._advance = path, advance
+    def __init__(self, path: Path, advance: Advance, track: int | None = None) -> None:
+        self._path, self._advance, self._track = path, advance, track
         self._spots: dict[float, Probe | None] = {}
-        with containers.decoding(path), Film(path) as film:
+        with containers.decoding(path), Film(path, track=track) as film:
             film.first_frame()
             self.seconds = film.seconds or film.counted_seconds()
 
@@ -68,7 +73,7 @@ class Recording:
         return map(Probe.of_frame, self.frames(every))
 
     def frames(self, every: float) -> Iterator[Frame]:
-        with containers.decoding(self._path), Film(self._path, EVERY_CORE) as film:
+        with containers.decoding(self._path), Film(self._path, EVERY_CORE, self._track) as film:
             due, count = -math.inf, 0
             for frame in film.frames():
                 if frame.time >= due:
@@ -80,10 +85,42 @@ class Recording:
 
     def at(self, time: float, early: float = 0) -> Probe | None:
         """A key frame is the sharpest and the cheapest, so one up to `early` before will do."""
-        with containers.decoding(self._path), Film(self._path) as film:
-            # What declares no length has no index either, and is decoded from its start.
-            frames = film.frames_from(time) if time and film.seconds else film.frames()
-            for frame in islice((each for each in frames if each.time >= time - early), 50):
-                if not is_blank(glimpse_of_whole(frame.luma)):
-                    return Probe.of_frame(frame)
-        return None
+        with containers.decoding(self._path):
+            # What declares no length has no index either, and damage may have taken one away.
+            with suppress(av.FFmpegError), Film(self._path, track=self._track) as film:
+                if time and film.seconds:
+                    return _first_shown(film.frames_from(time), time - early)
+            with Film(self._path, track=self._track) as film:
+                return _first_shown(film.frames(), time - early)
+
+
+def _first_shown(frames: Iterator[Frame], start: float) -> Probe | None:
+    for frame in islice((each for each in frames if each.time >= start), 50):
+        if not is_blank(glimpse_of_whole(frame.luma)):
+            return Probe.of_frame(frame)
+    return None
+
+
+def footage_in(path: Path, advance: Advance) -> list[Footage]:
+    """Each video track and cover picture that can be decoded, the one that plays first."""
+    with containers.decoding(path), containers.open_container(path) as container:
+        main = containers.main_stream(container, "video")
+        tracks = sorted(container.streams.video, key=lambda track: track is not main)
+        if len(tracks) > _MOST_TRACKS:
+            raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} video tracks")
+        is_cover = {track.index: Disposition.attached_pic in track.disposition for track in tracks}
+    found: list[Footage] = []
+    for number in is_cover:
+        with suppress(NoVideoError):
+            found.append(
+                _cover(path, number) if is_cover[number] else Recording(path, advance, number)
+            )
+    if not any(isinstance(each, Recording) for each in found):
+        with naming(path):
+            raise NoVideoError
+    return found
+
+
+def _cover(path: Path, track: int) -> Screenshot:
+    with containers.decoding(path), Film(path, track=track) as film:
+        return Screenshot(film.first_frame().view(_COVER_PIXELS))

@@ -14,7 +14,9 @@ import av
 import numpy as np
 from av import Packet, VideoFrame
 from av.stream import Stream
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
+from numpy.typing import NDArray
 
 from leaktrace.media import containers
 from leaktrace.media.picture import geometry
@@ -35,9 +37,20 @@ _REORDERED = 4
 _BACK, _AHEAD = 1.0, 10.0
 _LONG_HELD = 0.25
 _USUAL_RATE = Fraction(25)
-_NO_VIDEO = "it has no video that can be decoded"
+# Of 255. Lossy codecs leave an opaque frame a little short of the most.
+_OPAQUE = 250
+# FFmpeg's own decoders of these pass over the transparency.
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+# A demuxer may find its way again after damage, or fail in the same place for ever.
+_MOST_FAILED_READS = 100
+_PROGRESSIVE = 1
 
 OtherTracks = Callable[["Packet[Stream]"], None]
+
+
+class NoVideoError(UnreadableFileError):
+    def __init__(self, message: str = "it has no video that can be decoded") -> None:
+        super().__init__(message)
 
 
 def plane_of(picture: VideoFrame, number: int) -> Pixels:
@@ -50,6 +63,22 @@ def plane_of(picture: VideoFrame, number: int) -> Pixels:
 
 def is_planar_yuv(pixel_format: str) -> bool:
     return pixel_format.startswith("yuv") and not pixel_format.endswith("be")
+
+
+def has_alpha(picture: VideoFrame) -> bool:
+    return picture.format.has_palette or any(each.is_alpha for each in picture.format.components)
+
+
+def is_transparent(picture: VideoFrame) -> bool:
+    """Whether anything shows through it. Many films have an alpha plane that hides nothing."""
+    return has_alpha(picture) and not opaque_pixels(picture).all()
+
+
+def opaque_pixels(picture: VideoFrame) -> NDArray[np.bool_]:
+    """Of a frame that has alpha."""
+    if is_planar_yuv(picture.format.name):
+        return plane_of(picture, 3) >= _OPAQUE << picture.format.components[3].bits - 8
+    return np.asarray(picture.to_ndarray(format="rgba", threads=1)[..., 3] >= _OPAQUE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,24 +120,35 @@ class Frame:
 class Film:
     """Open it, and use it, within `containers.decoding`."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        self.container = containers.open_container(path)
+    def __init__(
+        self, path: Path, threads: int = 1, track: int | None = None, *, to_copy: bool = False
+    ) -> None:
+        """`track` is the number of one to read in place of the one that a player would choose."""
+        opener = containers.open_with_every_track if to_copy else containers.open_container
+        self.container = opener(path)
         try:
-            self.track = _checked(containers.main_stream(self.container, "video"))
+            self.track = _checked(
+                containers.main_stream(self.container, "video")
+                if track is None
+                else self.container.streams[track]
+            )
         except BaseException:
             self.container.close()
             raise
-        self.track.codec_context.thread_type = "AUTO"
-        self.track.codec_context.thread_count = threads
+        self._decoder = _decoder_for(self.track)
+        self._decoder.thread_type = "AUTO"
+        self._decoder.thread_count = threads
         self.time_base = self.track.time_base or Fraction(1, 1000)
         self.rate = self.track.average_rate or self.track.guessed_rate or _USUAL_RATE
-        self.first_stamp = self.track.start_time or 0
+        self.first_stamp = self._reached = self.track.start_time or 0
         self.seconds = containers.seconds_of(self.container)
         """As declared, or 0."""
         if self.seconds and self.track.duration:
             self.seconds = float(self.track.duration * self.time_base)
         self.first_fault: float | None = None
         """The time of the first damage passed, if any."""
+        self.first_jump: float | None = None
+        """The time at which the clock was first found to have been reset, if it was."""
 
     def __enter__(self) -> Self:
         return self
@@ -134,6 +174,8 @@ class Film:
                     and not -_BACK < (known + shift - newest) * tick < ahead
                 ):
                     shift = newest + usual_step - known  # Files were joined, and the clock reset.
+                    if self.first_jump is None:
+                        self.first_jump = self._time_of(newest)
                 newest = newest + usual_step if known is None else known + shift
                 heapq.heappush(stamps, newest)
                 waiting.append(picture)
@@ -145,8 +187,12 @@ class Film:
 
     def first_frame(self) -> Frame:
         if (first := next(self.frames(), None)) is None:
-            raise UnreadableFileError(_NO_VIDEO)
+            raise NoVideoError
+        _check_size(first.picture.width, first.picture.height)
         return first
+
+    def is_interlaced(self, first: VideoFrame) -> bool:
+        return first.interlaced_frame or self.track.codec_context.field_order > _PROGRESSIVE
 
     def frames_from(self, time: float) -> Iterator[Frame]:
         """From a key frame at or before `time`, or else from the first."""
@@ -155,6 +201,7 @@ class Film:
             start = max(time - early, 0)
             stamp = self.first_stamp + int(start / self.time_base) - (0 if start else 2**20)
             self.container.seek(max(stamp, min(self.first_stamp, 0)), stream=self.track)
+            self._decoder.flush_buffers()
             frames = self.frames()
             if (first := next(frames, None)) and (first.time <= time or not start):
                 yield first
@@ -163,7 +210,7 @@ class Film:
 
     def counted_seconds(self) -> float:
         """For a file that declares no length: about how long is the rest, after a few frames."""
-        count = _REORDERED + sum(1 for _ in self.container.demux(self.track))
+        count = _REORDERED + sum(1 for _ in self._packets([self.track]))
         return float(count / self.rate)
 
     def end_of(self, frame: Frame) -> float:
@@ -182,26 +229,67 @@ class Film:
 
     def _pictures(self, other: OtherTracks | None) -> Iterator[VideoFrame]:
         begun = False
-        for packet in self.container.demux(*(self.container.streams if other else [self.track])):
+        for packet in self._packets(list(self.container.streams) if other else [self.track]):
             if other and packet.stream is not self.track:
                 other(packet)
                 continue
             try:
-                pictures = self.track.decode(packet)
+                pictures = self._decoder.decode(packet)
                 damaged = packet.is_corrupt or any(each.is_corrupt for each in pictures)
-            except av.InvalidDataError:
+            except av.FFmpegError as error:
+                if containers.is_system_fault(error):
+                    raise
                 # Players pass over what precedes the first whole frame, as in a file cut short.
                 pictures, damaged = [], begun
-            if damaged and self.first_fault is None:
-                self.first_fault = self._time_of(packet.pts or packet.dts or self.first_stamp)
+            if damaged:
+                self._note_fault()
             begun = begun or bool(pictures)
             yield from pictures
 
+    def _packets(self, tracks: list[Stream]) -> Iterator["Packet[Stream]"]:
+        """Past any damage, as a player reads them. The last is empty, and drains the decoder."""
+        for _ in range(_MOST_FAILED_READS):
+            try:
+                for packet in self.container.demux(tracks):
+                    if packet.stream is self.track:
+                        self._reached = packet.pts or packet.dts or self._reached
+                    yield packet
+            except IndexError:  # PyAV, having drained its tracks, meets one that began late.
+                return
+            except av.FFmpegError as error:
+                if containers.is_system_fault(error):
+                    raise
+                self._note_fault()
+            else:
+                return
+        last = Packet()
+        last.stream = self.track
+        yield last
+
+    def _note_fault(self) -> None:
+        if self.first_fault is None:
+            self.first_fault = self._time_of(self._reached)
+
+
+def _decoder_for(track: VideoStream) -> VideoCodecContext:
+    tags = {name.lower(): value for name, value in track.metadata.items()}
+    own = track.codec_context
+    if tags.get("alpha_mode") != "1" or own.name not in _ALPHA_DECODERS:
+        return own
+    decoder = cast(VideoCodecContext, av.CodecContext.create(_ALPHA_DECODERS[own.name], "r"))
+    for name in ("color_range", "color_primaries", "color_trc", "colorspace"):
+        setattr(decoder, name, getattr(own, name))
+    return decoder
+
 
 def _checked(track: Stream | None) -> VideoStream:
-    if not isinstance(track, VideoStream) or not track.width * track.height:
-        raise UnreadableFileError(_NO_VIDEO)
-    if track.width * track.height > MOST_PIXELS:
-        size = f"{track.width:,} × {track.height:,}"
-        raise UnreadableFileError(f"its frames are {size}, and the limit is 8,192 × 4,320")
+    if not isinstance(track, VideoStream) or track.codec_context is None:
+        raise NoVideoError
+    _check_size(track.width, track.height)  # It is 0 if the first whole frame comes late.
     return track
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        size = f"{width:,} × {height:,}"
+        raise UnreadableFileError(f"its frames are {size}, and the limit is 8,192 × 4,320")

@@ -81,8 +81,13 @@ class Laid:
 
     def misfit(self, shot: Shot) -> float:
         """0 if their detail is the same, and about 1 if it is unrelated."""
-        size = np.linalg.norm(shot.detail * self.framing.compared) * self._size
-        return float(1 - np.vdot(self._detail, shot.detail) / (size + 1e-6))
+        detail, size, compared = self._detail, self._size, self.framing.compared
+        if shot.opaque is not None:
+            compared = compared * _inner(shot.opaque, 2)
+            size = float(np.linalg.norm(detail := detail * compared))
+        size *= float(np.linalg.norm(shot.detail * compared))
+        return float(1 - np.vdot(detail, shot.detail) / (size + 1e-6))
 
     def on(self, shot: Shot) -> Sighting:
-        return Sighting(self.time, shot, self._samples, self.framing.shown)
+        shown = self.framing.shown if shot.opaque is None else self.framing.shown * shot.opaque
+        return Sighting(self.time, shot, self._samples, shown)

@@ -20,6 +20,8 @@ from leaktrace.media.video.pattern import Layout, Pattern, pattern_of
 from leaktrace.media.video.probes import SURE_LIKENESS, Probe
 from leaktrace.media.video.reading import Reader
 from leaktrace.media.video.tracking import Tracker
+from leaktrace.tracing import mark_presence
+from leaktrace.tracing.windows import Windows
 
 _FRAMES_AN_EPOCH, _FRAMES_A_LEAK = 4, 40
 _AMPLE_SECONDS, _LONGEST_STEP = 30, 0.5
@@ -55,6 +57,11 @@ class VideoLeak:
         return [n for n, index in enumerate(indexes) if self._sweep(index) is not None]
 
     def read(self, work: MarkedWork) -> Reading | None:
+        """A transparent film may be laid on a background, or show what its alpha hides."""
+        ways = (False, True) if work.parameters.get("transparent") else (False,)
+        return _plainest([self._read(work, on_background) for on_background in ways], work)
+
+    def _read(self, work: MarkedWork, on_background: bool) -> Reading | None:
         pattern, index = pattern_of(work), Index.from_bytes(work.descriptor)
         layout = pattern.layout
 
@@ -62,7 +69,9 @@ class VideoLeak:
             return _clarity(sighting, pattern, work)
 
         with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
-            locator = Locator(Original(film, index.shape, layout), index, layout, clarity)
+            locator = Locator(
+                Original(film, index.shape, layout, on_background), index, layout, clarity
+            )
             if not (start := locator.place(self._probes(index))):
                 return None
             every = _sampling_step(layout, self._footage.seconds)
@@ -110,6 +119,34 @@ class VideoLeak:
             f"the frame at {clock(frame.time)}",
             stretches.all if lasts else (),
         )
+
+
+class TracksLeak:
+    """A file with several video tracks, or a cover picture. Any of them may show a work."""
+
+    def __init__(self, footage: Sequence[Footage]) -> None:
+        self._tracks = [VideoLeak(each) for each in footage]
+
+    def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
+        found = [each for track in self._tracks for each in track.rank(descriptors, limit)]
+        best: dict[int, Candidate] = {}
+        for each in sorted(found, key=lambda each: -each.likeness):
+            best.setdefault(each.index, each)
+        return list(best.values())[:limit]
+
+    def read(self, work: MarkedWork) -> Reading | None:
+        return _plainest([track.read(work) for track in self._tracks], work)
+
+
+def _plainest(readings: Sequence[Reading | None], work: MarkedWork) -> Reading | None:
+    """The one in which the mark is plainest. No codeword has a part in that choice."""
+
+    def presence(reading: Reading) -> float:
+        whole = mark_presence(work.biases, reading.soft)
+        return Windows(reading.pieces, work.biases).presence(whole)
+
+    found = [reading for reading in readings if reading]
+    return min(found, key=presence) if len(found) > 1 else next(iter(found), None)
 
 
 def _sampling_step(layout: Layout, seconds: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 from leaktrace.media.picture import geometry
 from leaktrace.media.picture.geometry import Plane
 from leaktrace.media.picture.masking import MASKING_EXPONENT, contrast_of
-from leaktrace.media.video.frames import Frame
+from leaktrace.media.video.frames import Frame, has_alpha, opaque_pixels
 from leaktrace.media.video.pattern import Layout
 
 # Tiles of ±1 that are interpolated linearly have this root mean square.
@@ -24,6 +24,14 @@ _BLANK = 0.02
 def samples_of(frame: Frame, layout: Layout) -> Plane:
     to_frame = geometry.stretching(layout.samples, frame.shape)
     return frame.luma.sample(to_frame, layout.samples)
+
+
+def opaque_samples(frame: Frame, layout: Layout) -> Plane | None:
+    """1 where nothing shows through the frame, and 0 elsewhere. None if it has no alpha."""
+    if not has_alpha(frame.picture):
+        return None
+    shares = geometry.resized(opaque_pixels(frame.picture).astype(np.float32), layout.samples)
+    return np.asarray(shares > 0.99, np.float32)
 
 
 def mask_of(samples: Plane, layout: Layout) -> Plane:

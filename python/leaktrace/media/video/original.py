@@ -15,9 +15,10 @@ _NEAR = 4.0
 
 
 class Original:
-    def __init__(self, film: Film, shape: Shape, layout: Layout) -> None:
+    def __init__(self, film: Film, shape: Shape, layout: Layout, on_background: bool) -> None:
+        self._on_background = on_background
         self._film, self._shape, self._layout = film, shape, layout
-        affordable = _KEPT_PIXELS // (film.track.width * film.track.height)
+        affordable = _KEPT_PIXELS // (shape[0] * shape[1])
         self._kept: deque[Shot] = deque(maxlen=max(6, min(_MOST_KEPT, affordable)))
         self._coming: Iterator[Frame] = iter(())
         self._first_time = -float("inf")
@@ -53,5 +54,5 @@ class Original:
         if frame := next(self._coming, None):
             if frame.shape != self._shape:  # Its copies have the first frame's size throughout.
                 frame = Frame(frame.time, frame.picture.reformat(*self._shape[::-1], threads=1))
-            self._kept.append(Shot(frame, self._layout))
+            self._kept.append(Shot(frame, self._layout, self._on_background))
         return frame is not None

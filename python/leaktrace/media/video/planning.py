@@ -5,10 +5,13 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from leaktrace.clock import clock
 from leaktrace.media import containers
-from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
+from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError, naming
+from leaktrace.media.video.encoding import ENCODERS, Form
+from leaktrace.media.video.formats import gif
+from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.frames import Film
-from leaktrace.media.video.marking import Opening, copying
 from leaktrace.media.video.pattern import MARKER_VERSION, Layout
 from leaktrace.media.video.rehearsal import EDIT
 from leaktrace.media.video.survey import Survey, survey
@@ -17,6 +20,7 @@ _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 # More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 2.0
 _TYPICAL_SECONDS = 60
+_GIF_BYTES_A_PIXEL = 1.2
 # A frame at the very start or end of a segment has less of its pattern than this.
 _LEAST_WEIGHT = 0.5
 
@@ -24,18 +28,37 @@ _LEAST_WEIGHT = 0.5
 def plan(original: Path, advance: Advance) -> MarkPlan:
     """For copies that each carry a whole codeword in every frame."""
     # What cannot be copied is refused now, and not after hours of work.
-    with (
-        containers.decoding(original),
-        Film(original) as film,
-        copying(film, Opening.of(original), io.BytesIO(), threads=1),
-    ):
-        pass
+    form = None if gif.is_gif(original) else _try_copy(original)
     found = survey(original, advance)
+    if form is None:
+        gif.check_whole(original)
+    if found.jump is not None:
+        with naming(original):
+            raise UnmarkableError(
+                f"its clock jumps near {clock(found.jump)}, as where recordings were joined:"
+                " save it as MP4 or MKV"
+            )
+    if form and found.transparent:
+        form = _try_copy(original, transparent=True)
+    bytes_a_pixel = ENCODERS[form.encoder].bytes_a_pixel if form else _GIF_BYTES_A_PIXEL
+    pixels = len(found.frame_times) * math.prod(found.index.shape)
+    found = replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
     whole = found.snr * found.seconds
     length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
     edit = EDIT if found.seconds <= _TYPICAL_SECONDS else f"a cut to one minute, {EDIT}"
     snr = found.snr * min(found.seconds, _TYPICAL_SECONDS) / length
-    return _plan(found, found.layout, length, snr, edit)
+    made = _plan(found, found.layout, length, snr, edit)
+    return replace(made, parameters={**made.parameters, "transparent": found.transparent})
+
+
+def _try_copy(original: Path, transparent: bool = False) -> Form:
+    opening = Opening.of(original, transparent)
+    with (
+        containers.decoding(original),
+        Film(original, to_copy=True) as film,
+        copying(film, opening, io.BytesIO(), threads=1),
+    ):
+        return opening.form
 
 
 def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
@@ -44,6 +67,10 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
     A frame's segment is its `Layout.epoch_at`. The length is rounded up to whole bytes.
     """
     found = survey(original, advance)
+    if found.transparent:
+        raise UnmarkableError(
+            f"{original.name} has transparency, which a stream cannot keep: give it a background"
+        )
     layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
     layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1)
     weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())

@@ -9,12 +9,13 @@ import numpy as np
 from av import VideoFrame
 from av.video.codeccontext import VideoCodecContext
 
+from leaktrace.media.picture.geometry import Plane
 from leaktrace.media.picture.rehearsal import REHEARSAL_KEY, total_snr
 from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.epochs import EpochSum, Shot, Sighting
 from leaktrace.media.video.frames import Film, Frame
-from leaktrace.media.video.masking import samples_of
+from leaktrace.media.video.masking import opaque_samples, samples_of
 from leaktrace.media.video.pattern import Layout, Pattern
 from leaktrace.tracing.pieces import Piece
 
@@ -45,6 +46,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
     encoder.options = {"preset": "veryfast", "crf": "28"}
 
     packets, shots = [], dict[int | None, Shot]()
+    opaque = dict[int | None, Plane | None]()
     due = start
     for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
         if frame.time < start:
@@ -52,6 +54,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
         small = Frame(frame.time, half.fresh(frame.picture))
         if frame.time >= due:
             shots[frame.picture.pts], due = Shot(small, layout), frame.time + _EVERY
+            opaque[frame.picture.pts] = opaque_samples(frame, layout)
         for picture in marked(small, embedder.marks(small), half):
             packets += encoder.encode(picture)
     if not shots:
@@ -62,7 +65,8 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
     everywhere, sums = np.ones(layout.samples, np.float32), dict[int, EpochSum]()
     for picture in (each for packet in [*packets, None] for each in decoder.decode(packet)):
         if shot := shots.get(picture.pts):
-            seen = Sighting(shot.time, shot, samples_of(Frame(0, picture), layout), everywhere)
+            shown = everywhere if (part := opaque[picture.pts]) is None else part
+            seen = Sighting(shot.time, shot, samples_of(Frame(0, picture), layout), shown)
             for epoch, weight in layout.weights_at(shot.time).items():
                 sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
     residuals = {epoch: frames.residual() for epoch, frames in sums.items()}

@@ -15,7 +15,7 @@ from leaktrace.media import containers
 from leaktrace.media.picture import geometry
 from leaktrace.media.protocol import Advance, UnmarkableError, UnreadableFileError
 from leaktrace.media.video.encoding import is_high_range
-from leaktrace.media.video.frames import EVERY_CORE, Film, Frame
+from leaktrace.media.video.frames import EVERY_CORE, Film, Frame, is_transparent
 from leaktrace.media.video.index import Index, Indexer
 from leaktrace.media.video.pattern import Layout
 from leaktrace.media.video.rehearsal import rehearse
@@ -43,6 +43,10 @@ class Survey:
     snr: float
     """To expect after the rehearsal's edit, summed over the symbols, for each second."""
     copy_bytes: int
+    transparent: bool
+    """Whether anything shows through any frame."""
+    jump: float | None
+    """A time at which its clock is reset, if it has other tracks that would then be out of step."""
 
 
 def survey(original: Path, advance: Advance) -> Survey:
@@ -60,14 +64,17 @@ def survey(original: Path, advance: Advance) -> Survey:
             first = last = _first_of(film)
         with Film(original, EVERY_CORE) as film:
             indexer, times = Indexer(first), array("d")
+            transparent = False
             for last in film.frames(count):
-                if film.first_fault is not None:
+                if _is_damaged(film):
                     break
+                transparent = transparent or is_transparent(last.picture)
                 indexer.add(last)
                 times.append(last.time)
                 advance(film.share_before(last))
             end = film.end_of(last)
             _check_whole(film, max(other_end, end + float(film.first_stamp * film.time_base)))
+            jump = film.first_jump if other_bytes else None
             index = indexer.finished(end)
             if not len(index.landmark_times):
                 raise UnmarkableError("it is too nearly blank to hide a mark")
@@ -79,7 +86,8 @@ def survey(original: Path, advance: Advance) -> Survey:
             outcomes = [rehearse(film, first.picture, layout, start, end) for start in starts]
     video_bytes = _COPY_GROWTH * end * np.mean([each.bytes for each in outcomes])
     snr = float(np.median([each.snr for each in outcomes]))
-    return Survey(index, layout, end, times, snr, int(video_bytes) + other_bytes + 100_000)
+    copy_bytes = int(video_bytes) + other_bytes + 100_000
+    return Survey(index, layout, end, times, snr, copy_bytes, transparent, jump)
 
 
 def _rehearsals(index: Index, seconds: float) -> int:
@@ -94,8 +102,16 @@ def _first_of(film: Film) -> Frame:
     return first
 
 
+def _is_damaged(film: Film) -> bool:
+    if film.first_fault is None:
+        return False
+    # A broadcast has no end of its own, so its recording stops in the middle of a frame.
+    is_last = 0 < film.seconds < film.first_fault + _EARLY_END
+    return not (is_last and containers.clock_may_jump(film.container))
+
+
 def _check_whole(film: Film, end: float) -> None:
-    if film.first_fault is not None:
+    if film.first_fault is not None and _is_damaged(film):
         raise UnreadableFileError(f"it is damaged or truncated near {clock(film.first_fault)}")
     if end < (declared := containers.seconds_of(film.container)) - _EARLY_END:
         raise UnreadableFileError(f"it is truncated: it ends at {clock(end)} of {clock(declared)}")

@@ -1,0 +1,103 @@
+"""What a film has that its copies will lack, told from its header and its first frame."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from av import VideoFrame
+from av.stream import Disposition, Stream
+
+from leaktrace.media import containers
+from leaktrace.media.video.encoding import ENCODERS
+from leaktrace.media.video.formats.muxing import Opening, is_left_out
+from leaktrace.media.video.frames import Film, has_alpha
+
+# By FFmpeg's name for a frame's side data.
+_SIDE_DATA = {
+    "DOVI_RPU_BUFFER": "its Dolby Vision metadata",
+    "DYNAMIC_HDR_PLUS": "its HDR10+ metadata",
+    "DYNAMIC_HDR_VIVID": "its HDR Vivid metadata",
+    "MASTERING_DISPLAY_METADATA": "its HDR light levels",
+    "CONTENT_LIGHT_LEVEL": "its HDR light levels",
+    "AMBIENT_VIEWING_ENVIRONMENT": "its note of the light in which it is best viewed",
+    "ICC_PROFILE": "its ICC colour profile",
+    "A53_CC": "the closed captions in its picture stream",
+    "STEREO3D": "the flag that says that it is 3D",
+    "SPHERICAL": "the flag that says that it is 360° video",
+    "DISPLAYMATRIX": "the flag that rotates or flips its picture",
+    "AFD": "its active format description, by which televisions crop it",
+    "S12M_TIMECODE": "the timecode in its picture stream",
+    "GOP_TIMECODE": "the timecode in its picture stream",
+}
+# The hours and minutes of MPEG's 25 bits. Every such stream has a timecode, most of them from 0.
+_GOP_START = 0x7FF << 13
+
+
+def omissions(original: Path) -> list[str]:
+    opening = Opening.of(original)
+    with containers.decoding(original), Film(original) as film:
+        lost = [*_of_picture(film, opening), *_of_tracks(film), *opening.extras.lost]
+        sentences = [f"Its copies lack {each}." for each in dict.fromkeys(lost)]
+        return [*_of_codec(film, opening), *sentences]
+
+
+def _of_codec(film: Film, opening: Opening) -> Iterator[str]:
+    """Any copy is encoded again. This is for one that also holds less for each pixel."""
+    before, after = opening.first.format, opening.form.fresh(opening.first).format
+    bits = after.components[0].bits
+    losses = []
+    if bits < before.components[0].bits:
+        losses.append(f"{bits} bits a sample where it has {before.components[0].bits}")
+    if after.chroma_width(4) * after.chroma_height(4) < before.chroma_width(
+        4
+    ) * before.chroma_height(4):
+        losses.append("colour at a lower resolution (4:2:0)")
+    if losses:
+        is_undecided = has_alpha(opening.first) and not opening.form.has_alpha
+        start = "Unless a frame has transparency, its" if is_undecided else "Its"
+        codec = ENCODERS[opening.form.encoder].name
+        yield f"{start} copies are {codec}, with {' and '.join(losses)}."
+
+
+def _of_picture(film: Film, opening: Opening) -> Iterator[str]:
+    encoder = ENCODERS[opening.form.encoder]
+    kept = {*encoder.side_data, *opening.extras.side_data}
+    if opening.format.holds_turns:
+        kept.add("DISPLAYMATRIX")
+    if "stereo_mode" in film.track.metadata:
+        kept.add("STEREO3D")
+    if "timecode" in film.track.metadata | film.container.metadata:
+        kept |= {"S12M_TIMECODE", "GOP_TIMECODE"}
+    if Disposition.multilayer in film.track.disposition and not has_alpha(opening.first):
+        kept.add("STEREO3D")
+        yield "the second eye's view of its spatial video"
+    present = _side_data(opening.first)
+    yield from (what for name, what in _SIDE_DATA.items() if name in present - kept)
+    if film.is_interlaced(opening.first) and not encoder.interlacing:
+        yield "the flag that says that it is interlaced, so motion may look combed"
+
+
+def _side_data(picture: VideoFrame) -> set[str]:
+    return {
+        name
+        for name in _SIDE_DATA
+        if (data := picture.side_data.get(name)) is not None
+        and (name != "GOP_TIMECODE" or memoryview(data).cast("q")[0] & _GOP_START)
+    }
+
+
+def _of_tracks(film: Film) -> Iterator[str]:
+    # The muxer makes one track anew for the chapters, and one for each timecode.
+    has_chapter_track = bool(film.container.chapters())
+    for track in filter(is_left_out, film.container.streams):
+        if has_chapter_track and track.type == "data" and track.name == "bin_data":
+            has_chapter_track = False
+        elif "timecode" not in track.metadata:
+            yield f"its track {track.index}, which holds {_content_of(track)}"
+
+
+def _content_of(track: Stream) -> str:
+    if track.type == "video":
+        return "thumbnails"
+    if track.type == "subtitle":
+        return "subtitles of a kind that cannot be copied, such as teletext"
+    return "data, such as a camera's position or a disc's navigation"
