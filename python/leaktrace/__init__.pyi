@@ -16,6 +16,7 @@ from .tracing.posterior import sample_posterior as sample_posterior
 from .tracing.simulation import Simulation as Simulation
 from .tracing.simulation import simulate as simulate
 from .tracing.verdict import Verdict as Verdict
+from .vault import IdentityError as IdentityError
 from .vault import Recipient as Recipient
 from .vault import Vault as Vault
 from .vault import VaultError as VaultError

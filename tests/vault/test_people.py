@@ -26,13 +26,19 @@ def same_person(vault, first, second, **options):
         (Recipient("Ana", "a@x.org"), Recipient("Ana"), False),
         (Recipient("Ana", "a@x.org"), Recipient("Ana", "b@x.org"), False),
         (Recipient("Ana", "a@x.org"), Recipient("ANA", "A@X.org"), True),
-        (Recipient(email="a@x.org"), Recipient("Ana", "a@x.org"), True),
-        (Recipient("Ana", "a@x.org"), Recipient(email="a@x.org"), True),
-        (Recipient("Ana", id="7"), Recipient("Ana", "a@x.org", "7"), True),
+        (Recipient(email="desk@x.org"), Recipient("Ana", "desk@x.org"), False),
+        (Recipient("Ana", "desk@x.org"), Recipient(email="desk@x.org"), False),
+        (Recipient(email="desk@x.org"), Recipient("Ana", "desk@x.org", "7"), False),
+        (Recipient("", "desk@x.org", "7"), Recipient("Ana", "desk@x.org", "7"), False),
+        (Recipient(email="desk@x.org"), Recipient(email="Desk@x.org"), True),
+        (Recipient("Ana", id="1"), Recipient(email="ben@x.org", id="1"), False),
+        (Recipient(id="1"), Recipient("Ben", id="1"), False),
+        (Recipient("Ana", id="7"), Recipient("Ana", "a@x.org", "7"), False),
+        (Recipient("Ana", id="7"), Recipient("ANA", id="7"), True),
         (Recipient("Ana", "a@x.org"), Recipient("Ana", "a@x.org", "7"), True),
         (Recipient("Ana", "desk@x.org"), Recipient("Ben", "desk@x.org", "7"), False),
         (Recipient("Ana", "desk@x.org", "7"), Recipient("Ben", "desk@x.org", "8"), False),
-        (Recipient("Ana", id="7"), Recipient(id="7"), True),
+        (Recipient("Ana", id="7"), Recipient(id="7"), False),
         (Recipient("Ana", id="7"), Recipient("Ana", id="8"), False),
     ],
 )
@@ -41,22 +47,40 @@ def test_who_counts_as_one_person(vault, first, second, same):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"),
+    ("first", "second", "renamed_is_enough"),
     [
-        (Recipient("Ana", id="1"), Recipient("Ben", id="1")),
-        (Recipient("Ana", "a@x.org", "1"), Recipient("Ana", "b@x.org", "1")),
-        (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org", "1")),
-        (Recipient("Ana", id="1"), Recipient(email="ben@x.org", id="1")),
-        (Recipient(email="ana@x.org", id="1"), Recipient("Ben", id="1")),
-        (Recipient(id="1"), Recipient("Ben", id="1")),
-        (Recipient("Ana", "desk@x.org"), Recipient("Ben", "desk@x.org")),
-        (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org")),
+        (Recipient("Ana", id="1"), Recipient("Ben", id="1"), False),
+        (Recipient("Ana", id="1"), Recipient("Ana Silva", id="1"), False),
+        (Recipient("Ana", "a@x.org", "1"), Recipient("Ben", "b@x.org", "1"), False),
+        (Recipient("Ana", "a@x.org", "1"), Recipient("Ana", "b@x.org", "1"), True),
+        (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org", "1"), True),
+        (Recipient("Ana", "desk@x.org"), Recipient("Ben", "desk@x.org"), True),
+        (Recipient("Ana", "desk@x.org", "1"), Recipient("Ben", "desk@x.org"), True),
     ],
 )
-def test_a_reused_id_or_email_is_refused_unless_declared_a_renaming(vault, first, second):
-    with pytest.raises(lt.InputError, match=r"(id 1|desk@x.org) belongs to .* --renamed"):
-        same_person(vault, first, second)
-    assert same_person(vault, first, second, renamed=True)
+def test_a_clash_is_refused_until_it_is_declared_one_person(
+    vault, first, second, renamed_is_enough
+):
+    with pytest.raises(lt.IdentityError, match=r"(id 1|desk@x.org) belongs to Ana"):
+        same_person(vault, first, second, renamed=not renamed_is_enough)
+    declared = {"renamed": True} if renamed_is_enough else {"same_person": ["1"]}
+    assert same_person(vault, first, second, **declared)
+
+
+def test_one_new_surname_does_not_excuse_a_mailbox_that_changed_hands(vault):
+    vault.enrol([Recipient("Ana", "a@x.org"), Recipient("Ben", "desk@x.org")])
+    later = [Recipient("Ana Silva", "a@x.org"), Recipient("Cai", "desk@x.org")]
+    for renamed, expected in (False, later), (True, later[1:]):
+        with pytest.raises(lt.IdentityError) as refusal:
+            vault.enrol(later, renamed=renamed)
+        assert [clash.entry for clash in refusal.value.clashes] == expected
+
+
+def test_a_declaration_joins_an_address_to_a_name_and_must_mean_one_entry(vault):
+    address, ana = Recipient(email="a@x.org"), Recipient("Ana", "a@x.org")
+    with pytest.raises(lt.InputError, match="0 of the recipients"):
+        same_person(vault, address, ana, same_person=["b@x.org"])
+    assert same_person(vault, address, ana, same_person=["A@x.org"])
 
 
 def test_every_name_that_held_a_codeword_is_kept(vault):
@@ -67,7 +91,7 @@ def test_every_name_that_held_a_codeword_is_kept(vault):
 
 def test_one_list_cannot_give_one_person_two_entries(vault):
     with pytest.raises(lt.InputError, match="would get the same copy"):
-        vault.enrol([Recipient("Ana", "a@x.org", "7"), Recipient("Ben", "a@x.org")])
+        vault.enrol([Recipient("Ana", "a@x.org", "7"), Recipient("Ana", "a@x.org")])
 
 
 def test_namesakes_get_folders_that_no_file_system_confuses(vault):

@@ -76,8 +76,8 @@ def test_all_is_owner_only(vault, tmp_path):
 
 
 def test_a_newer_format_is_refused(vault):
-    execute(vault, "PRAGMA user_version = 2")
-    with pytest.raises(lt.VaultError, match=r"format 2.*upgrade"):
+    execute(vault, "PRAGMA user_version = 99")
+    with pytest.raises(lt.VaultError, match=r"format 99.*upgrade"):
         lt.Vault(vault.path)
 
 

@@ -88,6 +88,7 @@ def check_and_resume(names=NAMES):
     assert {copy.path: copy.sha256 for copy in result.copies if not copy.new} == survivors
     assert {path.name for path in Path("out").iterdir()} == {*names, "deliveries.csv"}
     assert len(list(Path("vault/originals").iterdir())) == 1
+    assert not list(Path("vault").glob("*partial*"))
     shutil.rmtree("out"), shutil.rmtree("vault")
     return len(survivors)
 

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from leaktrace.cli.identity import SamePersonOption
 from leaktrace.cli.options import (
+    EncodingOption,
     JsonOption,
     RecipientsOption,
     RenamedOption,
@@ -22,6 +24,7 @@ def codewords(
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv or .npy file.")],
     to: ToOption = None,
     recipients: RecipientsOption = None,
+    encoding: EncodingOption = None,
     length: Annotated[int | None, typer.Option(help="The symbols in a new work's code.")] = None,
     max_colluders: Annotated[
         int | None, typer.Option(help="The coalition that a new code is tuned for. [default: 10]")
@@ -31,6 +34,7 @@ def codewords(
         typer.Option(metavar="FILE", help="Also write the secret biases. Embedders need none."),
     ] = None,
     renamed: RenamedOption = False,
+    same_person: SamePersonOption = None,
     vault: VaultOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -39,13 +43,14 @@ def codewords(
 
     result = export_codewords(
         work,
-        listed_recipients(to, recipients),
+        listed_recipients(to, recipients, encoding),
         out,
         length=length,
         max_colluders=max_colluders,
         biases_out=biases_out,
         vault=vault,
         renamed=renamed,
+        same_person=same_person or (),
         notify=warn,
     )
     files, length = [str(path) for path in result.files], result.work.marking.length

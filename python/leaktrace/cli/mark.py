@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from leaktrace.cli.identity import SamePersonOption
 from leaktrace.cli.options import (
+    EncodingOption,
     JsonOption,
     RecipientsOption,
     RenamedOption,
@@ -19,6 +21,7 @@ from leaktrace.workflow.wording import BACK_UP, counted
 
 if TYPE_CHECKING:
     from leaktrace.workflow.marking import MarkResult
+    from leaktrace.workflow.originals import Refusal
 
 
 def mark(
@@ -28,7 +31,9 @@ def mark(
     ],
     to: ToOption = None,
     recipients: RecipientsOption = None,
+    encoding: EncodingOption = None,
     renamed: RenamedOption = False,
+    same_person: SamePersonOption = None,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -40,7 +45,7 @@ def mark(
     """
     from leaktrace.workflow import marking
 
-    listed = listed_recipients(to, recipients)
+    listed = listed_recipients(to, recipients, encoding)
     with progress_bar("Marking") as progress:
         result = marking.mark(
             files,
@@ -48,21 +53,26 @@ def mark(
             out,
             vault=vault,
             renamed=renamed,
+            same_person=same_person or (),
             threads=threads,
             progress=progress,
             notify=warn,
+            on_refusal=_say_refused,
         )
     if json:
         say_json(result.to_dict())
     elif result.copies:
         _summarise(result, out)
-    for refusal in result.refused:
-        reason = refusal.reason.removeprefix(f"{refusal.path.name}: ")
-        warn(f"refused {refusal.path}: {reason}")
     if any(copy.new for copy in result.copies):
         warn(BACK_UP)
     if result.refused:
+        if result.copies:  # The reasons may have scrolled away.
+            warn(f"Not marked: {', '.join(each.path.name for each in result.refused)}")
         raise typer.Exit(EXIT_ERROR)
+
+
+def _say_refused(refusal: "Refusal") -> None:
+    warn(f"refused {refusal.path}: {refusal.reason.removeprefix(f'{refusal.path.name}: ')}")
 
 
 def _summarise(result: "MarkResult", out: Path) -> None:
@@ -75,6 +85,8 @@ def _summarise(result: "MarkResult", out: Path) -> None:
         else:
             strength = f"a weak mark, which may name nobody after {edit}"
         say(f"{each.work.name}: {counted(each.recipients, 'recipient')}; {strength}")
+        for omission in each.omissions:
+            say(f"  {omission}")
     new = sum(copy.new for copy in result.copies)
     kept = f" ({len(result.copies) - new:,} already there)" if new < len(result.copies) else ""
     say(f"Wrote {counted(new, 'copy', 'copies')} to {out}{kept}. The list is {result.deliveries}")

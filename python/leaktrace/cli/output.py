@@ -3,14 +3,19 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+from leaktrace.cli.identity import explain_clashes
 from leaktrace.errors import Error
 
 EXIT_ERROR = 2
 EXIT_INTERRUPTED = 130
+EXIT_BROKEN_PIPE = 141
+
+_SECONDS_A_LINE = 15
 
 # Control codes and direction overrides in a name could redraw the terminal; a file name that is
 # not valid Unicode holds surrogates, which cannot be printed.
@@ -44,7 +49,11 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def describe(error: BaseException) -> str:
-    """A failure as one line."""
+    """A failure in words, which take one line unless there is a list to give."""
+    from leaktrace.vault import IdentityError
+
+    if isinstance(error, IdentityError):
+        return explain_clashes(error)
     if isinstance(error, Error):
         return str(error)
     if isinstance(error, OSError):
@@ -54,14 +63,14 @@ def describe(error: BaseException) -> str:
         return f"{error.object[:80]!r} is not valid Unicode"
     if isinstance(error, MemoryError):
         return "out of memory"
-    return f"a fault in leaktrace ({type(error).__name__}: {error})"
+    return f"a fault in leaktrace ({type(error).__name__}: {error}); --debug shows where"
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
-    """Yield `progress(done, total)`, which draws a bar if stderr is a terminal."""
+    """Yield `progress(done, total)`, which draws a bar on a terminal and elsewhere prints lines."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield _progress_lines(label)
         return
 
     from rich import progress
@@ -78,6 +87,18 @@ def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
     ) as bar:
         task = bar.add_task(_printable(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _progress_lines(label: str) -> Callable[[float, int], None]:
+    due = time.monotonic() + _SECONDS_A_LINE
+
+    def report(done: float, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_A_LINE
+            warn(f"{label}: {round(done, 1):,g} of {total:,}")
+
+    return report
 
 
 def _printable(text: str) -> str:

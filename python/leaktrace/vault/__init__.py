@@ -1,12 +1,14 @@
 """The key, the originals, and the record of who received which copy."""
 
 from leaktrace.vault.errors import VaultError
+from leaktrace.vault.identity import IdentityError
 from leaktrace.vault.layout import vault_folder
 from leaktrace.vault.people import Person, Recipient
 from leaktrace.vault.records import Issue, Marking, PastTrace, Work
 from leaktrace.vault.store import Vault
 
 __all__ = [
+    "IdentityError",
     "Issue",
     "Marking",
     "PastTrace",

@@ -7,13 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import filelock
-
 from leaktrace.keys import Key
 from leaktrace.vault import layout
-from leaktrace.vault.database import check_format, transaction
+from leaktrace.vault.database import Database
 from leaktrace.vault.errors import VaultError
-from leaktrace.vault.files import OWNER_ONLY, PARTIAL_SUFFIX
+from leaktrace.vault.locks import locked
 from leaktrace.vault.outgoing import check_not_outgoing
 
 
@@ -27,15 +25,18 @@ class Folder:
                 f"there is no vault in {self.path}: `leaktrace mark` makes one, and --vault names"
                 " one that is elsewhere"
             )
+        self.records = Database(self.path / layout.RECORDS)
+        self.records.bring_up_to_date()
         with self._read() as db:
-            check_format(db, self.path)
-            row = db.execute("SELECT key_check, salt, issue_only FROM vault").fetchone()
+            row = db.execute("SELECT key_check, salt, issue_only, copied FROM vault").fetchone()
         if row is None or not isinstance(row["salt"], bytes):
             raise VaultError(f"the records in {self.path} are damaged: restore a backup")
         check = row["key_check"]
         self._salt: bytes = row["salt"]
         self._sound_originals: dict[Path, tuple[int, ...]] = {}
         self.is_issue_only = bool(row["issue_only"])
+        self.copied: str | None = row["copied"]
+        """When this vault was copied from another, if it began as a backup or an export."""
         self._key = None if check is None else layout.read_key(self.path / layout.KEY)
         if self._key is not None and layout.key_check(self._key) != check:
             raise VaultError(f"the key in {self.path} is not the key of its records")
@@ -52,7 +53,8 @@ class Folder:
             check_not_outgoing(folder)
             layout.check_unused(folder)
             layout.make_private_folder(folder)
-            with filelock.FileLock(folder / layout.LOCK, mode=OWNER_ONLY):
+            with locked(folder / layout.LOCK):
+                layout.clear_partial_files(folder)
                 if not cls.exists(folder):
                     layout.initialise(folder)
         return cls(folder)
@@ -68,15 +70,8 @@ class Folder:
     @contextmanager
     def lock(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
         """Be the only one to add originals and write copies. Death releases the lock."""
-        lock = filelock.FileLock(self.path / layout.LOCK, mode=OWNER_ONLY)
-        try:
-            held = lock.acquire(blocking=False)
-        except filelock.Timeout:
-            on_wait()
-            held = lock.acquire()
-        with held:
-            for leftover in (self.path / layout.ORIGINALS).glob(f".*{PARTIAL_SUFFIX}"):
-                leftover.unlink()
+        with locked(self.path / layout.LOCK, on_wait):
+            layout.clear_partial_files(self.path)
             yield
 
     def _main_key(self) -> Key:
@@ -85,7 +80,7 @@ class Folder:
         return self._key
 
     def _read(self) -> AbstractContextManager[sqlite3.Connection]:
-        return transaction(self.path / layout.RECORDS)
+        return self.records.transaction()
 
     def _write(self) -> AbstractContextManager[sqlite3.Connection]:
-        return transaction(self.path / layout.RECORDS, write=True)
+        return self.records.transaction(write=True)

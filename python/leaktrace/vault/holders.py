@@ -1,13 +1,13 @@
 """Who holds a codeword in each work, and which files were written with it."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from leaktrace.errors import InputError
-from leaktrace.vault import layout
 from leaktrace.vault.database import WORK, now
 from leaktrace.vault.folder import Folder
-from leaktrace.vault.people import Person, Recipient, enrol, load_person
+from leaktrace.vault.identity import enrol
+from leaktrace.vault.people import Person, Recipient, load_person
 from leaktrace.vault.records import Issue, Work
 from leaktrace.vault.viewers import Ledger, load_viewing
 
@@ -16,10 +16,16 @@ _ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {_PERSON}
 
 
 class Holders(Folder):
-    def enrol(self, recipients: Sequence[Recipient], *, renamed: bool = False) -> list[Person]:
-        """The person behind each recipient. `renamed` accepts new details for a known one."""
+    def enrol(
+        self,
+        recipients: Sequence[Recipient],
+        *,
+        renamed: bool = False,
+        same_person: Collection[str] = (),
+    ) -> list[Person]:
+        """The person behind each recipient, who is added if new. See `identity.enrol`."""
         with self._write() as db:
-            return enrol(db, recipients, renamed)
+            return enrol(db, recipients, renamed, same_person)
 
     def issue(self, work: Work, people: Iterable[Person]) -> None:
         """Record that these people hold their codeword in a work, before it is used."""
@@ -28,8 +34,9 @@ class Holders(Folder):
         time = now()
         with self._write() as db:
             db.executemany(
-                f"INSERT INTO issues VALUES (NULL, {WORK}, {_PERSON}, ?) ON CONFLICT DO NOTHING",
-                ((work.id, person.identifier, time) for person in people),
+                f"""INSERT INTO issues (work, person, issued, name, email, id)
+                VALUES ({WORK}, {_PERSON}, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
+                ((work.id, p.identifier, time, p.name, p.email, p.id) for p in people),
             )
 
     def first_issued(self) -> dict[bytes, str]:
@@ -76,12 +83,12 @@ class Holders(Folder):
 
     def ledger(self, work: Work) -> Ledger:
         """Where a stream's viewers are recorded."""
-        return Ledger(self.path / layout.RECORDS, self._salt, work)
+        return Ledger(self.records, self._salt, work)
 
     def record_copies(self, work: Work, hashes: Iterable[tuple[Person, str]]) -> None:
         with self._write() as db:
             db.executemany(
-                f"INSERT INTO copies VALUES ({_ISSUE}, ?) ON CONFLICT DO NOTHING",
+                f"INSERT INTO copies (issue, sha256) VALUES ({_ISSUE}, ?) ON CONFLICT DO NOTHING",
                 ((work.id, person.identifier, sha256) for person, sha256 in hashes),
             )
 
@@ -94,7 +101,7 @@ class Holders(Folder):
 
     def record_delivery_list(self, sha256: str) -> None:
         with self._write() as db:
-            db.execute("INSERT OR IGNORE INTO delivery_lists VALUES (?)", (sha256,))
+            db.execute("INSERT OR IGNORE INTO delivery_lists (sha256) VALUES (?)", (sha256,))
 
     def wrote_delivery_list(self, sha256: str) -> bool:
         with self._read() as db:
@@ -103,8 +110,10 @@ class Holders(Folder):
 
 
 def _load_issue(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
-    query = f"SELECT * FROM issues WHERE number = {_ISSUE}"
+    query = f"""SELECT number, person, issued, name, email, id, name_in_doubt FROM issues
+        WHERE number = {_ISSUE}"""
     if not (row := db.execute(query, (work.id, identifier)).fetchone()):
         return None
     hashes = db.execute("SELECT sha256 FROM copies WHERE issue = ?", (row["number"],)).fetchall()
-    return Issue(load_person(db, row["person"]), row["issued"], tuple(h for (h,) in hashes))
+    person = load_person(db, row["person"]).listed_as(row["name"], row["email"], row["id"])
+    return Issue(person, row["issued"], tuple(h for (h,) in hashes), bool(row["name_in_doubt"]))

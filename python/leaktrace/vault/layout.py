@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from leaktrace.keys import Key
-from leaktrace.vault.database import connect, start_records
+from leaktrace.vault.database import Database
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.files import (
     LITTER,
@@ -62,18 +62,24 @@ def initialise(folder: Path) -> None:
     """Write the key, then the records, whose presence makes the folder a vault."""
     if not (folder / KEY).exists():
         write_key(folder / KEY, Key.generate())
-    with new_records(folder) as path, connect(path) as db:
-        start_records(db, key_check(read_key(folder / KEY)), secrets.token_bytes(32))
-        db.execute("COMMIT")
+    with new_records(folder) as records:
+        records.initialise(key_check(read_key(folder / KEY)), secrets.token_bytes(32))
+
+
+def clear_partial_files(folder: Path) -> None:
+    """Remove what a killed command left. Hold the lock."""
+    for place in (folder, folder / ORIGINALS):
+        for leftover in place.glob(f".*{PARTIAL_SUFFIX}*"):
+            leftover.unlink()
 
 
 @contextmanager
-def new_records(folder: Path) -> Iterator[Path]:
+def new_records(folder: Path) -> Iterator[Database]:
     """An empty file that becomes the folder's records when the block ends."""
     partial = partial_path(folder)
     partial.touch(OWNER_ONLY, exist_ok=False)
     try:
-        yield partial
+        yield Database(partial)
         publish(partial, folder / RECORDS)
         sync_folder(folder)
     finally:

@@ -66,9 +66,12 @@ class Issue:
     """One person's codeword in one work. It is recorded before any copy is written."""
 
     person: Person
+    """With the name, email and id under which they were listed at the time."""
     issued: str
     copy_hashes: tuple[str, ...]
     """The SHA-256 of each file written with it: one, unless an encoder has changed."""
+    name_in_doubt: bool = False
+    """Whether the person's name lists several, since release 0.1.0 did not note which it was."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,13 @@ class PastTrace:
     false_accusation: float
     outcome: str
     accused: tuple[bytes, ...] = field(repr=False)
+
+
+WORK_COLUMNS = (
+    "id, name, sha256, medium, marker_version, parameters, max_colluders, snr_db, typical_edit,"
+    " copy_bytes, registered, seal, biases"
+)
+"""Those that `load_work` reads."""
 
 
 def load_work(row: sqlite3.Row) -> Work:
@@ -119,7 +129,8 @@ def store_work(db: sqlite3.Connection, work: Work, descriptor: bytes) -> None:
         "registered": work.registered,
         "seal": work.seal,
         "biases": work.biases.astype("<f8").tobytes(),
+        "last_issue": db.execute("SELECT coalesce(max(number), 0) FROM issues").fetchone()[0],
     }
     query = f"INSERT INTO works ({', '.join(values)}) VALUES (:{', :'.join(values)})"
     row = db.execute(query, values).lastrowid, hashlib.sha256(descriptor).hexdigest(), descriptor
-    db.execute("INSERT INTO descriptors VALUES (?, ?, ?)", row)
+    db.execute("INSERT INTO descriptors (work, sha256, descriptor) VALUES (?, ?, ?)", row)

@@ -20,7 +20,9 @@ class Vault(Works, Holders):
         facts = trace.traced, trace.leak_sha256, trace.false_accusation, trace.outcome
         with self._write() as db:
             db.execute(
-                f"INSERT INTO traces VALUES (NULL, {WORK}, ?, ?, ?, ?, ?)",
+                f"""INSERT INTO traces
+                (work, traced, leak_sha256, false_accusation, outcome, accused)
+                VALUES ({WORK}, ?, ?, ?, ?, ?)""",
                 (work.id, *facts, b"".join(trace.accused)),
             )
 

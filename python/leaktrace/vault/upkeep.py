@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from leaktrace.errors import InputError
 from leaktrace.outputs import real_path
 from leaktrace.vault import layout
-from leaktrace.vault.database import connect, start_records, transaction, uri_of
+from leaktrace.vault.database import Database, has_sound_wal, now
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.outgoing import check_not_outgoing
-from leaktrace.vault.records import Work, load_work
+from leaktrace.vault.records import WORK_COLUMNS, Work, load_work
 from leaktrace.vault.viewers import identifier_of
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {
 
 
 def verify(vault: "Vault") -> list[str]:
-    if problems := _record_problems(vault.path / layout.RECORDS):
+    if problems := _record_problems(vault.records):
         return problems
     vault = type(vault)(vault.path)  # This one has taken no original on trust yet.
     for work in vault.works():
@@ -52,9 +52,11 @@ def verify(vault: "Vault") -> list[str]:
 
 def backup(vault: "Vault", destination: Path) -> Path:
     with _new_vault(vault, destination) as records:
-        with connect(vault.path / layout.RECORDS) as source, connect(records) as copy:
+        with vault.records.connect() as source, records.connect() as copy:
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # So that it opens on a read-only disk.
+            # A backup of a backup knows no more than the first.
+            copy.execute("UPDATE vault SET copied = coalesce(copied, ?)", (now(),))
         if not vault.is_export:
             layout.write_key(destination / layout.KEY, layout.read_key(vault.path / layout.KEY))
         _copy_works(vault, records, destination, with_keys=vault.is_export)
@@ -67,15 +69,20 @@ def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only:
         raise InputError(f"{other.name} is not a stream, so it has no viewers to issue")
     with _new_vault(vault, destination) as records:
         # Rows are copied into an empty file: a pruned copy would keep others' names in free pages.
-        with connect(records) as db:
-            db.execute("ATTACH ? AS source", (uri_of(vault.path / layout.RECORDS),))
-            start_records(db, None, _salt(db, "source"), issue_only=issue_only)
+        with vault.records.transaction() as db:
+            records.initialise(None, _salt(db), issue_only=issue_only)
+        with records.connect() as db:
+            db.execute("ATTACH ? AS source", (vault.records.uri,))
+            db.execute("BEGIN")
+            db.execute("UPDATE main.vault SET copied = ?", (vault.copied or now(),))
             db.execute("CREATE TEMP TABLE chosen (id TEXT)")
-            db.executemany("INSERT INTO chosen VALUES (?)", [(work.id,) for work in works])
+            db.executemany("INSERT INTO chosen (id) VALUES (?)", [(work.id,) for work in works])
             for table, wanted in (_ROWS_FOR_ISSUING if issue_only else _ROWS_FOR_TRACING).items():
-                db.execute(f"INSERT INTO main.{table} SELECT * FROM source.{table} WHERE {wanted}")
+                names = ", ".join(row["name"] for row in db.execute(f"PRAGMA table_info({table})"))
+                rows = f"SELECT {names} FROM source.{table} WHERE {wanted}"
+                db.execute(f"INSERT INTO main.{table} ({names}) {rows}")
             db.execute("COMMIT")
-            if issue_only:
+            if issue_only and has_sound_wal():
                 # One wait for the disk a viewer, and readers hold nobody up. Other vaults do
                 # without, as a write-ahead log cannot be read from a read-only disk.
                 db.execute("PRAGMA main.journal_mode = WAL")
@@ -86,7 +93,7 @@ def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only:
 def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
     if real_path(other.path) == real_path(vault.path):
         raise InputError(f"{other.path} is this vault: name an export or a backup of it")
-    if problems := _record_problems(other.path / layout.RECORDS):
+    if problems := _record_problems(other.records):
         raise VaultError(f"{other.path}: {problems[0]}")
     if not (streams := [work for work in other.works() if work.is_stream]):
         raise InputError(f"{other.path} holds no stream, and only a stream's viewers are merged")
@@ -102,12 +109,12 @@ def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
     return merged
 
 
-def _salt(db: sqlite3.Connection, schema: str = "main") -> bytes:
-    return bytes(db.execute(f"SELECT salt FROM {schema}.vault").fetchone()[0])
+def _salt(db: sqlite3.Connection) -> bytes:
+    return bytes(db.execute("SELECT salt FROM vault").fetchone()[0])
 
 
 @contextmanager
-def _new_vault(vault: "Vault", folder: Path) -> Iterator[Path]:
+def _new_vault(vault: "Vault", folder: Path) -> Iterator[Database]:
     """The records come last, so that a folder left by a kill is never taken for a whole vault."""
     if real_path(folder).is_relative_to(real_path(vault.path)):
         raise InputError(f"{folder} is inside the vault: choose a folder elsewhere")
@@ -130,13 +137,13 @@ def _new_vault(vault: "Vault", folder: Path) -> Iterator[Path]:
         raise
 
 
-def _copy_works(vault: "Vault", records: Path, folder: Path, *, with_keys: bool) -> None:
+def _copy_works(vault: "Vault", records: Database, folder: Path, *, with_keys: bool) -> None:
     """Copy what the new records list. Damage is refused, so a finished copy is a sound one."""
     if problems := _record_problems(records):
         raise VaultError(problems[0])
-    with transaction(records) as db:
+    with records.transaction() as db:
         (issue_only,) = db.execute("SELECT issue_only FROM vault").fetchone()
-        for work in map(load_work, db.execute("SELECT * FROM works")):
+        for work in map(load_work, db.execute(f"SELECT {WORK_COLUMNS} FROM works")):
             key = vault.work_key(work)
             if work.sha256 and not issue_only:
                 layout.store_original(folder, vault.original(work), work.sha256)
@@ -145,8 +152,8 @@ def _copy_works(vault: "Vault", records: Path, folder: Path, *, with_keys: bool)
                 layout.write_key(folder / layout.WORK_KEYS / work.id, key)
 
 
-def _record_problems(records: Path) -> list[str]:
-    with transaction(records) as db:
+def _record_problems(records: Database) -> list[str]:
+    with records.transaction() as db:
         found = [text for (text,) in db.execute("PRAGMA integrity_check") if text != "ok"]
         broken = {row["table"] for row in db.execute("PRAGMA foreign_key_check")}
         query = "SELECT name, d.sha256, descriptor FROM works JOIN descriptors d ON work = number"

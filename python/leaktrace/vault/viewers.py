@@ -12,19 +12,11 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 
 from leaktrace.errors import InputError
-from leaktrace.vault.database import (
-    IDENTIFIER_BYTES,
-    WORK,
-    now,
-    open_records,
-    reporting,
-    transaction,
-)
+from leaktrace.vault.database import IDENTIFIER_BYTES, WORK, Database, now
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.people import MAX_TEXT, Person
 from leaktrace.vault.records import Issue, Work
@@ -33,7 +25,7 @@ _NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 # Web servers wait while these are written.
 _ROWS_A_COMMIT = 50_000
 # It is formatted with the work's number. The earliest time stays.
-_RECORD = """INSERT INTO viewers VALUES ({}, ?, ?, ?)
+_RECORD = """INSERT INTO viewers (work, identifier, id, issued) VALUES ({}, ?, ?, ?)
     ON CONFLICT (work, identifier)
     DO UPDATE SET issued = excluded.issued WHERE excluded.issued < issued"""
 
@@ -65,14 +57,14 @@ def load_viewing(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue
 class Ledger:
     """Records the viewers of one work. Threads, processes and forked children may share it."""
 
-    def __init__(self, records: Path, salt: bytes, work: Work) -> None:
+    def __init__(self, records: Database, salt: bytes, work: Work) -> None:
         if not work.is_stream:
             raise InputError(
                 f"{work.name} is not a stream: `stream package` or `register` adds one"
             )
         self._records, self._salt = records, salt
-        self._file = records.stat()
-        with transaction(records) as db:
+        self._file = records.path.stat()
+        with records.transaction() as db:
             (self._work,) = db.execute(f"SELECT {WORK}", (work.id,)).fetchone()
         self._db: sqlite3.Connection | None = None
         self._turn = threading.Lock()
@@ -85,6 +77,7 @@ class Ledger:
         with self._connection() as db:
             query = "SELECT 1 FROM viewers WHERE work = ? AND identifier = ?"
             if not db.execute(query, (self._work, identifier)).fetchall():
+                self._records.check_writable()
                 db.execute(_RECORD.format(self._work), (identifier, viewer, now()))
         return identifier
 
@@ -103,7 +96,7 @@ class Ledger:
                 keys, [viewers[at] for at in batch], [times[at] for at in batch], strict=True
             )
             span = self._work, min(keys), max(keys)
-            with transaction(self._records, write=True) as db:
+            with self._records.transaction(write=True) as db:
                 new -= db.execute(count, span).fetchone()[0]
                 db.executemany(_RECORD.format(self._work), rows)
                 new += db.execute(count, span).fetchone()[0]
@@ -121,11 +114,12 @@ class Ledger:
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         """It is kept open, since opening would take longer than all the rest."""
-        with self._turn, reporting(self._records):
-            if not (self._records.exists() and os.path.samestat(self._file, self._records.stat())):
-                raise VaultError(f"{self._records} has been removed or replaced: open it again")
+        with self._turn, self._records.reporting():
+            path = self._records.path
+            if not (path.exists() and os.path.samestat(self._file, path.stat())):
+                raise VaultError(f"{path} has been removed or replaced: open it again")
             if self._db is None:
-                self._db = open_records(self._records)
+                self._db = self._records.open()
                 # Making and removing a journal for each viewer would take longer than the rest.
                 if self._db.execute("PRAGMA journal_mode").fetchall()[0][0] != "wal":
                     self._db.execute("PRAGMA journal_mode = PERSIST").fetchall()

@@ -15,7 +15,15 @@ from leaktrace.vault.database import WORK, now
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.files import file_sha256
 from leaktrace.vault.folder import Folder
-from leaktrace.vault.records import EXTERNAL, STREAM, Marking, Work, load_work, store_work
+from leaktrace.vault.records import (
+    EXTERNAL,
+    STREAM,
+    WORK_COLUMNS,
+    Marking,
+    Work,
+    load_work,
+    store_work,
+)
 
 MAX_COLLUDERS = 10
 """The coalition that a new work's biases are tuned for. The bound holds for any size."""
@@ -26,9 +34,10 @@ BRING_HOME = "viewers issued from an export are tested only after `leaktrace vau
 _CODE_BYTES = 460 * 10**6
 # A picture's descriptor is smaller, and a film's takes megabytes.
 _SMALL_BYTES = 1 << 17
-# When a work may first have left. A stream's viewers may be on record in an export alone.
-_FIRST_OUT = f"""(CASE medium WHEN '{STREAM}' THEN registered
-    ELSE (SELECT min(issued) FROM issues WHERE issues.work = works.number) END)"""
+# The number of a work's first issue, or NULL if nobody has it. A stream counts as out from the
+# start, since its viewers may be on record in an export alone.
+_FIRST_OUT = f"""(CASE medium WHEN '{STREAM}' THEN 0
+    ELSE (SELECT min(number) FROM issues WHERE issues.work = works.number) END)"""
 
 
 class _Descriptors(Mapping[str, bytes]):
@@ -101,7 +110,7 @@ class Works(Folder):
     def works_made_after(self, work: Work) -> dict[str, str]:
         """The media of the works that could hold a copy of this one, by id, the largest first."""
         query = f"""SELECT id, medium FROM works WHERE number > {WORK} AND sha256 IS NOT NULL
-            AND registered >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?)
+            AND last_issue >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?)
             ORDER BY copy_bytes DESC, number"""
         with self._read() as db:
             return dict(db.execute(query, (work.id, work.id)).fetchall())
@@ -169,7 +178,8 @@ class Works(Folder):
     def record_package(self, work: Work, description: str) -> None:
         """Remember how a stream was encoded, for its viewers' playlists."""
         with self._write() as db:
-            db.execute(f"INSERT INTO packages VALUES (NULL, {WORK}, ?)", (work.id, description))
+            query = f"INSERT INTO packages (work, description) VALUES ({WORK}, ?)"
+            db.execute(query, (work.id, description))
 
     def packages(self, work: Work) -> list[str]:
         """The descriptions that `record_package` took, earliest first."""
@@ -213,9 +223,9 @@ class Works(Folder):
         return work
 
     def _works(self, condition: str, value: object) -> list[Work]:
+        query = f"SELECT {WORK_COLUMNS} FROM works WHERE {condition} ORDER BY number"
         with self._read() as db:
-            rows = db.execute(f"SELECT * FROM works WHERE {condition} ORDER BY number", (value,))
-            return [load_work(row) for row in rows]
+            return [load_work(row) for row in db.execute(query, (value,))]
 
 
 def _checked(work_id: str, descriptor: object, sha256: str) -> bytes:

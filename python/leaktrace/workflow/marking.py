@@ -1,7 +1,7 @@
 """`mark`: from originals and recipients to a folder of copies for each."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
@@ -34,6 +34,8 @@ class Protection:
     """Everyone who has received it, in this run or before."""
     colluders: int
     """The most who may mix their copies, with 90% of them still named after the typical edit."""
+    omissions: list[str]
+    """What the original has and its copies lack."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class MarkResult:
                     "length": each.work.marking.length,
                     "withstands_colluders": each.colluders,
                     "after": each.work.marking.typical_edit,
+                    "omissions": each.omissions,
                 }
                 for each in self.works
             ],
@@ -90,16 +93,22 @@ def mark(
     *,
     vault: Vault | AnyPath | None = None,
     renamed: bool = False,
+    same_person: Collection[str] = (),
     threads: int | None = None,
     progress: Progress = lambda done, total: None,
     notify: Callable[[str], None] = lambda message: None,
+    on_refusal: Callable[[Refusal], None] = lambda refusal: None,
 ) -> MarkResult:
     """Write `out/<recipient>/<file name>` for each file and recipient, and `out/deliveries.csv`.
 
-    A file that cannot be marked is listed in the result's `refused`, and the rest go ahead.
-    Repeating a call finishes what is missing. The vault is made if there is none. `renamed`
-    accepts a known id or email with other details. `progress` counts the files checked, and then
-    the copies; `notify` gets messages for the user.
+    A file that cannot be marked is listed in the result's `refused`, and passed to `on_refusal` at
+    once, and the rest go ahead. Repeating a call finishes what is missing. The vault is made if
+    there is none. `progress` counts the files checked, and then the copies; `notify` gets messages
+    for the user.
+
+    An entry that contradicts whoever has its id or email raises `IdentityError`. `same_person`
+    gives the id or email of each such entry that is the same person, and `renamed` says so of all
+    those that plainly have only a new surname or email.
     """
     paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
     wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
@@ -109,28 +118,37 @@ def mark(
     if existing and existing.is_export:
         raise VaultError(f"{home} is an export: mark with the vault that it came from")
 
-    originals, refused = survey(paths, existing, progress)
+    refused: list[Refusal] = []
+
+    def refuse(refusal: Refusal) -> None:
+        refused.append(refusal)
+        on_refusal(refusal)
+
+    originals = survey(paths, existing, progress, refuse)
     if not originals:
         return MarkResult([], refused, [], None, home)
     store = existing or Vault.create(home)
     if not existing:
         notify(new_vault(home))
     with store.lock(lambda: notify(WAITING)):
-        people = enrol(store, wanted, renamed, notify)
+        people = enrol(store, wanted, renamed, same_person, notify)
         outbox = Outbox(out, store)
+        outbox.check_folders(people)
         jobs = []
         for original in originals:
-            with refusing(original.path, refused):
+            with refusing(original.path, refuse):
                 jobs.append(_plan_job(original, people, store, outbox))
         if not jobs:
             return MarkResult([], refused, [], None, home)
         _check_space(jobs, home, out)
         with outbox.open():
-            copies = _run(jobs, store, outbox, threads, progress, refused)
+            copies = _run(jobs, store, outbox, threads, progress, refuse)
             copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
             deliveries = outbox.list_deliveries(copies) if copies else None
     works = {copy.work.id: copy.work for copy in copies}.values()
-    return MarkResult(copies, refused, _protections(store, works), deliveries, home)
+    omissions = {each.sha256: each.omissions for each in originals}
+    protections = [_protection(store, work, omissions[work.sha256 or ""]) for work in works]
+    return MarkResult(copies, refused, protections, deliveries, home)
 
 
 def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
@@ -156,7 +174,7 @@ def _run(
     outbox: Outbox,
     threads: int,
     progress: Progress,
-    refused: list[Refusal],
+    refuse: Callable[[Refusal], None],
 ) -> list[Copy]:
     total = sum(len(job.finished) + len(job.waiting) for job in jobs)
     done = sum(len(job.finished) for job in jobs)
@@ -175,21 +193,18 @@ def _run(
         copies += job.finished
         if job.waiting:
             writing = outbox.write(work, job.original.path.name, job.waiting, threads, advance)
-            with refusing(job.original.path, refused), closing(writing):
+            with refusing(job.original.path, refuse), closing(writing):
                 copies.extend(writing)
             done += len(job.waiting)
     return copies
 
 
-def _protections(vault: Vault, works: Iterable[Work]) -> list[Protection]:
-    protections = []
-    for work in works:
-        users, marking = vault.holder_count(work), work.marking
-        # A short list would cap the figure, and lists grow. Rounding lets stills share a plan.
-        snr_db = math.floor(2 * marking.snr_db) / 2
-        colluders = _withstood(max(users, 100), marking.length, snr_db, work.max_colluders)
-        protections.append(Protection(work, users, colluders))
-    return protections
+def _protection(vault: Vault, work: Work, omissions: list[str]) -> Protection:
+    users, marking = vault.holder_count(work), work.marking
+    # A short list would cap the figure, and lists grow. Rounding lets stills share a plan.
+    snr_db = math.floor(2 * marking.snr_db) / 2
+    colluders = _withstood(max(users, 100), marking.length, snr_db, work.max_colluders)
+    return Protection(work, users, colluders, omissions)
 
 
 @lru_cache

@@ -1,6 +1,6 @@
 """Deciding which of the given files can be marked, before anything is written."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ class Original:
     marking: Marking
     descriptor: bytes | None
     """None if the vault has this work already."""
+    omissions: list[str]
 
 
 @dataclass(frozen=True)
@@ -38,33 +39,35 @@ class Refusal:
 
 
 @contextmanager
-def refusing(path: Path, refused: list[Refusal]) -> Iterator[None]:
+def refusing(path: Path, refuse: Callable[[Refusal], None]) -> Iterator[None]:
     """Note a file's fault and go on to the next."""
     try:
         yield
     except InputError as error:
-        refused.append(Refusal(path, str(error)))
+        refuse(Refusal(path, str(error)))
 
 
 def survey(
-    paths: Iterable[Path], vault: Vault | None, progress: Progress
-) -> tuple[list[Original], list[Refusal]]:
-    """Sort files, and those directly inside folders, into the markable and the refused."""
+    paths: Iterable[Path],
+    vault: Vault | None,
+    progress: Progress,
+    refuse: Callable[[Refusal], None],
+) -> list[Original]:
+    """Those that can be marked, of these files and of the files directly inside these folders."""
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
     catalogue = Catalogue(vault) if vault else None
     originals: dict[str, Original] = {}
-    refused: list[Refusal] = []
     for done, path in enumerate(files):
         advance = step_of(progress, done, len(files))
         advance(0)
-        with refusing(path, refused):
+        with refusing(path, refuse):
             if earlier := originals.get(folder_key(path.name)):
                 raise InputError(f"its copies would have the same name as those of {earlier.path}")
             try:
                 originals[folder_key(path.name)] = _examine(path, catalogue, advance)
             except OSError as error:
                 raise InputError(error.strerror or str(error)) from error
-    return list(originals.values()), refused
+    return list(originals.values())
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -82,10 +85,10 @@ def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Origi
     sha256 = file_sha256(path)
     if catalogue:
         if known := catalogue.vault.work_with_hash(sha256, medium.name):
-            return Original(path, sha256, known.marking, None)
+            return Original(path, sha256, known.marking, None, medium.omissions(path))
         check_unmarked(path, sha256, catalogue, advance)
     plan = medium.plan(path, advance)
-    return Original(path, sha256, marking_of(medium, plan), plan.descriptor)
+    return Original(path, sha256, marking_of(medium, plan), plan.descriptor, medium.omissions(path))
 
 
 def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:

@@ -16,6 +16,7 @@ from leaktrace.outputs import real_path
 from leaktrace.tables import read_table, write_table
 from leaktrace.vault import Person, Vault, Work
 from leaktrace.vault.files import durable_file, file_sha256, partial_path, publish
+from leaktrace.vault.folder_names import folder_key
 from leaktrace.vault.outgoing import DELIVERIES, DELIVERY_COLUMNS
 from leaktrace.workflow.search import marked_work
 from leaktrace.workflow.staging import stage_copies
@@ -42,6 +43,31 @@ class Outbox:
         # Unfinished files stay out of the recipients' folders, which may be sent as they are.
         tag = hashlib.sha256(os.fsencode(real_path(vault.path))).hexdigest()[:12]
         self._staging = folder / f".leaktrace-unfinished-{tag}"
+
+    def check_folders(self, people: Sequence[Person]) -> None:
+        """Refuse to add to a folder that holds a copy made for someone else.
+
+        Folders are sent whole. Within one vault each is one person's for good, but another vault,
+        or this one before it was restored from a backup, may have used the same folder name for a
+        namesake. The lists of deliveries show that without hashing every file.
+        """
+        by_folder = {folder_key(person.folder): person for person in people}
+        for path in sorted(self.folder.glob("deliveries*.csv")):
+            listed = _read_deliveries(path)
+            owners = self._vault.owners(sha256 for *_, sha256 in listed)
+            for name, email, where, sha256 in listed:
+                person = by_folder.get(folder_key(where.partition("/")[0]))
+                if not (person and (self.folder / where).exists()):
+                    continue
+                if owner := owners.get(sha256):
+                    is_theirs = owner.identifier == person.identifier
+                else:  # The list gives no ids, so only an email shows that it is the same person.
+                    is_theirs = (name.removeprefix("'"), email) == (person.name, person.email)
+                if not is_theirs:
+                    raise InputError(
+                        f"{self.folder / where} is not on record as a copy for {person}, but would"
+                        " be sent with theirs: choose another folder for the copies"
+                    )
 
     def finished(self, work: Work | None, name: str, people: Sequence[Person]) -> list[Copy]:
         """The copies that are already there. Anything else in a copy's place is refused."""
@@ -114,10 +140,20 @@ class Outbox:
         return not os.path.lexists(path)
 
     def _listed(self, path: Path) -> dict[str, tuple[Person, str]]:
-        hashes = {row.cell(2): row.cell(3) for row in read_table(path).rows[1:]}
+        hashes = {where: sha256 for _, _, where, sha256 in _read_deliveries(path)}
         owners = self._vault.owners(hashes.values())
         return {
             where: (owners[sha256], sha256)
             for where, sha256 in hashes.items()
             if (self.folder / where).exists()
         }
+
+
+def _read_deliveries(path: Path) -> list[tuple[str, ...]]:
+    """Each row's name, email, path and hash. A list that was edited beyond reading has none."""
+    try:
+        table = read_table(path, DELIVERY_COLUMNS)
+        columns = [table.column(name) for name in DELIVERY_COLUMNS]
+    except (InputError, IsADirectoryError):
+        return []
+    return [tuple(map(row.cell, columns)) for row in table.rows]

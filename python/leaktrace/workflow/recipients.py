@@ -1,6 +1,6 @@
 """From the recipients that a command is given to the people in the vault."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from os import PathLike
 
 from leaktrace.errors import InputError
@@ -32,10 +32,14 @@ def as_recipients(recipients: Iterable[Recipient | str]) -> list[Recipient]:
 
 
 def enrol(
-    vault: Vault, recipients: list[Recipient], renamed: bool, notify: Callable[[str], None]
+    vault: Vault,
+    recipients: list[Recipient],
+    renamed: bool,
+    same_person: Collection[str],
+    notify: Callable[[str], None],
 ) -> list[Person]:
     """Find or add each person, and say who was recognised by nothing but a name or an id."""
-    people = vault.enrol(recipients, renamed=renamed)
+    people = vault.enrol(recipients, renamed=renamed, same_person=same_person)
     bare = [
         person
         for person, each in zip(people, recipients, strict=True)

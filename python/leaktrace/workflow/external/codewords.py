@@ -1,7 +1,7 @@
 """`export_codewords`: each recipient's codeword, for another embedder to put in their copy."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -48,6 +48,7 @@ def export_codewords(
     biases_out: AnyPath | None = None,
     vault: Vault | AnyPath | None = None,
     renamed: bool = False,
+    same_person: Collection[str] = (),
     notify: Callable[[str], None] = lambda message: None,
 ) -> Codewords:
     """Issue codewords in a work, and write them to a new .csv or .npy file.
@@ -74,7 +75,7 @@ def export_codewords(
         length = _settle_length(work, known, length, max_colluders)
         if length > _MAX_CSV_LENGTH and not is_npy(out):
             raise InputError(f"a cell holds at most {_MAX_CSV_LENGTH:,} symbols: write a .npy file")
-        people = enrol(store, wanted, renamed, notify)
+        people = enrol(store, wanted, renamed, same_person, notify)
         known = known or store.register_code(work, length, max_colluders or MAX_COLLUDERS)
         store.issue(known, people)
     code = store.codebook(known, [person.identifier for person in people])
