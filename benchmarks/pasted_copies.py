@@ -1,14 +1,17 @@
-"""How often each of the two checks catches a marked copy pasted into a 12-megapixel poster.
+"""How often a copy pasted into a poster gets its recipient named for someone else's leak.
 
-    python benchmarks/pasted_copies.py BACKGROUND.jpg PHOTO.jpg...
+    python benchmarks/pasted_copies.py PHOTO.jpg... [--poster 1600 1200] [--widths 80 170]
 
-Ana's copy of each photo is pasted in at several widths. The poster is then marked for Ben, whatever
-the first check said, and the pasted part of his copy is traced.
+Ana's copy of each photo is pasted into several posters, each made from another photo, at a width
+drawn from a range around the edge of detection. The posters are marked for Ben even if `mark` would
+refuse them. The pasted parts of his copies are then traced, singly and pooled, at several settings,
+with and without the check for reused copies. With --unmarked, the posters show the original
+instead, and Ana's own copy leaks at that size, which shows what the check costs a true accusation.
 """
 
 import argparse
-import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 from unittest import mock
 
@@ -20,52 +23,82 @@ import leaktrace as lt
 from leaktrace.workflow import nesting, originals, tracing
 from leaktrace.workflow.search import Catalogue
 
-POSTER = (4000, 3000)
+SETTINGS = (1e-6, 1e-3, 0.1)
+POSTERS = 4
 
 
-def named(leak, vault):
-    return [each.recipient.name for each in lt.trace(leak, vault=vault, threads=1).accused]
+def anas_bound(leaks, vault):
+    """A bound is the strictest setting that names her, so one lax trace answers for them all."""
+    found = lt.trace(leaks, vault=vault, same_source=True, false_accusation=0.1, threads=1)
+    bounds = [each.false_accusation_bound for each in found.accused if each.recipient.name == "Ana"]
+    return min(bounds, default=1)
 
 
-def trial(background, copy, width, source, folder, rng):
-    vault, poster, leak = (
-        source.backup(folder / "vault"),
-        folder / "poster.jpg",
-        folder / "leak.png",
-    )
-    inset, picture = ImageOps.contain(copy, (width, width)), background.copy()
-    left, top = rng.integers(20, np.subtract(POSTER, inset.size) - 20).tolist()
-    picture.paste(inset, (left, top))
-    picture.save(poster, quality=92)
-    refused = nesting.work_marked_in(poster, Catalogue(vault)) is not None
+def count(counts, kind, leaks, vault):
+    with mock.patch.object(tracing, "examine_later_works", return_value=nesting.LaterWorks()):
+        unchecked = anas_bound(leaks, vault)
+    checked = anas_bound(leaks, vault) if unchecked < 1 else 1
+    counts[kind] += 1
+    for setting in SETTINGS:
+        counts[kind, "without the check", setting] += unchecked <= setting
+        counts[kind, "with the check", setting] += checked <= setting
+
+
+def paste(inset, background, rng):
+    left, top = rng.integers(20, np.subtract(background.size, inset.size) - 20).tolist()
+    poster = background.copy()
+    poster.paste(inset, (left, top))
+    return poster, (left - 10, top - 10, left + inset.width + 10, top + inset.height + 10)
+
+
+def trial(photo, backgrounds, options, folder, rng, counts):
+    vault, original = lt.Vault.create(folder / "vault"), folder / "photo.jpg"
+    ImageOps.contain(Image.open(photo).convert("RGB"), (1000, 1000)).save(original, quality=92)
+    anas = lt.mark(original, ["Ana", "Cy"], folder / "out", vault=vault, threads=1).copies[0]
+    width = round(np.exp(rng.uniform(*np.log(options.widths))))
+    posters, leaks, boxes = [], [], []
+    for number, background in enumerate(backgrounds):
+        size = (width + 3 * number,) * 2
+        background = ImageOps.fit(Image.open(background).convert("RGB"), options.poster)
+        copy = ImageOps.contain(Image.open(anas.path), size)
+        inset = ImageOps.contain(Image.open(original), size) if options.unmarked else copy
+        poster, box = paste(inset, background, rng)
+        posters.append(folder / f"poster-{number}.jpg")
+        leaks.append(folder / f"leak-{number}.png")
+        boxes.append(box)
+        poster.save(posters[-1], quality=92)
+        copy.save(leaks[-1])
+        counts["refused"] += nesting.work_marked_in(posters[-1], Catalogue(vault)) is not None
     with mock.patch.object(originals, "work_marked_in", return_value=None):
-        (bens,) = lt.mark(poster, ["Ben"], folder / "out", vault=vault, threads=1).copies
-    box = left - 10, top - 10, left + inset.width + 10, top + inset.height + 10
-    Image.open(bens.path).crop(box).save(leak)
-    with mock.patch.object(tracing, "find_host", return_value=(None, 0)):
-        unchecked = named(leak, vault)
-    checked = named(leak, vault) if "Ana" in unchecked else unchecked
-    shutil.rmtree(folder)
-    return f"mark refuses: {refused}; trace names {checked}, and without its check {unchecked}"
+        result = lt.mark(posters, ["Ben"], folder / "out", vault=vault, threads=1)
+    assert not result.refused, result.refused
+    for bens, box, leak in zip(result.copies, boxes, leaks, strict=True):
+        if not options.unmarked:
+            Image.open(bens.path).crop(box).save(leak)
+        count(counts, "single", [leak], vault)
+    count(counts, "pooled", leaks, vault)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("background", type=Path)
     parser.add_argument("photos", type=Path, nargs="+")
-    parser.add_argument("--widths", type=int, nargs="+", default=[400, 250, 160])
-    arguments = parser.parse_args()
+    parser.add_argument("--poster", type=int, nargs=2, default=[1600, 1200])
+    parser.add_argument("--widths", type=int, nargs=2, default=[80, 170])
+    parser.add_argument("--pastes", type=int, default=240)
+    parser.add_argument("--unmarked", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
     cv2.setNumThreads(1)
-    rng, background = np.random.default_rng(0), Image.open(arguments.background).resize(POSTER)
-    for photo in arguments.photos:
+    rng, counts = np.random.default_rng(options.seed), Counter()
+    while counts["single"] < options.pastes:
+        photo, *backgrounds = rng.choice(options.photos, 1 + POSTERS, replace=False)
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            vault = lt.Vault.create(folder / "vault")
-            result = lt.mark(photo, ["Ana", "Cy"], folder / "out", vault=vault, threads=1)
-            copy = Image.open(result.copies[0].path)
-            for width in arguments.widths:
-                outcome = trial(background, copy, width, vault, folder / "trial", rng)
-                print(f"{photo.name} at {width} px: {outcome}", flush=True)
+            trial(photo, backgrounds, options, Path(name), rng, counts)
+    print(f"mark refuses {counts['refused']} of {counts['single']} posters. Ana is named:")
+    for kind in "single", "pooled":
+        for check in "without the check", "with the check":
+            named = ", ".join(f"{counts[kind, check, each]} at {each:g}" for each in SETTINGS)
+            print(f"  of {counts[kind]} {kind} traces, {check}: {named}")
 
 
 if __name__ == "__main__":

@@ -72,6 +72,51 @@ def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatc
     assert vault.traces(vault.work("a.npy")) == []
 
 
+@pytest.mark.parametrize("pooled", [1, 4])
+@pytest.mark.parametrize("setting", [1e-6, 0.1])
+def test_no_faint_paste_names_its_recipient(toy, monkeypatch, pooled, setting):
+    """Each poster holds Ana's mark under noise, from far too faint to name her to ample."""
+    lt.mark(toy("a.npy"), ["Ana", "Cy"], "out")
+    miss_when_marking(monkeypatch)
+    random, framed = np.random.default_rng(pooled), 0
+    for trial, noise in enumerate(np.geomspace(2.5, 12, 13) * np.sqrt(pooled)):
+        vault = lt.Vault().backup(f"vault {trial}")
+        posters = [f"poster {trial} {number}.npy" for number in range(pooled)]
+        for name in posters:
+            np.save(name, np.load("out/Ana/a.npy") + random.normal(0, noise, 512))
+        lt.mark(posters, ["Ben"], f"out {trial}", vault=vault)
+        for name in posters:  # Too little of Ben's own mark is left to tell which work leaked.
+            np.save(name, np.load(name) + random.normal(0, noise / 4, 512))
+        options = {"same_source": True, "false_accusation": setting, "threads": 1}
+        framed += "Ana" in named(lt.trace(posters, **options))  # The vault that lacks the posters.
+        assert "Ana" not in named(lt.trace(posters, vault=vault, **options))
+    assert 3 <= framed <= 12
+
+
+def test_a_poster_of_the_unmarked_original_costs_an_accusation_little(toy):
+    lt.mark(toy("a.npy"), ["Ana", "Cy"], "out")
+    lt.mark([toy(f"poster {take}.npy", take=take) for take in range(1, 9)], ["Ben"], "out")
+    (ana,) = lt.trace("out/Ana/a.npy").accused
+    assert (ana.recipient.name, ana.false_accusation_bound < 1e-20) == ("Ana", True)
+
+
+def test_a_backup_or_export_says_what_it_cannot_check(toy):
+    work = lt.mark(toy("a.npy"), ["Ana"], "out").works[0].work
+    assert lt.trace("out/Ana/a.npy").notes == ()
+    for copy in lt.Vault().backup("backup"), lt.Vault().export(work, "export"):
+        (note,) = lt.trace("out/Ana/a.npy", vault=copy).notes
+        assert "for a reused copy of a.npy" in note
+    lt.mark(toy("b.npy", scene=1), ["Ana"], "out", vault="backup")
+    assert lt.trace("out/Ana/b.npy", vault="backup").notes == ()
+
+
+def test_a_wrong_clock_hides_no_later_work(toy, monkeypatch):
+    first = lt.mark(toy("a.npy"), ["Ana"], "out").works[0].work
+    monkeypatch.setattr("leaktrace.vault.works.now", lambda: "2001-01-01T00:00:00.000000Z")
+    second = lt.mark(toy("b.npy", scene=1), ["Ana"], "out").works[0].work
+    assert list(lt.Vault().works_made_after(first)) == [second.id]
+
+
 def test_later_works_left_unexamined_are_counted(photo, run, monkeypatch):
     for name in "camera", "chelsea", "rocket":
         Image.fromarray(getattr(data, name)()[100:260, 100:260]).save(f"{name}.png")

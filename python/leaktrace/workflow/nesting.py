@@ -5,15 +5,19 @@ new original and, since any search can miss, `trace` looks again where it knows 
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from leaktrace.media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
 from leaktrace.media.protocol import Advance, unwatched
 from leaktrace.media.visual import PartFinder, VisualMedium
 from leaktrace.tracing import decode_pooled
+from leaktrace.tracing.pieces import Piece
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
 from leaktrace.workflow.verdicts import Evidence
@@ -32,22 +36,37 @@ class Nesting:
     """The leak against `host`, if it can be read and was chosen without any codeword."""
 
 
+@dataclass(frozen=True)
+class LaterPart:
+    """A part of a later original that looks like a leak, read against the leak's own work."""
+
+    host: Work
+    soft: NDArray[np.float64]
+    pieces: Sequence[Piece]
+
+
+@dataclass(frozen=True)
+class LaterWorks:
+    """What the originals registered after a work hold of it, as far as one leak could show."""
+
+    nesting: Nesting | None = None
+    """A part that is plainly marked. The search ends there."""
+    parts: Sequence[LaterPart] = ()
+    """Those that are not plainly marked, but might be faintly."""
+    unexamined: int = 0
+
+
 def work_marked_in(path: Path, catalogue: Catalogue, advance: Advance = unwatched) -> Work | None:
     """A work whose mark a file carries, in the whole or in a part."""
     matches = _matches_in(path, catalogue, advance)
     return next((each.work for each in matches if _is_marked(each, catalogue.vault)), None)
 
 
-def find_host(
-    leak: Evidence, search: Search, vault: Vault, *, quick: bool
-) -> tuple[Nesting | None, int]:
-    """Look for a later original from which a leak may have had its work's mark.
-
-    Also counts the later works that were left unexamined.
-    """
+def examine_later_works(leak: Evidence, search: Search, vault: Vault, *, quick: bool) -> LaterWorks:
+    """Look for a later original from which a leak may have had its work's mark."""
     inner = leak.work
     if not (inner and leak.reading and (later := vault.works_made_after(inner))):
-        return None, 0
+        return LaterWorks()
     medium = medium_named(inner.marking.medium)
     visual = {
         name: other
@@ -60,16 +79,20 @@ def find_host(
     alike = [work_id for work_id in search.alike if work_id in later]
     unlike = [each for each, name in later.items() if name in unaided and each not in alike]
     examined = unlike[:MOST_UNLIKE_HOSTS] if quick else unlike
+    parts = []
     for host in map(vault.work, alike + examined):
         as_leak = search.leaks.get(host.marking.medium)
         match = read_against(as_leak, host, vault) if as_leak and host.id in alike else None
         finder = finders.get(host.marking.medium)
         for part in _parts(medium, finder, vault.original(host), match):
-            if (found := read_against(part, inner, vault)) and _is_marked(found, vault):
+            if not (found := read_against(part, inner, vault)):
+                continue
+            if _is_marked(found, vault):
                 match = match or (read_against(as_leak, host, vault) if as_leak else None)
                 reading = match.reading if match and found.presence <= CLEARLY_MARKED else None
-                return Nesting(inner, host, reading), 0
-    return None, len(unlike) - len(examined)
+                return LaterWorks(Nesting(inner, host, reading))
+            parts.append(LaterPart(host, found.reading.soft, found.reading.pieces))
+    return LaterWorks(None, parts, len(unlike) - len(examined))
 
 
 def _parts(

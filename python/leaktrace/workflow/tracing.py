@@ -16,12 +16,14 @@ from leaktrace.tracing.decoding import checked_level
 from leaktrace.vault import Vault
 from leaktrace.vault.database import now
 from leaktrace.vault.files import file_sha256
+from leaktrace.workflow.caveats import with_caveats
+from leaktrace.workflow.discounting import discount
 from leaktrace.workflow.judging import explain, identify_holder, record
-from leaktrace.workflow.nesting import find_host
+from leaktrace.workflow.nesting import LaterWorks, examine_later_works
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import Catalogue, Search, check_is_file
 from leaktrace.workflow.timeline import with_turns
-from leaktrace.workflow.verdicts import Evidence, Trace
+from leaktrace.workflow.verdicts import Accused, Evidence, Trace
 
 
 @overload
@@ -121,39 +123,67 @@ def _trace(
             replace(blank, leaks=[*leaks.values()], works_tried=works_tried), vault, threads
         )
 
-    result = judge()
-    leaks = {leak.sha256: leak for leak in result.leaks}
-    unchecked = list(leaks) if result.accused else []
-    changed = False
-    while unchecked:
-        leak = leaks[sha256 := unchecked.pop()]
-        nesting, left = find_host(leak, searches[sha256], vault, quick=quick)
-        if nesting is None:
-            leaks[sha256] = replace(leak, unexamined=left)
-        elif nesting.reading is None:
-            leaks[sha256] = replace(leak, inherited=nesting.inner, host=nesting.host)
-            return record(_withheld(judge()), vault)
-        else:
-            host, changed = nesting.host, True
-            leaks[sha256] = Evidence(leak.path, sha256, host, nesting.reading, nesting.inner, host)
+    later: dict[str, LaterWorks] = {}
+    while (result := judge()).accused:
+        for sha256 in leaks.keys() - later.keys():
+            later[sha256] = examine_later_works(leaks[sha256], searches[sha256], vault, quick=quick)
+        nested = {sha256: each.nesting for sha256, each in later.items() if each.nesting}
+        if not nested or any(nesting.reading is None for nesting in nested.values()):
+            result = _without_reused_marks(result, later, vault)
+            break
+        # These leaks are of the later works, and are judged again by those works' own marks.
+        for sha256, nesting in nested.items():
+            host, path = nesting.host, leaks[sha256].path
+            leaks[sha256] = Evidence(path, sha256, host, nesting.reading, nesting.inner, host)
             tried.add(host.id)
-            unchecked.append(sha256)
-    result = judge() if changed else replace(result, leaks=[*leaks.values()])
-    if changed and not result.accused:
-        result = _withheld(result)
-    return record(result, vault) if result.works else result
+            del later[sha256]
+    if not result.accused and any(leak.inherited for leak in result.leaks):
+        result = _naming_only(result, [])
+    return record(with_caveats(result, vault), vault) if result.works else result
 
 
-def _withheld(result: Trace) -> Trace:
-    """There is a mark, but it may be inherited, and nobody is named."""
-    scores = np.sort(np.concatenate([result.accused_scores, result.other_scores]))
+def _without_reused_marks(result: Trace, later: dict[str, LaterWorks], vault: Vault) -> Trace:
+    """Withhold each name that may have come into the leaks through a later original."""
+    hosts = {sha256: each.nesting.host for sha256, each in later.items() if each.nesting}
+    parts = [(leak, part) for leak in result.leaks for part in later[leak.sha256].parts]
+    named, notes = [] if parts else result.accused, []
+    for accused in result.accused if parts else ():
+        left = discount(accused, result, parts, vault)
+        if left.is_marked:
+            hosts.setdefault(left.leak.sha256, left.part.host)
+        elif left.bound <= result.false_accusation:
+            named.append(replace(accused, false_accusation_bound=left.bound))
+        else:
+            notes.append(
+                f"A name is withheld. The later original {left.part.host.name} shows the same thing"
+                " as the leak, and the mark is too faint to rule out that it came from there."
+            )
+    leaks = [
+        replace(leak, inherited=leak.work, host=hosts[leak.sha256])
+        if leak.sha256 in hosts
+        else replace(leak, unexamined=later[leak.sha256].unexamined)
+        for leak in result.leaks
+    ]
+    result = replace(result, leaks=leaks, notes=(*result.notes, *notes))
+    return _naming_only(result, [] if hosts else named)
+
+
+def _naming_only(result: Trace, named: list[Accused]) -> Trace:
+    """The verdict with only these of its accused. The scores of the others lose their owners."""
+    named = sorted(named, key=lambda each: each.false_accusation_bound)
+    places = {each.user: place for place, each in enumerate(result.accused)}
+    kept, users = [places[each.user] for each in named], {each.user for each in named}
+    others = np.concatenate([np.delete(result.accused_scores, kept), result.other_scores])
     return replace(
         result,
-        outcome="inconclusive",
-        accused=[],
-        leaks=[replace(leak, turns=()) for leak in result.leaks],
-        accused_scores=scores[:0],
-        other_scores=scores,
+        outcome="traced" if named else "inconclusive",
+        accused=named,
+        leaks=[
+            replace(leak, turns=tuple(turn for turn in leak.turns if turn.user in users))
+            for leak in result.leaks
+        ],
+        accused_scores=result.accused_scores[kept],
+        other_scores=np.sort(others),
     )
 
 
