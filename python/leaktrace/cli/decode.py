@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 import typer
 
 from leaktrace.cli.options import (
+    EncodingOption,
     FalseAccusationOption,
     JsonOption,
     SameSourceOption,
     ThreadsOption,
     VaultOption,
 )
-from leaktrace.cli.output import say, say_json
+from leaktrace.cli.output import say, say_json, warn
 from leaktrace.cli.trace import say_verdict
 from leaktrace.errors import InputError
 
@@ -39,6 +40,7 @@ def decode(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE.png", help="Plot the accused against the rest.")
     ] = None,
+    encoding: EncodingOption = None,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -67,6 +69,8 @@ def decode(
         same_source=same_source,
         false_accusation=false_accusation,
         threads=threads,
+        encoding=encoding,
+        notify=warn,
     )
     for result in results:
         if json:

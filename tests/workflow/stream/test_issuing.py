@@ -157,7 +157,7 @@ def test_registering_is_idempotent_and_other_works_take_no_viewers(work, run):
 
 
 def test_a_list_gets_its_codewords_as_csv(work, run):
-    Path("viewers.txt").write_text('ana\nBen Lée\n"Ng, Li"\n', "utf-8")
+    Path("viewers.txt").write_text('viewer\nana\nBen Lée\n"Ng, Li"\n', "utf-8")
     table = run("stream", "issue", "film", "--viewers", "viewers.txt", "--codewords").out
     words = {row["viewer"]: row["codeword"] for row in csv.DictReader(table.splitlines())}
     assert list(words) == ["ana", "Ben Lée", "Ng, Li"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
+from leaktrace.tables import Notify, warn_of
 from leaktrace.tracing import Codebook, decode_many, decode_pooled
 from leaktrace.tracing.soft import ValueKind
 from leaktrace.vault import Person, Vault
@@ -28,8 +29,10 @@ def decode_files(
     same_source: bool = False,
     false_accusation: float = 1e-6,
     threads: int | None = None,
+    encoding: str | None = None,
+    notify: Notify = warn_of,
 ) -> list[Trace]:
-    """A verdict for each .csv or .npy file of symbols or, with `same_source`, one for them all.
+    """A verdict for each table or .npy file of symbols or, with `same_source`, one for them all.
 
     The code is that of a `work` in the vault, or is imported from the files `code` and `biases`.
     """
@@ -42,11 +45,14 @@ def decode_files(
         codebook = store.codebook(known, holders)
         identify = identify_holder(store, [known], holders)
     elif work is None and code is not None and biases is not None:
-        codebook, identify = _imported(Path(code), Path(biases))
+        codebook, identify = _imported(Path(code), Path(biases), encoding, notify)
     else:
         raise InputError("give either --work, or both --code and --biases")
 
-    readings = [read_symbols(path, codebook.biases, values) for path in paths]
+    readings = [
+        read_symbols(path, codebook.biases, values, encoding=encoding, notify=notify)
+        for path in paths
+    ]
     leaks = [Evidence(path, file_sha256(path), known, None) for path in paths]
     in_order = known is not None and known.is_stream
     if same_source:
@@ -74,8 +80,10 @@ def decode_files(
     return results
 
 
-def _imported(code: Path, biases: Path) -> tuple[Codebook, Identify]:
-    codebook, people = read_code(code, biases)
+def _imported(
+    code: Path, biases: Path, encoding: str | None, notify: Notify
+) -> tuple[Codebook, Identify]:
+    codebook, people = read_code(code, biases, encoding=encoding, notify=notify)
 
     def nameless(user: int) -> Person:
         return Person(b"", f"user {user} (counting from 0)", None, None, "")
