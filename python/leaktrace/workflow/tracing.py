@@ -22,6 +22,7 @@ from leaktrace.workflow.judging import explain, identify_holder, record
 from leaktrace.workflow.nesting import LaterWorks, examine_later_works
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import Catalogue, Search, check_is_file
+from leaktrace.workflow.sufficiency import unrecognised
 from leaktrace.workflow.timeline import with_turns
 from leaktrace.workflow.verdicts import Accused, Evidence, Trace
 
@@ -139,7 +140,7 @@ def _trace(
             del later[sha256]
     if not result.accused and any(leak.inherited for leak in result.leaks):
         result = _naming_only(result, [])
-    return record(with_caveats(result, vault), vault) if result.works else result
+    return record(with_caveats(result, vault), vault) if result.works else unrecognised(result)
 
 
 def _without_reused_marks(result: Trace, later: dict[str, LaterWorks], vault: Vault) -> Trace:

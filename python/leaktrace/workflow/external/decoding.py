@@ -12,6 +12,7 @@ from leaktrace.tracing.soft import ValueKind
 from leaktrace.vault import Person, Vault
 from leaktrace.vault.database import now
 from leaktrace.vault.files import file_sha256
+from leaktrace.workflow.caveats import with_caveats
 from leaktrace.workflow.external.imported import read_code
 from leaktrace.workflow.external.symbols import read_symbols
 from leaktrace.workflow.judging import Identify, explain, identify_holder, record
@@ -76,7 +77,7 @@ def decode_files(
     for group, verdict in zip(groups, verdicts, strict=True):
         blank = Trace("no-mark", [], group, false_accusation, 1, now())
         result = explain(blank, verdict, [codebook], identify)
-        results.append(record(result, store) if store else result)
+        results.append(record(with_caveats(result, store), store) if store else result)
     return results
 
 
