@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 from mutagen import apev2, flac, id3, mp4
+from scipy import signal
 
 from leaktrace import media
 
@@ -61,6 +62,16 @@ def test_a_copy_keeps_its_format_and_names_its_holder(studio, name, rate, channe
     assert copy.stat().st_size == pytest.approx(original.stat().st_size, rel=0.15)
     assert copy.stat().st_size <= recording.plan.copy_bytes
     assert recording.accused(copy) == [7]
+
+
+@pytest.mark.parametrize("rate", [8000, 16_000, 22_050, 24_000, 44_100])
+def test_an_mp3_copy_lines_up_with_its_original_to_the_sample(studio, rate):
+    """libsndfile codes the original and decodes both, so that a delay of FFmpeg's cannot cancel."""
+    path = studio.folder / "a.mp3"
+    soundfile.write(path, studio.music(2.5, rate, 1)[0], rate, compression_level=0.1)
+    before, after = (soundfile.read(each)[0] for each in (path, studio.register(path).copy(0)))
+    assert signal.correlate(after, before).argmax() == len(before) - 1
+    assert len(after) == len(before)
 
 
 def test_a_coarse_original_gets_the_bits_that_its_mark_needs(studio):
@@ -203,13 +214,36 @@ def test_a_broadcast_wave_differs_only_in_its_samples(studio):
     "rewritten",
     [
         lambda plain: b"RIFF" + b"\xff" * 4 + plain[8:40] + b"\xff" * 4 + plain[44:],
+        lambda plain: plain[:40] + struct.pack("<I", 0x7FFF0000) + plain[44:],
+        lambda plain: plain[:40] + struct.pack("<I", len(plain)) + plain[44:],
+        lambda plain: (
+            b"RF64"
+            + plain[4:12]
+            + b"ds64\x1c"
+            + bytes(31)
+            + plain[12:40]
+            + b"\xff" * 4
+            + plain[44:]
+        ),
+        lambda plain: b"ID3\3\0\0\0\0\0\x0a" + bytes(10) + plain,
         lambda plain: plain + bytes(4096),
         lambda plain: plain + b"ID3\3\0\0\0\0\2\0TIT2\0\0\0\xf6\0\0\0" + b"a" * 245,
     ],
-    ids=["written to a pipe", "padded", "tagged like an MP3"],
+    ids=[
+        "written to a pipe",
+        "another placeholder",
+        "header counted",
+        "RF64 from a pipe",
+        "ID3 first",
+        "padded",
+        "tagged like an MP3",
+    ],
 )
 def test_waves_as_careless_programs_write_them(studio, rewritten):
     path = studio.wav("a.wav", studio.music(3, 8000, 1), 8000)
     path.write_bytes(rewritten(path.read_bytes()))
     recording = studio.register(path)
-    assert recording.accused(recording.copy(7)) == [7]
+    copy = recording.copy(7)
+    assert recording.plan.parameters["samples"] == 3 * 8000
+    assert copy.stat().st_size == path.stat().st_size
+    assert recording.accused(copy) == [7]

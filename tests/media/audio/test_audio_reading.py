@@ -26,6 +26,11 @@ def wavering(sound):
 EDITS = {
     "mono": lambda sound: sound.mean(axis=0, keepdims=True),
     "one channel, inverted and faint": lambda sound: -0.1 * sound[1:],
+    "opposite phase": lambda sound: sound[:1] * [[1], [-1]],
+    "one channel turned over": lambda sound: sound * [[1], [-1]],
+    "beside loud noise": lambda sound: np.vstack(
+        [0.03 * sound[:1], np.random.default_rng(0).normal(0, 0.2, sound[:1].shape)]
+    ),
     "telephone": lambda sound: signal.sosfilt(
         signal.butter(4, (300, 3400), "bandpass", fs=RATE, output="sos"), sound
     ),
@@ -132,6 +137,49 @@ def test_the_second_track_of_a_film(studio, track):
     assert AUDIO.may_show(path)
     assert not AUDIO.recognises(path)
     assert recording.accused(path) == [4]
+
+
+def test_a_marked_track_beside_more_of_the_unmarked_original(studio, track):
+    recording, copies = track
+    with av.open(str(path := studio.folder / "leak.mka"), "w") as container:
+        tracks = [container.add_stream("flac", RATE) for _ in range(2)]
+        sounds = part(studio.music(20), 0, 10), part(copies[4], 3, 7)
+        for each, sound in zip(tracks, sounds, strict=True):
+            container.mux(each.encode(studio.frame(sound, RATE, "stereo")) + each.encode(None))
+    reading = recording.read(path)
+    assert reading.facts["sound track"] == 2
+    assert recording.accused(reading) == [4]
+
+
+@pytest.mark.parametrize(("channels", "used"), [(6, 3), (16, 11)], ids=["LFE", "of sixteen"])
+def test_a_work_in_a_channel_that_a_downmix_leaves_out(studio, track, channels, used):
+    recording, copies = track
+    sound = np.zeros((channels, 4 * RATE))
+    sound[used] = part(copies[2], 3, 7)[0]
+    assert recording.accused(studio.wav("leak.wav", sound)) == [2]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("a.mp3", "b.mp3"), ("a.aac", "b.aac"), ("a.ogg", "b.ogg"), ("a.opus", "b.ogg")],
+)
+def test_a_leak_whose_format_changes_midway(studio, track, first, second):
+    recording, copies = track
+    other = studio.save(first, studio.music(2, 48_000, 1, seed=1), 48_000)
+    other.write_bytes(other.read_bytes() + studio.save(second, part(copies[1], 3, 9)).read_bytes())
+    assert recording.accused(other) == [1]
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.aac", "a.ogg", "a.ac3", "a.mka", "a.wv"])
+def test_what_follows_damage_is_read(studio, track, name):
+    recording, copies = track
+    path = studio.save(name, part(copies[1], 0, 10), **{"codec": "flac"} if name == "a.mka" else {})
+    content, size = bytearray(path.read_bytes()), path.stat().st_size
+    content[size // 4 : size // 4 + 3000] = np.random.default_rng(0).bytes(3000)
+    path.write_bytes(content[:-777])
+    reading = recording.read(path)
+    assert reading.stretches[-1].work_start > 6
+    assert recording.accused(reading) == [1]
 
 
 def test_only_the_work_that_a_leak_holds_is_ranked(studio, track):

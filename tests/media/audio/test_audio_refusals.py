@@ -1,3 +1,5 @@
+import zipfile
+
 import av
 import numpy as np
 import pytest
@@ -65,19 +67,35 @@ def test_a_second_track_is_not_left_unmarked(studio):
         AUDIO.plan(path)
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.ogg"])
-def test_nor_is_a_second_file_joined_to_the_first(studio, name):
-    path = studio.save(name, studio.music(3))
-    path.write_bytes(path.read_bytes() + studio.save(f"b{name}", studio.music(2)).read_bytes())
-    with pytest.raises(UnmarkableError, match=r"second recording|several streams"):
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        ("a.wav", "b.wav", "a second recording"),
+        ("a.ogg", "b.opus", "differ in their codec"),
+        ("a.mp3", "b.wav", "most of it is neither MP3 sound nor tags"),
+    ],
+)
+def test_files_that_cannot_be_marked_as_one(studio, first, second, reason):
+    paths = [studio.save(name, studio.music(3, 48_000), 48_000) for name in (first, second)]
+    paths[0].write_bytes(b"".join(path.read_bytes() for path in paths))
+    with pytest.raises(UnmarkableError, match=reason):
+        AUDIO.plan(paths[0])
+
+
+def test_an_archive_of_mp3s_is_not_taken_for_one(studio):
+    with zipfile.ZipFile(path := studio.folder / "a.zip", "w") as archive:
+        archive.write(studio.save("a.mp3", studio.music(3)), "a.mp3")
+    with pytest.raises(UnmarkableError, match="ZIP archive"):
         AUDIO.plan(path)
 
 
-def test_nor_is_sound_past_a_wave_s_declared_end(studio):
-    path = studio.wav("a.wav", studio.music(4))
-    content = path.read_bytes()
-    path.write_bytes(content[:40] + (4 * 96_000).to_bytes(4, "little") + content[44:])
-    with pytest.raises(UnreadableFileError, match="do not add up"):
+def test_aac_whose_channels_would_move(studio):
+    path = studio.folder / "a.m4a"
+    with av.open(str(path), "w") as container:
+        track = container.add_stream("aac", 16_000, {"aac_pce": "1"}, layout="quad(side)")
+        frame = studio.frame(studio.music(3, 16_000, 4), 16_000, "quad(side)")
+        container.mux(track.encode(frame) + track.encode(None))
+    with pytest.raises(UnmarkableError, match="other loudspeakers"):
         AUDIO.plan(path)
 
 

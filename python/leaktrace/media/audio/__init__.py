@@ -1,8 +1,11 @@
 """Recordings as a medium. docs/audio.md gives the method."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from leaktrace.media.containers import covers_in, kinds_in
+import av
+
+from leaktrace.media.containers import covers_in, decoding, kinds_in
 from leaktrace.media.protocol import Advance, Leak, MarkedWork, Marker, MarkPlan, Medium, unwatched
 
 
@@ -12,10 +15,10 @@ class Recordings(Medium):
     name = "audio"
 
     def recognises(self, path: Path) -> bool:
-        return kinds_in(path) == {"audio"}
+        return _kinds_in(path) == {"audio"}
 
     def may_show(self, path: Path) -> bool:
-        return "audio" in kinds_in(path)
+        return "audio" in _kinds_in(path)
 
     def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
         from leaktrace.media.audio.planning import plan
@@ -32,8 +35,24 @@ class Recordings(Medium):
 
         return AudioLeak(path, advance)
 
+    def omissions(self, original: Path) -> list[str]:
+        from leaktrace.media.audio.formats import form_of
+
+        with decoding(original):
+            return form_of(original).omissions()
+
     def covers(self, original: Path) -> list[bytes]:
-        return list(covers_in(original).values())
+        return list(covers_in(original).values()) if kinds_in(original) else []
+
+
+def _kinds_in(path: Path) -> set[str]:
+    if kinds := kinds_in(path):
+        return kinds
+    from leaktrace.media.audio.formats.opening import open_sound
+
+    with suppress(av.FFmpegError), open_sound(path) as container:
+        return {"audio"} if container.streams.audio else set()
+    return set()
 
 
 MEDIUM = Recordings()

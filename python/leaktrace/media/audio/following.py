@@ -10,6 +10,7 @@ from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leaktrace.media.audio import layout, masking, residual
 from leaktrace.media.audio.alignment import Place, lock_on
@@ -41,10 +42,16 @@ class Heard(NamedTuple):
     agreement: float
 
 
+def pilot_score(biases: NDArray[np.float64], pieces: Iterable[Piece]) -> float:
+    """How plainly some evidence leans as every copy does, in standard deviations."""
+    terms = (2 * biases - 1) * sum(piece.evidence for piece in pieces)
+    return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0
+
+
 class Follower:
     def __init__(self, leak: Spool, original: Spool, work: MarkedWork) -> None:
         self._leak, self._original, self._key = leak, original, work.key
-        self._lean = 2 * work.biases - 1
+        self._biases = work.biases
         self._rivals_left: float = _RIVALS
         self._reached = 0.0
 
@@ -115,11 +122,10 @@ class Follower:
         original = with_context[:, 1:-1]
         if not (lock := lock_on(self._leak, place, original.sum(axis=0))):
             return None
-        carriers = layout.carriers_of(self._key, len(self._lean), place.block)
+        carriers = layout.carriers_of(self._key, len(self._biases), place.block)
         rest = residual.subtract(lock.spectra, original, masking.strengths(with_context), carriers)
         place = lock.place.corrected(0, rest.drift)
         return Heard(place, rest.piece, lock.spectra, rest.present, lock.agreement)
 
     def _shows_pilot(self, blocks: Iterable[Heard]) -> bool:
-        terms = self._lean * sum(heard.piece.evidence for heard in blocks)
-        return bool(terms.sum() > _CLEAR_PILOT * np.sqrt(terms @ terms))
+        return pilot_score(self._biases, (heard.piece for heard in blocks)) > _CLEAR_PILOT

@@ -1,7 +1,8 @@
 """A recording's fingerprint: the times and pitches of the peaks of its spectrogram."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Self
 
 import cv2
@@ -53,13 +54,22 @@ class Landmarks:
 
 
 def descriptor_of(mono: Iterable[Sound]) -> bytes:
-    margin = (_REACH + 1) * _HOP + _SIZE // 2
-    parts = windows(mono, 1, margin, _FRAMES * _HOP, margin)
-    peaks = (_peaks(part[0], number * _FRAMES) for number, part in enumerate(parts))
+    parts = enumerate(parts_of(mono, 1))
+    return descriptor_from(peaks_in(part[0], number) for number, (_, part) in parts)
+
+
+def descriptor_from(peaks: Iterable[bytes]) -> bytes:
     return _VERSION + b"".join(peaks)
 
 
-def _peaks(sound: Sound, first_frame: int) -> bytes:
+def parts_of(blocks: Iterable[Sound], channels: int) -> Iterator[tuple[int, Sound]]:
+    """Overlapping parts of a few seconds, each with the number of its first sample."""
+    margin, step = (_REACH + 1) * _HOP + _SIZE // 2, _FRAMES * _HOP
+    return zip(count(-margin, step), windows(blocks, channels, margin, step, margin))
+
+
+def peaks_in(sound: Sound, part: int) -> bytes:
+    """Of one channel of the part with this number."""
     frames = np.lib.stride_tricks.sliding_window_view(sound, _SIZE)[::_HOP]
     levels = np.log(abs(fft.rfft(frames * _WINDOW)[:, : _HIGHEST + _BREADTH]) + 1e-9)
     highest = cv2.dilate(levels, np.ones((2 * _REACH + 1, 2 * _BREADTH + 1), np.uint8))
@@ -70,7 +80,7 @@ def _peaks(sound: Sound, first_frame: int) -> bytes:
     frame, bin_ = np.nonzero(is_peak[_REACH + 1 : _REACH + 1 + _FRAMES, _LOWEST:_HIGHEST])
     row, bin_ = frame + _REACH + 1, bin_ + _LOWEST
     around = np.array([[-1], [0], [1]])
-    seconds = (first_frame + frame + _vertex(levels[row + around, bin_])) * _HOP / RATE
+    seconds = (part * _FRAMES + frame + _vertex(levels[row + around, bin_])) * _HOP / RATE
     hertz = (bin_ + _vertex(levels[row, bin_ + around])) * RATE / _SIZE
     stored = np.empty(len(frame), _STORED)
     stored["time"] = np.rint(seconds.clip(0) * _TICKS)

@@ -1,102 +1,117 @@
 """A suspect file's sound, to be compared with many works."""
 
-import weakref
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from functools import cached_property
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from leaktrace.clock import clock
 from leaktrace.media.audio import formats, layout
-from leaktrace.media.audio.following import Follower, Heard
-from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
+from leaktrace.media.audio.following import Follower, Heard, pilot_score
+from leaktrace.media.audio.formats.opening import open_sound
+from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
-from leaktrace.media.audio.matching import Guess, Index, likeness
+from leaktrace.media.audio.matching import Guess, likeness, seconds_matched
 from leaktrace.media.audio.preview import PRESENT, Preview
-from leaktrace.media.audio.sound import Sound, salvaged_mono
 from leaktrace.media.audio.spool import Spool
-from leaktrace.media.containers import (
-    checked_seconds,
-    decoding,
-    main_stream,
-    open_container,
-    seconds_of,
-)
+from leaktrace.media.audio.tracks import Signal, Track
+from leaktrace.media.containers import decoding, main_stream
 from leaktrace.media.protocol import Advance, Candidate, MarkedWork, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
 
 _MOST_TRACKS = 32
 # A block that lies further than this from where the last one led begins another excerpt.
 _CUT_SAMPLES = 64
+# In standard deviations. A reading with this much of the mark is not worth trying to better.
+_AMPLE_PILOT = 8.0
 
 
-def _mono_track(path: Path, number: int, advance: Advance) -> Generator[Sound, None, None]:
-    with decoding(path), open_container(path) as container:
-        samples, declared = 0, seconds_of(container) * RATE
-        for block in salvaged_mono(container, container.streams.audio[number], RATE):
-            samples += block.shape[1]
-            checked_seconds(samples / RATE)
-            advance(samples / max(declared, samples))
-            yield block
+class _Found(NamedTuple):
+    signal: Signal
+    guesses: list[Guess]
 
 
-class _Track:
-    def __init__(self, blocks: Iterator[Sound]) -> None:
-        self.spool = Spool(blocks, 1)
-        weakref.finalize(self, self.spool.close)
-        self.index = Index(Landmarks.from_descriptor(descriptor_of(self.spool.more())))
+def _search(signals: Iterable[Signal], descriptor: bytes) -> list[_Found]:
+    """The signals that may hold a work, the likeliest first."""
+    landmarks = Landmarks.from_descriptor(descriptor)
+    found = [_Found(signal, signal.index.guesses(landmarks)) for signal in signals]
+    found.sort(key=lambda each: (likeness(each.guesses), len(each.guesses)), reverse=True)
+    return [each for each in found if each.guesses]
 
 
 class AudioLeak:
+    """Of several tracks or channels, the one that is read is the one with the plainest pilot.
+
+    The one that sounds most like the work may be the unmarked original. The pilot is the same in
+    every copy, so the choice favours nobody.
+    """
+
     def __init__(self, path: Path, advance: Advance) -> None:
-        self._path, self._advance = path, advance
-        self._found: dict[bytes, tuple[_Track, list[Guess]]] = {}
-        with decoding(path), open_container(path) as container:
-            tracks = enumerate(container.streams.audio)
-            self._numbers = [number for number, track in tracks if track.codec_context]
-            if len(self._numbers) > _MOST_TRACKS:
-                raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
-            # A film may still be traced by its pictures, or by another of its tracks.
-            if main_stream(container, "video") or len(self._numbers) > 1:
-                return
+        self._advance = advance
+        self._in_mixes: dict[bytes, list[_Found]] = {}
+        with decoding(path), open_sound(path) as container:
             audio = container.streams.audio
-            if not any(
-                True for n in self._numbers for _ in salvaged_mono(container, audio[n], RATE)
-            ):
+            numbers = [number for number, track in enumerate(audio) if track.codec_context]
+            if len(numbers) > _MOST_TRACKS:
+                raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
+            self._tracks = [Track(path, number, len(audio) == 1, advance) for number in numbers]
+            # A film may still be traced by its pictures.
+            if main_stream(container, "video"):
+                return
+            if not any(track.has_sound() for track in self._tracks):
                 raise UnreadableFileError("it is empty, or too damaged for any sound to be decoded")
 
-    @cached_property
-    def _tracks(self) -> list[_Track]:
-        return [_Track(_mono_track(self._path, number, self._advance)) for number in self._numbers]
-
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        candidates = []
+        mixes, votes = [track.mix for track in self._tracks], np.zeros(len(descriptors))
+        matched = dict.fromkeys(mixes, 0.0)
         for number, descriptor in enumerate(descriptors):
-            if (found := self._match(descriptor)) and (votes := likeness(found[1])):
-                self._found[descriptor] = found
-                candidates.append(Candidate(number, votes))
-        return sorted(candidates, key=lambda each: -each.likeness)[:limit]
-
-    def _match(self, descriptor: bytes) -> tuple[_Track, list[Guess]] | None:
-        """The track that holds most of a work, and where."""
-        landmarks = Landmarks.from_descriptor(descriptor)
-        found = ((track, track.index.guesses(landmarks)) for track in self._tracks)
-        return max(found, key=lambda each: (likeness(each[1]), len(each[1])), default=None)
+            if (found := _search(mixes, descriptor)) and (most := likeness(found[0].guesses)):
+                self._in_mixes[descriptor], votes[number] = found, most
+                for signal, guesses in found:
+                    matched[signal] += seconds_matched(guesses)
+        # A track whose mix is mostly known works is not searched for others, which saves time.
+        unexplained = [t for t in self._tracks if 2 * matched[t.mix] < t.mix.spool().samples / RATE]
+        if channels := [channel for track in unexplained for channel in track.channels]:
+            for number in np.flatnonzero(votes == 0).tolist():
+                if found := _search(channels, descriptors[number]):
+                    votes[number] = likeness(found[0].guesses)
+        order = np.argsort(-votes, kind="stable")[:limit].tolist()
+        return [Candidate(number, float(votes[number])) for number in order if votes[number]]
 
     def read(self, work: MarkedWork) -> Reading | None:
         layout.check_version(work)
-        found = self._found.get(work.descriptor) or self._match(work.descriptor)
-        if not (found and found[1]):
-            return None
-        leak, guesses = found[0].spool, found[1]
-        with decoding(work.original):
-            form = formats.form_of(work.original)
-            with form.blocks(RATE) as blocks, closing(Spool(blocks, form.channels)) as original:
-                heard = Follower(leak, original, work).follow(guesses)
-                return self._gather(heard, leak, original, len(work.biases))
+        mixes = self._in_mixes.get(work.descriptor) or _search(
+            (track.mix for track in self._tracks), work.descriptor
+        )
+        readings = []
+        with closing(self._readings(work, mixes)) as each:
+            for reading in each:
+                readings.append((score := pilot_score(work.biases, reading.pieces), reading))
+                if score >= _AMPLE_PILOT:
+                    break
+        return max(readings, key=lambda each: each[0])[1] if readings else None
+
+    def _readings(self, work: MarkedWork, mixes: list[_Found]) -> Generator[Reading, None, None]:
+        def in_channels() -> Iterator[_Found]:
+            yield from _search((c for t in self._tracks for c in t.channels), work.descriptor)
+
+        with ExitStack() as stack:
+            original = None
+            for signal, guesses in chain(mixes, in_channels()):
+                leak = signal.spool()
+                with decoding(work.original):
+                    if original is None:
+                        form = formats.form_of_work(work)
+                        blocks = stack.enter_context(form.blocks(RATE))
+                        original = stack.enter_context(closing(Spool(blocks, form.channels)))
+                    heard = Follower(leak, original, work).follow(guesses)
+                    reading = self._gather(heard, leak, original, len(work.biases))
+                if reading:
+                    yield replace(reading, facts={**reading.facts, **signal.facts})
 
     def _gather(
         self, blocks: Iterator[Heard], leak: Spool, original: Spool, length: int

@@ -79,7 +79,7 @@ class AudioMarker:
         layout.check_version(work)
         self._work = work
         with decoding(work.original):
-            self._form = formats.form_of(work.original)
+            self._form = formats.form_of_work(work)
         # Each copy has an encoder, and each call a few seconds of sound in several guises.
         self.bytes_per_call = 64 * 2**20 + 100 * self._form.rate * self._form.channels
 

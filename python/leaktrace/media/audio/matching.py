@@ -55,6 +55,10 @@ def likeness(guesses: list[Guess]) -> float:
     return float(sum(votes)) if max(votes, default=0) >= _SURE_VOTES else 0.0
 
 
+def seconds_matched(guesses: list[Guess]) -> float:
+    return WINDOW_SECONDS * len({each.window for each in guesses if each.votes >= _SURE_VOTES})
+
+
 def _parts(landmarks: Landmarks) -> Iterator[Landmarks]:
     for first in range(0, len(landmarks), _LANDMARKS_AT_ONCE):
         yield landmarks[first : first + _LANDMARKS_AT_ONCE + _PARTNERS]
@@ -65,7 +69,7 @@ def _pairs(part: Landmarks, leeway: float = 0) -> tuple[Numbers, Numbers]:
     firsts = np.arange(min(len(part), _LANDMARKS_AT_ONCE))[:, None]
     seconds = np.minimum(firsts + 1 + np.arange(_PARTNERS), len(part))
     gaps = np.append(part.times, np.inf)[seconds] - part.times[firsts]
-    intervals = np.append(part.pitches, 0)[seconds] - part.pitches[firsts]
+    intervals = np.append(part.pitches, np.float64(0))[seconds] - part.pitches[firsts]
     is_pair = (gaps > _GAPS[0]) & (gaps < _GAPS[1]) & (abs(intervals) < _MOST_INTERVAL)
     first = np.nonzero(is_pair)[0]
     pitch = part.pitches[first]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from av import AudioFrame
 
 from leaktrace.media.audio import formats
 from leaktrace.media.audio.formats import Form
@@ -12,7 +13,7 @@ from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
 from leaktrace.media.audio.layout import MARKER_VERSION, RATE
 from leaktrace.media.audio.matching import Index, likeness
 from leaktrace.media.audio.rehearsal import EDIT, Outcome, rehearse
-from leaktrace.media.audio.sound import Resampler, Sound, joined, windows
+from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
 from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
 
@@ -54,18 +55,23 @@ class _Survey:
 
     def _mono(self) -> Iterator[Sound]:
         resampler = Resampler(self._form.rate, RATE, 1)
-        for passage in windows(self._counted(), self._form.channels, 0, self._size, 0):
-            self._consider(passage)
-            yield resampler.push(passage.mean(axis=0, keepdims=True))
+        done = 0
+        # Each part's passages begin at its start, to meet the codec's grid as a copy does.
+        for part in self._form.parts():
+            for passage in windows(self._counted(part), self._form.channels, 0, self._size, 0):
+                self._consider(passage)
+                unpadded = passage[:, : self.samples - done]
+                done += unpadded.shape[1]
+                yield resampler.push(unpadded.mean(axis=0, keepdims=True))
+        yield resampler.push(None)
 
-    def _counted(self) -> Iterator[Sound]:
+    def _counted(self, frames: Iterator[AudioFrame]) -> Iterator[Sound]:
         form = self._form
-        with form.blocks() as blocks:
-            for block in blocks:
-                self.samples += block.shape[1]
-                checked_seconds(self.samples / form.rate)
-                self._advance(self.samples / max(self.samples, form.declared_seconds * form.rate))
-                yield block
+        for block in intact_blocks(frames):
+            self.samples += block.shape[1]
+            checked_seconds(self.samples / form.rate)
+            self._advance(self.samples / max(self.samples, form.declared_seconds * form.rate))
+            yield block
 
     def _consider(self, passage: Sound) -> None:
         if (peak := float(max(passage.max(), -passage.min()))) < _AUDIBLE:
@@ -82,6 +88,8 @@ class _Survey:
 def plan(original: Path, advance: Advance) -> MarkPlan:
     with decoding(original):
         form = formats.form_of(original)
+        form.check()
+        checked_seconds(form.declared_seconds)
         survey = _Survey(form, advance)
         form.check_whole(survey.samples)
         _check_findable(survey, form)
@@ -96,6 +104,7 @@ def plan(original: Path, advance: Advance) -> MarkPlan:
         "bit_rate": bit_rate,
         "boosts": outcome.boosts,
         "gain": min(1, math.floor(1000 * gain) / 1000),
+        **({"spans": [[*span] for span in form.spans]} if form.spans else {}),
     }
     coded_bytes = outcome.bytes_a_second * survey.samples / form.rate
     return MarkPlan(

@@ -13,7 +13,15 @@ from leaktrace.media.audio.formats import Form
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
 from leaktrace.media.audio.marking import marked_blocks
 from leaktrace.media.audio.masking import CONTEXT
-from leaktrace.media.audio.sound import Resampler, Sound, frame_of, intact_blocks, joined, windows
+from leaktrace.media.audio.sound import (
+    Resampler,
+    Sound,
+    frame_of,
+    intact_blocks,
+    intact_frames,
+    joined,
+    windows,
+)
 from leaktrace.tracing.pieces import Piece
 
 EDIT = "MP3 at 128 kbit/s"
@@ -85,15 +93,17 @@ def _reduced(form: Form, sound: Sound) -> Sound:
 
 def _decoded(file: io.BytesIO, rate: int | None = None) -> Sound:
     with av.open(io.BytesIO(file.getvalue()), "r") as container:
-        track = container.streams.audio[0]
-        return joined([*intact_blocks(container, track, rate)], track.layout.nb_channels)
+        channels = container.streams.audio[0].layout.nb_channels
+        return joined([*intact_blocks(intact_frames(container), rate)], channels)
 
 
 def _as_mp3(sound: Sound, form: Form) -> Sound:
     with av.open(file := io.BytesIO(), "w", "mp3") as container:
         track = container.add_stream("mp3", 44_100, {"b": "128k"})
         track.codec_context.thread_count = 1
-        frame = frame_of(sound, form.rate, form.layout)
+        # FFmpeg knows no mix of ambisonic channels.
+        is_plain = not form.layout.startswith("ambisonic")
+        frame = frame_of(sound, form.rate, form.layout if is_plain else f"{form.channels}c")
         frame.pts = 0
         container.mux(track.encode(frame) + track.encode(None))
     return np.asarray(_decoded(file, RATE).mean(axis=0, keepdims=True))

@@ -1,7 +1,7 @@
 """Sound as a stream of blocks, each channels × samples with full scale at 1."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from typing import cast
@@ -12,12 +12,13 @@ from av import AudioFrame, AudioResampler, AudioStream
 from av.container import InputContainer
 from numpy.typing import NDArray
 
-from leaktrace.media.protocol import UnreadableFileError
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 Sound = NDArray[np.float32]
 
 _BLOCK_SAMPLES = 16_384
 _SALVAGED_RATES = range(4000, 768_001)
+_MOST_FAILURES = 10_000
 # 120 dB over full scale. Only damage is louder, and its square would overflow.
 _LOUDEST = 1e6
 
@@ -32,40 +33,65 @@ def frame_of(sound: Sound, rate: int, layout: str) -> AudioFrame:
     return frame
 
 
-def intact_blocks(
-    container: InputContainer, track: AudioStream, rate: int | None = None
-) -> Iterator[Sound]:
-    """A track with all its channels. The first sign of damage is an error."""
-    form = track.rate, track.layout.nb_channels
+def intact_frames(container: InputContainer) -> Iterator[AudioFrame]:
+    """The first audio track. The first sign of damage is an error."""
+    track = container.streams.audio[0]
     # FLAC's checksums are ignored unless asked for.
     if track.codec_context.name == "flac":
         track.codec_context.options = {"err_detect": "crccheck+explode"}
-
-    def checked(frame: AudioFrame) -> AudioFrame:
-        if (frame.rate, frame.layout.nb_channels) != form:
-            raise UnreadableFileError("its sample rate or its channels change along the way")
-        return frame
-
-    for block in _converted(map(checked, container.decode(track)), None, rate):
-        if not max(block.max(), -block.min()) < _LOUDEST:
-            raise UnreadableFileError("it is damaged: some of its samples are not sound")
-        yield block
+    return container.decode(track)
 
 
-def salvaged_mono(container: InputContainer, track: AudioStream, rate: int) -> Iterator[Sound]:
-    """Whatever can be decoded of a track, mixed down."""
-    frames = _salvaged_frames(container, track)
-    for form, run in groupby(frames, lambda each: (each.rate, each.layout.name, each.format.name)):
-        if form[0] in _SALVAGED_RATES:
-            with suppress(av.FFmpegError):  # a layout for which FFmpeg knows no mix
-                for block in _converted(run, "mono", rate):
-                    yield np.where(abs(block) < _LOUDEST, block, np.float32(0))
+def intact_blocks(frames: Iterable[AudioFrame], rate: int | None = None) -> Iterator[Sound]:
+    """Frames that are all alike, with all their channels."""
+    for number, (_, alike) in enumerate(groupby(frames, _kind_of)):
+        if number:
+            raise UnmarkableError(
+                "its sample rate, channels or bit depth change along the way: save each part in a"
+                " file of its own"
+            )
+        for block in _converted(alike, rate):
+            if not _is_sound(block):
+                raise UnreadableFileError("it is damaged: some of its samples are not sound")
+            yield block
 
 
-def _converted(
-    frames: Iterable[AudioFrame], layout: str | None, rate: int | None
+def conformed(frames: Iterable[AudioFrame], rate: int, layout: str) -> Iterator[AudioFrame]:
+    """Like frames at another rate. Mono goes to every channel at full level, as in a player."""
+    channels = av.AudioLayout(layout).nb_channels
+    for block in _converted(frames, rate):
+        yield frame_of(block.repeat(channels // len(block), axis=0), rate, layout)
+
+
+def _is_sound(block: Sound) -> bool:
+    return bool(max(block.max(), -block.min()) < _LOUDEST)
+
+
+def _kind_of(frame: AudioFrame) -> tuple[int, int, str]:
+    return frame.rate, frame.layout.nb_channels, frame.format.name
+
+
+def salvaged_blocks(
+    container: InputContainer, track: AudioStream, rate: int, reduce: Callable[[Sound], Sound]
 ) -> Iterator[Sound]:
-    converter = AudioResampler("fltp", layout, rate, _BLOCK_SAMPLES, threads=1)
+    """Whatever can be decoded of a track. `reduce` mixes or picks channels, before resampling."""
+    frames = _salvaged_frames(container, track)
+    for kind, alike in groupby(frames, lambda each: (*_kind_of(each), each.layout.name)):
+        if kind[0] not in _SALVAGED_RATES:
+            continue
+        with suppress(av.FFmpegError):  # more channels than FFmpeg converts
+            resampler = None
+            for block in _converted(alike, None):
+                is_sound = _is_sound(block)
+                reduced = reduce(block if is_sound else np.where(abs(block) < _LOUDEST, block, 0))
+                resampler = resampler or Resampler(kind[0], rate, len(reduced))
+                yield resampler.push(reduced)
+            if resampler:
+                yield resampler.push(None)
+
+
+def _converted(frames: Iterable[AudioFrame], rate: int | None) -> Iterator[Sound]:
+    converter = AudioResampler("fltp", None, rate, _BLOCK_SAMPLES, threads=1)
     # A codec's frames are short, and each call to the converter has a cost of its own.
     gathered = av.AudioFifo()
     for frame in frames:
@@ -79,10 +105,16 @@ def _converted(
 
 
 def _salvaged_frames(container: InputContainer, track: AudioStream) -> Iterator[AudioFrame]:
-    with suppress(av.FFmpegError):
-        for packet in container.demux(track):
-            with suppress(av.FFmpegError):
-                yield from track.decode(packet)
+    # A demuxer that has met damage often finds its way again when asked for the next packet.
+    failures = 0
+    while failures < _MOST_FAILURES:
+        with suppress(av.FFmpegError):
+            for packet in container.demux(track):
+                failures = 0
+                with suppress(av.FFmpegError):
+                    yield from track.decode(packet)
+            return
+        failures += 1
 
 
 class Resampler:
@@ -92,9 +124,11 @@ class Resampler:
         self._rate, self._channels = rate, channels
         self._converter = AudioResampler(rate=new_rate, threads=1)
 
-    def push(self, block: Sound) -> Sound:
-        frames = self._converter.resample(frame_of(block, self._rate, f"{self._channels} channels"))
-        return joined([*map(sound_of, frames)], self._channels)
+    def push(self, block: Sound | None) -> Sound:
+        """None ends the stream, and gives what was held back."""
+        layout = f"{self._channels} channels"
+        frame = None if block is None else frame_of(block, self._rate, layout)
+        return joined([*map(sound_of, self._converter.resample(frame))], self._channels)
 
 
 def joined(blocks: list[Sound], channels: int) -> Sound:

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import cv2
 import numpy as np
@@ -15,6 +16,20 @@ _TAPER = np.i0(6.5 * np.sqrt(1 - (2 * _DISTANCES / _TAPS) ** 2)) / np.i0(6.5)
 _KERNELS = (np.sinc(_DISTANCES) * _TAPER).astype(np.float32)
 
 
+@contextmanager
+def _naming_folder() -> Iterator[None]:
+    """The file has no name for an error to give, and its disk is not one that the user chose."""
+    try:
+        yield
+    except OSError as error:
+        # If no folder can be written to, this call fails too, and lists those that were tried.
+        raise OSError(
+            error.errno,
+            f"the temporary folder {tempfile.gettempdir()} cannot take the decoded sound"
+            f" ({error.strerror}): make room there, or set TMPDIR to another folder",
+        ) from error
+
+
 class Spool:
     """Decodes as far as it is asked to, into a temporary file that has no name.
 
@@ -23,19 +38,23 @@ class Spool:
 
     def __init__(self, blocks: Iterator[Sound], channels: int) -> None:
         self._blocks = blocks
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        with _naming_folder():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self.channels = channels
         self.samples = 0
         """How many have been decoded so far."""
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # Closing tries again to write what a full disk refused.
+            self._file.close()
 
     def more(self) -> Iterator[Sound]:
         """Decode on, and yield each block as it is kept."""
         for block in self._blocks:
-            self._file.seek(4 * self.channels * self.samples)
-            self._file.write(block.T.tobytes())
+            with _naming_folder():
+                self._file.seek(4 * self.channels * self.samples)
+                self._file.write(block.T.tobytes())
+                self._file.flush()
             self.samples += block.shape[1]
             yield block
 

@@ -7,15 +7,18 @@ from av import AudioStream
 
 from leaktrace.media.audio.formats.flac import Flac
 from leaktrace.media.audio.formats.form import Form
+from leaktrace.media.audio.formats.frames import is_free_format
 from leaktrace.media.audio.formats.matroska import Matroska
 from leaktrace.media.audio.formats.mp4 import Mp4
 from leaktrace.media.audio.formats.mpeg import Adts, Mp3
 from leaktrace.media.audio.formats.ogg import Opus, Vorbis
+from leaktrace.media.audio.formats.opening import content_of, open_sound
 from leaktrace.media.audio.formats.pcm import Pcm
-from leaktrace.media.containers import main_stream, open_container
-from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
+from leaktrace.media.audio.formats.spans import Span, read_at
+from leaktrace.media.containers import main_stream
+from leaktrace.media.protocol import MarkedWork, UnmarkableError, UnreadableFileError
 
-__all__ = ["Form", "form_of"]
+__all__ = ["Form", "form_of", "form_of_work"]
 
 # By FFmpeg's names for the container and the codec.
 _FORMS: dict[tuple[str, str], type[Form]] = {
@@ -38,9 +41,10 @@ _MOST_CHANNELS = 8
 
 def form_of(path: Path) -> Form:
     """Call it within `decoding`."""
-    with open_container(path) as container:
+    with open_sound(path) as container:
         track = cast(AudioStream | None, main_stream(container, "audio"))
         if not (track and track.rate and track.layout.nb_channels):
+            _refuse_free_format(path)
             raise UnreadableFileError("it is damaged or truncated: it has no sound to decode")
         if (count := len(container.streams.audio)) > 1:
             raise UnmarkableError(f"it has {count} audio tracks: save each in a file of its own")
@@ -55,3 +59,16 @@ def form_of(path: Path) -> Form:
         if not (form := _FORMS.get((kind, codec.split("_")[0]))):
             raise UnmarkableError(f"{codec} in {kind} cannot be written back: {_ADVICE}")
         return form(path, container, track)
+
+
+def form_of_work(work: MarkedWork) -> Form:
+    """It decodes to just the samples that the work's mark was planned on."""
+    form, spans = form_of(work.original), work.parameters.get("spans")
+    form.spans = [Span(*each) for each in spans] if spans else None
+    return form
+
+
+def _refuse_free_format(path: Path) -> None:
+    with path.open("rb") as file:
+        if is_free_format(read_at(file, content_of(file).start, 3)):
+            raise UnmarkableError("FFmpeg cannot decode MP3 in free format: convert it to WAV")

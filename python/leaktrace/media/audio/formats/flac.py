@@ -6,7 +6,10 @@ from typing import BinaryIO
 
 from av import AudioStream, Packet
 
-from leaktrace.media.audio.formats.form import Form, Write, after_id3, copy_bytes, damaged
+from leaktrace.media.audio.formats.form import Form, Write, damaged
+from leaktrace.media.audio.formats.opening import content_of
+from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
+from leaktrace.media.audio.formats.tags import before_tags
 from leaktrace.media.protocol import UnmarkableError
 
 _STREAM_INFO, _SEEK_TABLE, _LAST = 0, 3, 0x80
@@ -26,7 +29,8 @@ class Flac(Form):
     def examine(self, track: AudioStream) -> None:
         self._kept: list[tuple[int, int, int]] = []
         with self.path.open("rb") as file:
-            self._start = after_id3(file)
+            self._start, size = content = content_of(file)
+            self._tags = Span(before_tags(file, content), size)
             file.seek(self._start + 8)
             info = file.read(_INFO_BYTES)
             at, kind = self._start + 4, 0
@@ -38,12 +42,20 @@ class Flac(Form):
                 if kind & ~_LAST not in (_STREAM_INFO, _SEEK_TABLE):
                     self._kept.append((kind & ~_LAST, at + 1, at + 4 + size))
                 at += 4 + size
+        self._first_frame = at
         self.bits = flac_depth(info)
         self._declared = int.from_bytes(info[13:18]) & 2**36 - 1
 
     def check_whole(self, samples: int) -> None:
         if samples < self._declared:
             raise damaged(f"it holds {samples:,} samples of {self._declared:,}")
+
+    def omissions(self) -> list[str]:
+        with self.path.open("rb") as file:
+            frames = Span(self._first_frame, self._tags.start)
+            is_joined = any(places_of(rb"fLaC[\0\x80]\0\0\x22", file, frames))
+        sentence = "It is several files joined together. Copies keep the first one's tags alone."
+        return [sentence] if is_joined else []
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
@@ -65,3 +77,4 @@ class Flac(Form):
         encoder = self.new_encoder()
         with self.encoding(encoder, bit_rate, encoder.encode, emit) as write:
             yield write
+        copy_bytes(self.path, *self._tags, file)

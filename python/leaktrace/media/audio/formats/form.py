@@ -1,7 +1,7 @@
 """What every kind of audio file provides, and encoding through FFmpeg."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -11,8 +11,10 @@ import numpy as np
 from av import AudioCodecContext, AudioFrame, AudioStream, Packet
 from av.container import InputContainer, OutputContainer
 
-from leaktrace.media.audio.sound import Sound, frame_of, intact_blocks
-from leaktrace.media.containers import open_container, seconds_of, writing
+from leaktrace.media.audio.formats.opening import open_sound
+from leaktrace.media.audio.formats.spans import Span
+from leaktrace.media.audio.sound import Sound, frame_of, intact_blocks, intact_frames
+from leaktrace.media.containers import seconds_of, writing
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 Write = Callable[[Sound], None]
@@ -20,10 +22,22 @@ Write = Callable[[Sound], None]
 _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 # Declared lengths may count an encoder's delay and padding, of up to a few frames.
 _SLACK_SAMPLES = 4608
+# Matroska's times are whole milliseconds, and may count an encoder's delay.
+_LEAST_LATE_SECONDS = 0.01
 
 
 def damaged(reason: str) -> UnreadableFileError:
     return UnreadableFileError(f"it is damaged or truncated: {reason}")
+
+
+def junk_omission(count: int) -> list[str]:
+    sentence = f"Copies leave out {count:,} bytes around its sound that are neither sound nor tags."
+    return [sentence] if count else []
+
+
+def start_omission(seconds: float) -> list[str]:
+    sentence = f"Its sound starts {seconds:.3f} seconds into the file. In copies it starts at once."
+    return [sentence] if seconds >= _LEAST_LATE_SECONDS else []
 
 
 class Form:
@@ -33,22 +47,59 @@ class Form:
     """FFmpeg's name for a container that takes the codec."""
     delay: int | None = None
     """How many coded samples precede the sound, if that is not left to the encoder."""
+    spans: list[Span] | None = None
+    """The bytes that are decoded, if not all. A work stores them: its mark's times follow them."""
+    is_mixed = False
+    """Whether the sample rate or the channels change along the way."""
 
     def __init__(self, path: Path, container: InputContainer, track: AudioStream) -> None:
         self.path = path
         self.codec = track.codec_context.codec.canonical_name
         self.rate, self.channels = track.rate, track.layout.nb_channels
         # A layout that does not say which channel is which is given the usual one.
-        is_named = not track.layout.name.endswith(" channels")
-        self.layout = track.layout.name if is_named else f"{self.channels}c"
+        self._is_named = not track.layout.name.endswith(" channels")
+        self.layout = track.layout.name if self._is_named else f"{self.channels}c"
         self.is_lossy = not track.codec_context.codec.lossless
+        self.extradata = track.codec_context.extradata or b""
         self.bits: int | None = None
         """Of a sample, if it is a whole number."""
         self.declared_seconds = seconds_of(container)
         self.examine(track)
 
     def examine(self, track: AudioStream) -> None:
-        """Learn what copies must keep, and refuse what they cannot."""
+        """Learn what copies must keep. This runs for a stored work too, so it seldom refuses."""
+
+    def allow_for(self, kinds: set[tuple[int, int]]) -> None:
+        """If parts differ in sample rate and channel count, give copies the most of each."""
+        if len(kinds) > 1:
+            self.is_mixed = True
+            self.rate = max(rate for rate, _ in kinds)
+            if len(counts := {channels for _, channels in kinds}) > 1:
+                if counts != {1, 2}:
+                    raise UnmarkableError(
+                        "its parts differ in their channels: save each in a file of its own"
+                    )
+                self.channels, self.layout = 2, "stereo"
+
+    def check(self) -> None:
+        """Refuse a new original, as far as that needs no decoding."""
+        self._check_layout()
+
+    def _check_layout(self) -> None:
+        if self.codec == "aac" and not self._is_named and self.channels > 2:
+            raise UnmarkableError(
+                f"its {self.channels} channels have a layout of their own, and copies in AAC would"
+                " send some to other loudspeakers: convert it to WAV or FLAC"
+            )
+
+    def omissions(self) -> list[str]:
+        """As for `Medium.omissions`."""
+        if not self.is_mixed:
+            return []
+        return [
+            "Its sample rate or its channels change along the way. Copies are"
+            f" {self.layout} at {self.rate:,} Hz throughout."
+        ]
 
     def check_whole(self, samples: int) -> None:
         """Refuse an original of which a part is missing, given how much was decoded."""
@@ -61,13 +112,24 @@ class Form:
         return round(8 * sum(self.packet_sizes()) * self.rate / samples)
 
     def packet_sizes(self) -> Iterator[int]:
-        with open_container(self.path) as container:
+        with self.open() as container:
             yield from (each.size for each in container.demux(audio=0) if each.size)
+
+    def open(self) -> AbstractContextManager[InputContainer]:
+        return open_sound(self.path)
+
+    def frames(self) -> Generator[AudioFrame, None, None]:
+        with self.open() as container:
+            yield from intact_frames(container)
+
+    def parts(self) -> Iterator[Iterator[AudioFrame]]:
+        """The frames, parted wherever a copy's encoder starts afresh."""
+        yield self.frames()
 
     @contextmanager
     def blocks(self, rate: int | None = None) -> Iterator[Iterator[Sound]]:
-        with open_container(self.path) as container:
-            yield intact_blocks(container, container.streams.audio[0], rate)
+        with closing(self.frames()) as frames:
+            yield intact_blocks(frames, rate)
 
     def writer(self, file: BinaryIO, bit_rate: int) -> AbstractContextManager[Write]:
         """Writes a copy, with all that the original holds besides sound."""
@@ -87,9 +149,19 @@ class Form:
 
     def options(self, bit_rate: int) -> dict[str, str]:
         """For the encoder."""
-        # AAC would otherwise replace noisy bands, and their mark, with noise of its own.
-        faithful = {"aac_pns": "0"} if self.codec == "aac" else {}
-        return {"b": str(bit_rate), **faithful} if self.is_lossy else {}
+        options = {"b": str(bit_rate)} if self.is_lossy else {}
+        if self.codec == "aac":
+            # It would otherwise replace noisy bands, and their mark, with noise of its own.
+            options["aac_pns"] = "0"
+        elif self.codec == "opus":
+            options["b"] = str(min(bit_rate, 256_000 * self.channels))
+            # Channels that are ambisonic, or unrelated, must not become loudspeakers (RFC 8486).
+            if (family := int.from_bytes(self.extradata[18:19])) > 1:
+                options["mapping_family"] = str(family)
+        return options
+
+    def amend(self, packet: "Packet[AudioStream]") -> None:
+        """Put into a copy's packet what the encoder has no option for."""
 
     def new_encoder(self) -> AudioCodecContext:
         return cast(AudioCodecContext, av.CodecContext.create(self.codec, "w"))
@@ -102,6 +174,7 @@ class Form:
         encode: Callable[[AudioFrame | None], list["Packet[AudioStream]"]],
         emit: Callable[["Packet[AudioStream]"], object],
     ) -> Iterator[Write]:
+        self._check_layout()
         encoder.sample_rate, encoder.layout = self.rate, self.layout
         encoder.time_base, encoder.thread_count = Fraction(1, self.rate), 1
         encoder.options = self.options(bit_rate)
@@ -118,6 +191,7 @@ class Form:
         def flush(frame: AudioFrame | None) -> None:
             for packet in encode(frame):
                 if self.delay is None or cast(int, packet.pts) >= first:
+                    self.amend(packet)
                     emit(packet)
 
         def write(sound: Sound) -> None:
@@ -135,20 +209,3 @@ class Form:
     def _rounded(self, sound: Sound) -> Sound:
         """FFmpeg would make 24 bits from 32 by truncating."""
         return np.asarray(np.rint(sound * 2**23) / 2**23, np.float32) if self.bits == 24 else sound
-
-
-def copy_bytes(path: Path, start: int, stop: int, file: BinaryIO) -> None:
-    with path.open("rb") as source:
-        source.seek(start)
-        for at in range(start, stop, 2**20):
-            file.write(source.read(min(2**20, stop - at)))
-
-
-def after_id3(file: BinaryIO, at: int = 0) -> int:
-    """Where any ID3v2 tags that begin at `at` end. Leaves the file there."""
-    file.seek(at)
-    while len(header := file.read(10)) == 10 and header.startswith(b"ID3"):
-        size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(header[:5:-1]))
-        has_footer = bool(header[5] & 0x10)
-        at = file.seek(at + 10 + size + 10 * has_footer)
-    return file.seek(at)

@@ -8,7 +8,7 @@ from av import AudioStream
 from av.stream import AttachmentStream
 
 from leaktrace.media.audio.formats.flac import flac_depth
-from leaktrace.media.audio.formats.form import Form, Write
+from leaktrace.media.audio.formats.form import Form, Write, start_omission
 from leaktrace.media.containers import copy_labels, covers_in, open_container, start_copy
 from leaktrace.media.protocol import UnmarkableError
 
@@ -17,12 +17,27 @@ class Matroska(Form):
     def examine(self, track: AudioStream) -> None:
         with self.path.open("rb") as file:
             self.muxer = "webm" if b"webm" in file.read(64) else "matroska"
+        self._start = max(0.0, float((track.start_time or 0) * (track.time_base or 0)))
         if self.codec == "flac":
-            self.bits = flac_depth(track.codec_context.extradata or b"")
+            self.bits = flac_depth(self.extradata)
         for other in track.container.streams:
             kind = other.metadata.get("mimetype", "")
             if other.index != track.index and not kind.startswith(("image/", "text/")):
                 raise UnmarkableError(f"copies could not keep its {other.type} track: remove that")
+
+    def omissions(self) -> list[str]:
+        with self.open() as container:
+            has_chapters = bool(container.chapters())
+        # FFmpeg shows no more of them than this list, so it is not known whether there is more.
+        flattened = (
+            "Copies keep its chapters as one plain list, without any editions, nested chapters or"
+            " order of play."
+        )
+        return start_omission(self._start) + [flattened] * has_chapters
+
+    def check_whole(self, samples: int) -> None:
+        # The declared duration counts the time before the sound starts.
+        super().check_whole(samples + round(self._start * self.rate))
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:

@@ -5,51 +5,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from itertools import chain
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 from av import AudioStream
 from av.container import InputContainer
+from av.stream import Disposition
 
-from leaktrace.media.audio.formats.form import Form, Write, damaged
+from leaktrace.media.audio.formats import movie
+from leaktrace.media.audio.formats.form import Form, Write, damaged, junk_omission, start_omission
+from leaktrace.media.audio.formats.spans import Span, copy_bytes
+from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes
 from leaktrace.media.audio.sound import Sound
+from leaktrace.media.boxes import boxed, boxes_in
 from leaktrace.media.containers import copy_labels, open_container, start_copy
 from leaktrace.media.protocol import UnmarkableError
 
-_TAG_BOXES = (b"udta", b"meta")
-_MOST_TAG_BYTES = 2**28
 _AAC_FRAME, _MOST_DELAY = 1024, 8192
-
-
-class _Box(NamedTuple):
-    kind: bytes
-    start: int
-    content: int
-    stop: int
-
-
-def _boxes(file: BinaryIO, at: int, stop: int) -> Iterator[_Box]:
-    while at + 8 <= stop:
-        file.seek(at)
-        header = file.read(16)
-        size, content = int.from_bytes(header[:4]) or stop - at, at + 8
-        if size == 1:
-            size, content = int.from_bytes(header[8:]), at + 16
-        if not content <= at + size <= stop:
-            raise damaged("its boxes do not add up to its size")
-        yield _Box(header[4:8], at, content, at + size)
-        at += size
-
-
-def _movie(file: BinaryIO) -> tuple[_Box, list[_Box]]:
-    movie = next(box for box in _boxes(file, 0, file.seek(0, 2)) if box.kind == b"moov")
-    return movie, list(_boxes(file, movie.content, movie.stop))
-
-
-def _bytes_of(file: BinaryIO, box: _Box) -> bytes:
-    if box.stop - box.start > _MOST_TAG_BYTES:
-        raise UnmarkableError(f"its tags are larger than the limit of {_MOST_TAG_BYTES >> 20} MB")
-    file.seek(box.start)
-    return file.read(box.stop - box.start)
+# An edit's length is in the movie's units, which may be as coarse as 1/600 of a second.
+_MOST_ROUNDING_SECONDS = 0.002
 
 
 class Mp4(Form):
@@ -58,15 +31,27 @@ class Mp4(Form):
     def examine(self, track: AudioStream) -> None:
         with self.path.open("rb") as file:
             self._brand = file.read(12)[8:]
-            tags = [_bytes_of(file, box) for box in _movie(file)[1] if box.kind in _TAG_BOXES]
-        self._tags = b"".join(tags)
+            self._movie = movie.movie_in(file)
+            boxes = list(boxes_in(file))
+            # XMP is kept in one of these, and may hold markers and loops.
+            self._extensions = [Span(box.start, box.stop) for box in boxes if box.kind == b"uuid"]
+            self._tail = Span(boxes[-1].stop if boxes else 0, file.seek(0, 2))
+        if not self._movie:
+            raise damaged("its boxes do not add up to its size")
+        self._edits = movie.edits_in(self._movie)
+        self._start = float((track.start_time or 0) * (track.time_base or 0))
         self._length = sys.maxsize
         if self.codec == "alac":
-            self.bits = (track.codec_context.extradata or bytes(18))[17]
+            self.bits = int.from_bytes(self.extradata[17:18])
             if self.bits not in (16, 24):
                 raise UnmarkableError(f"ALAC of {self.bits} bits cannot be written back")
         else:
             self._find_padding(track)
+        if len(self._edits) == 1 and track.duration and track.time_base:
+            # FFmpeg decodes to the end of the frame in which an edit ends. Players stop at once.
+            cut = movie.unedited_duration(self._movie) - self._edits[0].start - track.duration
+            if cut * track.time_base > _MOST_ROUNDING_SECONDS:
+                self._length = round(track.duration * track.time_base * self.rate)
 
     def _find_padding(self, track: AudioStream) -> None:
         """Copies get the same delay and padding, so that iTunes's note of them stays true."""
@@ -82,6 +67,36 @@ class Mp4(Form):
         length = round((track.duration or 0) * to_samples)
         if 0 <= track.frames * _AAC_FRAME - delay - length < _AAC_FRAME:
             self._length = length
+
+    @property
+    def _delay_seconds(self) -> float:
+        """Of an empty edit at the start. A start time without one is the encoder's delay."""
+        return self._start if self._edits and self._edits[0].start < 0 else 0
+
+    def check_whole(self, samples: int) -> None:
+        super().check_whole(samples + round(self._delay_seconds * self.rate))
+
+    def omissions(self) -> list[str]:
+        with self.path.open("rb") as file:
+            omissions = junk_omission(junk_bytes(file, self._tail))
+        omissions += start_omission(self._delay_seconds)
+        played = self._edits[bool(self._delay_seconds) :]
+        if len(played) > 1 or any(edit.has_own_speed for edit in played):
+            omissions.append(
+                "Copies lack its edit list. They hold its cuts to the nearest frame of sound, but"
+                " not its pauses or changes of speed."
+            )
+        with self.open() as container:
+            has_chapter_track = bool(container.chapters())
+            for track in container.streams:
+                if track.disposition & Disposition.timed_thumbnails:
+                    omissions.append("Copies lack the pictures of its chapters.")
+                elif has_chapter_track and track.type == "data" and track.name == "bin_data":
+                    has_chapter_track = False
+                elif track.type != "audio" and not track.disposition & Disposition.attached_pic:
+                    what = "timecode" if "timecode" in track.metadata else track.type
+                    omissions.append(f"Copies lack its track {track.index} ({what}).")
+        return omissions
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
@@ -106,8 +121,11 @@ class Mp4(Form):
 
             yield write_unpadded
         # The movie box comes last, so changing its size moves no samples.
-        movie, parts = _movie(file)
-        kept = b"".join(_bytes_of(file, box) for box in parts if box.kind not in _TAG_BOXES)
-        file.seek(movie.start)
-        file.write((8 + len(kept) + len(self._tags)).to_bytes(4) + b"moov" + kept + self._tags)
+        start = next(box.start for box in boxes_in(file) if box.kind == b"moov")
+        restored = movie.restored(movie.movie_in(file), self._movie)
+        file.seek(start)
+        file.write(boxed(b"moov", restored))
+        for span in self._extensions:
+            copy_bytes(self.path, *span, file)
+        copy_tags(self.path, self._tail, file)
         file.truncate()

@@ -1,19 +1,28 @@
-"""Vorbis and Opus in Ogg. A copy has the original's comments byte for byte, pictures and all."""
+"""Vorbis and Opus in Ogg. A copy has the original's comments byte for byte, pictures and all.
+
+A chained file, such as `cat` or a radio's recording leaves, is one work. Its copies have the same
+links, each with its own comments and its own length.
+"""
 
 import io
+import sys
 from bisect import bisect_left
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from av import AudioStream
+from av import AudioFrame, AudioStream
 
 from leaktrace.media.audio.formats import pages
-from leaktrace.media.audio.formats.form import Form, Write, after_id3, damaged
-from leaktrace.media.audio.sound import Sound
+from leaktrace.media.audio.formats.form import Form, Write, damaged, junk_omission
+from leaktrace.media.audio.formats.opening import content_of, open_excerpt
+from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
+from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
+from leaktrace.media.audio.sound import Sound, conformed, intact_frames
 from leaktrace.media.protocol import UnmarkableError
 
 # For each of Vorbis's channels, its place among FFmpeg's (Vorbis I specification, 4.3.9).
@@ -25,65 +34,174 @@ _VORBIS_ORDER = {
     8: [0, 2, 1, 6, 7, 4, 5, 3],
 }
 _QUALITIES = 40
+_LEAST_HEADER_BYTES = 19
 _MOST_VORBIS_RATE = 200_000
+
+
+class _Link(NamedTuple):
+    span: Span
+    serial: int
+    headers: list[bytes]
 
 
 class _Ogg(Form):
     muxer = "ogg"
     header_count: int
+    signature: bytes
 
     def examine(self, track: AudioStream) -> None:
         with self.path.open("rb") as file:
-            start = after_id3(file)
-            self.headers = pages.first_packets(pages.pages_in(file), self.header_count)
-            if len(self.headers) < self.header_count:
-                raise damaged("its headers do not end")
-            file.seek(start)
-            self._serial = next(pages.pages_in(file)).serial
+            self._content = content_of(file)
+            links = [self._link(file, span) for span in pages.links_in(file, self._content)]
+        if not links:
+            raise damaged("its first page fails its checksum")
+        self.links = links
+        self.allow_for({self.kind_of(link.headers[0]) for link in links})
+
+    def _link(self, file: BinaryIO, span: Span) -> _Link:
+        file.seek(span.start)
+        serial = next(pages.pages_in(file)).serial
+        if any(page.flags & pages.FIRST for page in islice(pages.pages_in(file), 1)):
+            raise UnmarkableError("it holds several streams at once: save its sound alone")
+        file.seek(span.start)
+        headers = pages.first_packets(pages.pages_in(file), self.header_count)
+        if headers and not headers[0].startswith(self.signature):
+            raise UnmarkableError("its parts differ in their codec: save each in a file of its own")
+        if len(headers) < self.header_count or len(headers[0]) < _LEAST_HEADER_BYTES:
+            raise damaged("its headers do not end")
+        return _Link(span, serial, headers)
+
+    def kind_of(self, identification: bytes) -> tuple[int, int]:
+        """A link's sample rate and channel count."""
+        raise NotImplementedError
+
+    @cached_property
+    def _tails(self) -> list[Span]:
+        """What follows each link's pages."""
+        tails = []
+        with self.path.open("rb") as file:
+            for link in self.links:
+                file.seek(end := link.span.start)
+                for _ in pages.pages_in(file):
+                    if (end := file.tell()) >= link.span.stop:
+                        break
+                tails.append(Span(end, link.span.stop))
+        return tails
+
+    def check(self) -> None:
+        with self.path.open("rb") as file:
+            if any(any(places_of(b"OggS", file, untagged(file, tail))) for tail in self._tails):
+                raise damaged("a page breaks off, or fails its checksum")
 
     def check_whole(self, samples: int) -> None:
-        is_closed = False
+        """Pages are checked rather than samples counted: see `check`."""
+
+    def omissions(self) -> list[str]:
         with self.path.open("rb") as file:
-            after_id3(file)
-            for number, page in enumerate(pages.pages_in(file)):
-                if number and page.flags & pages.FIRST:
-                    raise UnmarkableError(
-                        "it holds several streams: save each in a file of its own"
-                    )
-                is_closed = bool(page.flags & pages.LAST)
-            # Some recorders never flag the last page, but they do end with a whole one.
-            if not is_closed and file.read(1):
-                raise damaged("its pages break off")
+            junk = sum(junk_bytes(file, tail) for tail in self._tails)
+        return super().omissions() + junk_omission(junk)
+
+    def packet_sizes(self) -> Iterator[int]:
+        for link in self.links:
+            with open_excerpt(self.path, [link.span], "ogg") as container:
+                yield from (each.size for each in container.demux(audio=0))
+
+    def frames(self) -> Generator[AudioFrame, None, None]:
+        for part in self.parts():
+            yield from part
+
+    def parts(self) -> Iterator[Iterator[AudioFrame]]:
+        if len(self.links) == 1:
+            yield super().frames()
+        else:
+            yield from map(self._frames_of, self.links)
+
+    def _frames_of(self, link: _Link) -> Iterator[AudioFrame]:
+        with open_excerpt(self.path, [link.span], "ogg") as container:
+            yield from conformed(intact_frames(container), self.rate, self.layout)
+
+    @cached_property
+    def _lengths(self) -> list[int]:
+        """In samples. The last link takes whatever is left, so it need not be decoded for this."""
+        earlier = (sum(each.samples for each in self._frames_of(link)) for link in self.links[:-1])
+        return [*earlier, sys.maxsize]
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
-        retagger = pages.Retagger(file, self.header_count, self.headers[1], self._serial)
+        copy_bytes(self.path, 0, self._content.start, file)
+        links = zip(self.links, self._tails, self._lengths, strict=True)
+        left = 0
+        encode: Write
+
+        def write(sound: Sound) -> None:
+            nonlocal left, encode
+            while sound.shape[1]:
+                while not left:
+                    current.close()
+                    link, tail, left = next(links)
+                    if left:
+                        encode = current.enter_context(self._writer(link, tail, file, bit_rate))
+                encode(part := sound[:, :left])
+                sound, left = sound[:, left:], left - part.shape[1]
+
+        with ExitStack() as current:
+            yield write
+
+    @contextmanager
+    def _writer(self, link: _Link, tail: Span, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
+        amend = partial(self.amended_headers, link.headers)
+        retagger = pages.Retagger(file, self.header_count, amend, link.serial)
+        gain = self.output_gain(link.headers[0])
         with self.bare_writer(retagger.inlet, bit_rate) as encode:
 
             def write(sound: Sound) -> None:
-                encode(sound)
+                encode(sound if gain == 1 else sound / gain)
                 retagger.drain()
 
             yield write
         retagger.drain()
+        copy_tags(self.path, tail, file)
+
+    def amended_headers(self, originals: list[bytes], encoders: list[bytes]) -> list[bytes]:
+        return [encoders[0], originals[1], *encoders[2:]]
+
+    def output_gain(self, identification: bytes) -> float:
+        """The factor that a player applies to all that it decodes."""
+        return 1
 
 
 class Opus(_Ogg):
-    header_count = 2
+    """The fields of the first header are in RFC 7845, 5.1."""
 
-    def options(self, bit_rate: int) -> dict[str, str]:
-        return super().options(min(bit_rate, 256_000 * self.channels))
+    header_count, signature = 2, b"OpusHead"
+
+    def kind_of(self, identification: bytes) -> tuple[int, int]:
+        return self.rate, identification[9]
+
+    def amended_headers(self, originals: list[bytes], encoders: list[bytes]) -> list[bytes]:
+        # The rate of the source, to which some decoders return, and the output gain.
+        head = encoders[0][:12] + originals[0][12:18] + encoders[0][18:]
+        return [head, originals[1]]
+
+    def output_gain(self, identification: bytes) -> float:
+        decibels = int.from_bytes(identification[16:18], "little", signed=True) / 256
+        return float(10 ** (decibels / 20))
 
 
 class Vorbis(_Ogg):
     """Written by libvorbis, within libsndfile. FFmpeg's own encoder is experimental, and poor."""
 
-    header_count = 3
+    header_count, signature = 3, b"\1vorbis"
+
+    def kind_of(self, identification: bytes) -> tuple[int, int]:
+        return int.from_bytes(identification[12:16], "little"), identification[11]
 
     def bit_rate(self, samples: int) -> int:
         if self.rate > _MOST_VORBIS_RATE:
             raise UnmarkableError(f"Vorbis at {self.rate:,} Hz cannot be written back")
-        return _nominal_rate(self.headers[0]) or super().bit_rate(samples)
+        return max(_nominal_rate(link.headers[0]) for link in self.links) or super().bit_rate(
+            samples
+        )
 
     @contextmanager
     def bare_writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:

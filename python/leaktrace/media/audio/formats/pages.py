@@ -3,10 +3,11 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
-from leaktrace.media.audio.formats.form import damaged
+from leaktrace.media.audio.formats.spans import Span, places_of
 
 CONTINUED, FIRST, LAST = 1, 2, 4
 
@@ -32,15 +33,14 @@ class Page(NamedTuple):
 
 
 def _next_page(file: BinaryIO) -> Page | None:
-    """None, and the file is left where it was, if no whole page follows."""
+    """None, and the file is left where it was, if no whole page with a right checksum follows."""
     start = file.tell()
     if len(header := file.read(_HEADER.size)) == _HEADER.size and header.startswith(b"OggS"):
         _, _, flags, granule, serial, number, _, segments = _HEADER.unpack(header)
         lacing = file.read(segments)
         page = Page(flags, granule, serial, number, lacing, file.read(sum(lacing)))
-        if len(lacing) == segments and len(page.body) == sum(lacing):
-            if not page.to_bytes().startswith(header):
-                raise damaged("a page fails its checksum")
+        is_whole = len(lacing) == segments and len(page.body) == sum(lacing)
+        if is_whole and page.to_bytes().startswith(header):
             return page
     file.seek(start)
     return None
@@ -48,6 +48,18 @@ def _next_page(file: BinaryIO) -> Page | None:
 
 def pages_in(file: BinaryIO) -> Iterator[Page]:
     return iter(lambda: _next_page(file), None)
+
+
+def links_in(file: BinaryIO, within: Span) -> list[Span]:
+    """The links of a chain. Each begins with the first pages of all the streams that it holds."""
+    starts, last_end = [], None
+    for at in places_of(rb"OggS\x00\x02", file, within):
+        file.seek(at)
+        if _next_page(file):
+            if at != last_end:
+                starts.append(at)
+            last_end = file.tell()
+    return [Span(*each) for each in pairwise([*starts, within.stop])]
 
 
 def first_packets(pages: Iterable[Page], count: int) -> list[bytes]:
@@ -74,10 +86,12 @@ def _header_pages(packet: bytes) -> Iterator[Page]:
 
 
 class Retagger:
-    """Passes an encoder's pages on to a file, with other comments and another serial number."""
+    """Passes an encoder's pages on to a file, with amended headers and another serial number."""
 
-    def __init__(self, file: BinaryIO, headers: int, comments: bytes, serial: int) -> None:
-        self._file, self._headers, self._comments, self._serial = file, headers, comments, serial
+    def __init__(
+        self, file: BinaryIO, headers: int, amend: Callable[[list[bytes]], list[bytes]], serial: int
+    ) -> None:
+        self._file, self._headers, self._amend, self._serial = file, headers, amend, serial
         self._held: list[Page] = []
         self._written = 0
         self.inlet = io.BytesIO()
@@ -91,7 +105,7 @@ class Retagger:
                 continue
             self._held.append(page)
             if len(headers := first_packets(self._held, self._headers)) == self._headers:
-                for packet in (headers[0], self._comments, *headers[2:]):
+                for packet in self._amend(headers):
                     for each in _header_pages(packet):
                         self._write(each)
         rest = self.inlet.read()

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 from av import AudioStream
 
-from leaktrace.media.audio.formats.form import Form, Write, after_id3, copy_bytes, damaged
+from leaktrace.media.audio.formats.chunks import SOUND_CHUNKS, chunks_in
+from leaktrace.media.audio.formats.form import Form, Write, damaged
+from leaktrace.media.audio.formats.opening import content_of
+from leaktrace.media.audio.formats.spans import Span, copy_bytes, read_at
+from leaktrace.media.audio.formats.tags import ID3V1_BYTES, junk_bytes, untagged
 from leaktrace.media.protocol import UnmarkableError
-
-_SOUND_CHUNKS = (b"data", b"SSND")
-# Programs that write to a pipe cannot go back to give the size.
-_UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
-_MOST_CHUNKS = 1000
-_ID3V1_BYTES, _MOST_TAIL_BYTES = 128, 2**24
 
 
 class Pcm(Form):
@@ -22,52 +20,68 @@ class Pcm(Form):
         self.muxer = "aiff" if self.codec.endswith(("be", "s8")) else "wav"
         self.bits = 24 if "24" in self.codec else None
         self._frame_bytes = (track.bit_rate or 0) // (8 * self.rate)
-        self._size = self.path.stat().st_size
         with self.path.open("rb") as file:
-            self._start, self._stop = self._find_samples(file)
+            content = content_of(file)
+            self._size = content.stop
+            self._samples, self._left_out = self._find_samples(file, content)
 
-    def _find_samples(self, file: BinaryIO) -> tuple[int, int]:
-        """Every chunk is walked, lest sound that a player skips be copied without a mark."""
-        at = after_id3(file) + 12
-        order: Literal["big", "little"] = "big" if file.read(4) in (b"FORM", b"RIFX") else "little"
-        found, long_size = None, None
-        for _ in range(_MOST_CHUNKS):
-            file.seek(at)
-            header = file.read(24)
-            if found and self._is_harmless_tail(file, at):
-                return found
-            name, size = header[:4], int.from_bytes(header[4:8], order)
-            if name == b"ds64":
-                long_size = int.from_bytes(header[16:24], order)
-            elif name in (b"RIFF", b"FORM") or (found and name in _SOUND_CHUNKS):
-                raise UnmarkableError("it holds a second recording after the first")
-            elif name in _SOUND_CHUNKS:
-                size = long_size or (self._size - at - 8 if size in _UNKNOWN_SIZES else size)
-                lead = 8 + int.from_bytes(header[8:12], order) if name == b"SSND" else 0
-                found = at + 8 + lead, at + 8 + size
-            if not (name.isascii() and name.decode().isprintable()) or at + 8 + size > self._size:
+    def _find_samples(self, file: BinaryIO, content: Span) -> tuple[Span, Span]:
+        """The samples, and whatever follows the last chunk and may be more of them.
+
+        Every chunk is walked, lest sound that a player skips be copied without a mark.
+        """
+        samples, end = None, content.start
+        for name, start, stop in chunks_in(file, content):
+            if samples and self._is_harmless(file, end):
                 break
-            at += 8 + size
-            file.seek(at)
-            # Chunks are to be padded to an even size, but not all programs do so.
-            at += size % 2 and not file.read(1).isalpha()
-        raise damaged("its chunks do not add up to its size")
+            if name in (b"RIFF", b"RF64", b"FORM") or (samples and name in SOUND_CHUNKS):
+                raise UnmarkableError(
+                    "it holds a second recording after the first, which players would skip: save"
+                    " each in a file of its own"
+                )
+            if name in SOUND_CHUNKS:
+                lead = 8 + int.from_bytes(read_at(file, start + 8, 4)) if name == b"SSND" else 0
+                samples = Span(start + 8 + lead, stop)
+            elif stop > self._size:
+                break
+            end = min(stop, self._size)
+        if not samples:
+            raise damaged("it has no sound to decode")
+        is_harmless = self._is_harmless(file, end)
+        return samples, Span(end, end) if is_harmless else untagged(file, Span(end, self._size))
 
-    def _is_harmless_tail(self, file: BinaryIO, at: int) -> bool:
-        """Nothing, padding, or a tag that was appended as if to an MP3."""
-        if self._size - at > _MOST_TAIL_BYTES:
-            return False
-        after_id3(file, at)
-        return len(file.read().strip(b"\0")) <= _ID3V1_BYTES
+    def _is_harmless(self, file: BinaryIO, at: int) -> bool:
+        """Whether the rest is padding, tags appended as if to an MP3, or too little to matter."""
+        return junk_bytes(file, Span(at, self._size)) <= ID3V1_BYTES
+
+    def check(self) -> None:
+        # Some programs count the header, or all of the file, in the size of the sound.
+        if self._samples.stop - self._size > self._samples.start:
+            held, declared = self._size - self._samples.start, self._samples.size
+            raise damaged(f"it holds {held:,} bytes of sound of {declared:,}")
 
     def check_whole(self, samples: int) -> None:
-        if not 0 <= self._stop - self._start - samples * self._frame_bytes < self._frame_bytes:
+        held = min(self._samples.stop, self._size) - self._samples.start
+        if not 0 <= held - samples * self._frame_bytes < self._frame_bytes:
             raise damaged("its samples do not fill their chunk")
+
+    def omissions(self) -> list[str]:
+        if not (size := self._left_out.size):
+            return []
+        sentence = (
+            f"Copies leave out the {size:,} bytes after its declared end, which players skip."
+        )
+        if (seconds := size / (self._frame_bytes * self.rate)) >= 0.1:
+            sentence += (
+                f" If a recorder left it unfinished, they are {seconds:.1f} seconds of sound."
+            )
+        return [sentence]
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
-        copy_bytes(self.path, 0, self._start, file)
+        copy_bytes(self.path, 0, self._samples.start, file)
         encoder = self.new_encoder()
         with self.encoding(encoder, bit_rate, encoder.encode, file.write) as write:
             yield write
-        copy_bytes(self.path, file.tell(), self._size, file)
+        copy_bytes(self.path, file.tell(), self._left_out.start, file)
+        copy_bytes(self.path, self._left_out.stop, self._size, file)
