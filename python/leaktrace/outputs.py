@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 
 def real_path(path: Path) -> Path:
     """Unlike `Path.resolve` before Python 3.13, this leaves a loop of links to whoever opens it."""
     return Path(os.path.realpath(path))
+
+
+@contextmanager
+def temporary_file(content: bytes) -> Iterator[Path]:
+    """For a library that takes only a path."""
+    with TemporaryDirectory() as folder:
+        try:
+            (path := Path(folder, "file")).write_bytes(content)
+        except OSError as error:  # A failed write does not say which disk is full.
+            raise OSError(error.errno, error.strerror, gettempdir()) from None
+        yield path
 
 
 @contextmanager

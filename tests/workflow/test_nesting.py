@@ -36,7 +36,7 @@ def photo():
     lt.mark("photo.png", ["Ana", "Cy"], "out")
 
 
-def test_a_pasted_copy_is_refused_even_beside_the_pasted_original(photo):
+def test_a_pasted_copy_is_refused_even_beside_the_pasted_original(seeded, photo):
     posters = poster("bad.jpg", "photo.png", "out/Ana/photo.png"), poster("good.jpg", "photo.png")
     result = lt.mark(posters, ["Ben"], "out")
     (refusal,) = result.refused
@@ -53,6 +53,22 @@ def test_a_pasted_copy_that_marking_missed_never_names_its_recipient(photo, monk
     found = lt.trace("leak.png")
     assert named(found) in ([], ["Ben"])
     assert (found.leaks[0].host.name, found.leaks[0].inherited.name) == ("poster.jpg", "photo.png")
+
+
+def test_a_paste_far_smaller_than_its_poster_is_found(seeded, photo, monkeypatch):
+    miss_when_marking(monkeypatch)
+    poster = Image.fromarray(data.coffee()).resize((4800, 3200))
+    poster.paste(Image.open("out/Ana/photo.png").resize((120, 120)), (2950, 1400))
+    poster.save("poster.jpg", quality=95)
+    assert named(lt.trace(crop("poster.jpg"))) == ["Ana"]
+    lt.mark("poster.jpg", ["Ben"], "out")
+    found = lt.trace(crop("out/Ben/poster.jpg"))
+    assert (found.reason, found.leaks[0].host.name) == ("reused-copy", "poster.jpg")
+
+
+def crop(path):
+    Image.open(path).crop((2945, 1395, 3075, 1525)).save("leak.png")
+    return "leak.png"
 
 
 def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatch):
@@ -74,12 +90,12 @@ def test_an_inherited_mark_gives_way_to_the_later_works_own(toy, run, monkeypatc
 
 @pytest.mark.parametrize("pooled", [1, 4])
 @pytest.mark.parametrize("setting", [1e-6, 0.1])
-def test_no_faint_paste_names_its_recipient(toy, monkeypatch, pooled, setting):
+def test_no_faint_paste_names_its_recipient(toy, seeded, monkeypatch, pooled, setting):
     """Each poster holds Ana's mark under noise, from far too faint to name her to ample."""
     lt.mark(toy("a.npy"), ["Ana", "Cy"], "out")
     miss_when_marking(monkeypatch)
     random, framed = np.random.default_rng(pooled), 0
-    for trial, noise in enumerate(np.geomspace(2.5, 12, 13) * np.sqrt(pooled)):
+    for trial, noise in enumerate(np.geomspace(1.5, 12, 13) * np.sqrt(pooled)):
         vault = lt.Vault().backup(f"vault {trial}")
         posters = [f"poster {trial} {number}.npy" for number in range(pooled)]
         for name in posters:
@@ -93,7 +109,7 @@ def test_no_faint_paste_names_its_recipient(toy, monkeypatch, pooled, setting):
     assert 3 <= framed <= 12
 
 
-def test_a_poster_of_the_unmarked_original_costs_an_accusation_little(toy):
+def test_a_poster_of_the_unmarked_original_costs_an_accusation_little(toy, seeded):
     lt.mark(toy("a.npy"), ["Ana", "Cy"], "out")
     lt.mark([toy(f"poster {take}.npy", take=take) for take in range(1, 9)], ["Ben"], "out")
     (ana,) = lt.trace("out/Ana/a.npy").accused

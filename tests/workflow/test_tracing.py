@@ -136,7 +136,7 @@ def test_a_leak_that_fits_two_copies_better_than_one_suggests_no_accomplice(toy,
     assert "Other copies" not in result.out + Path("report.html").read_text("utf-8")
 
 
-def test_a_few_segments_are_too_short_to_tell(run):
+def test_a_few_segments_are_too_short_to_tell(run, seeded):
     lt.stream.register("live", 400)
     with lt.stream.Issuer("live") as issuer:
         symbols = 2.0 * issuer.codeword("ana") - 1

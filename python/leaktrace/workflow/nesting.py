@@ -4,7 +4,6 @@ The first copy's recipient would then be named for everyone's leaks. So `mark` l
 new original and, since any search can miss, `trace` looks again where it knows the leak to lie.
 """
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from leaktrace.media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
 from leaktrace.media.protocol import Advance, unwatched
 from leaktrace.media.visual import PartFinder, VisualMedium
+from leaktrace.outputs import temporary_file
 from leaktrace.tracing import decode_pooled
 from leaktrace.tracing.pieces import Piece
 from leaktrace.vault import Vault, Work
@@ -111,7 +111,7 @@ def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[
     media = [each for each in map(medium_named, vault.media()) if catalogue.descriptors(each)]
     if not media:
         return
-    search = catalogue.search(path, advance)
+    search = catalogue.search_content(path, advance)
     if search.match:
         yield search.match
     for medium in media:
@@ -123,8 +123,7 @@ def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[
                     yield match
     for cover in own.covers(path):
         # A cover that cannot be read as a picture cannot be traced as one either.
-        with tempfile.TemporaryDirectory() as folder, suppress(UnreadableFileError):
-            (file := Path(folder, "cover")).write_bytes(cover)
+        with temporary_file(cover) as file, suppress(UnreadableFileError):
             yield from _matches_in(file, catalogue, unwatched)
 
 

@@ -61,8 +61,9 @@ class Outbox:
                     continue
                 if owner := owners.get(sha256):
                     is_theirs = owner.identifier == person.identifier
-                else:  # The list gives no ids, so only an email shows that it is the same person.
-                    is_theirs = (name.removeprefix("'"), email) == (person.name, person.email)
+                else:  # The list has no ids, so it cannot vouch for someone known by theirs.
+                    same = (name.removeprefix("'"), email or None) == (person.name, person.email)
+                    is_theirs = same and bool(email or not person.id)
                 if not is_theirs:
                     raise InputError(
                         f"{self.folder / where} is not on record as a copy for {person}, but would"

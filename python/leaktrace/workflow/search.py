@@ -1,14 +1,25 @@
 """Finding which work a file shows. No codeword is used, so the choice favours nobody."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
 from leaktrace.errors import InputError
-from leaktrace.media import Leak, MarkedWork, Medium, Reading, media_showing, medium_for
+from leaktrace.media import (
+    Leak,
+    MarkedWork,
+    Medium,
+    Reading,
+    UnreadableFileError,
+    media_showing,
+    medium_for,
+)
 from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.outputs import temporary_file
 from leaktrace.tracing import mark_presence
 from leaktrace.tracing.windows import Windows
 from leaktrace.vault import Vault, Work
@@ -41,6 +52,10 @@ class Search:
     shown: frozenset[str]
     """Those of them that it shows."""
 
+    @property
+    def presence(self) -> float:
+        return self.match.presence if self.match else math.inf
+
 
 class Descriptors(Sequence[bytes]):
     """A medium's descriptors in order. A film's is large, and is not held."""
@@ -68,6 +83,16 @@ class Catalogue:
         return self._descriptors[medium.name]
 
     def search(self, path: Path, advance: Advance = unwatched) -> Search:
+        """Search what a file shows or plays and, unless that is clearly marked, its cover art."""
+        best = self.search_content(path, advance)
+        for cover in medium_for(path).covers(path) if best.presence > CLEARLY_MARKED else ():
+            with temporary_file(cover) as file, suppress(UnreadableFileError):
+                other = self.search_content(file)
+                tried = best.tried | other.tried
+                best = replace(min(best, other, key=lambda each: each.presence), tried=tried)
+        return best
+
+    def search_content(self, path: Path, advance: Advance = unwatched) -> Search:
         """Read a file against the works that it resembles, until one's mark is clearly there."""
         media = [*filter(self.descriptors, media_showing(path, self.vault.media()))]
         leaks = {medium.name: medium.open_leak(path, advance) for medium in media}

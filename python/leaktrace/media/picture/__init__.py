@@ -6,7 +6,7 @@ from pathlib import Path
 from leaktrace.media.picture import formats, planning
 from leaktrace.media.picture.descriptor import Descriptor
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
-from leaktrace.media.picture.insets import Canvas, guises
+from leaktrace.media.picture.insets import Canvas, guises, least_source_pixels
 from leaktrace.media.picture.layout import pattern_of
 from leaktrace.media.picture.leak import FramesLeak, PictureLeak
 from leaktrace.media.picture.marking import JpegMarker, RasterMarker
@@ -67,13 +67,13 @@ class Pictures(VisualMedium):
             yield from ((n, PictureLeak(part)) for n, part in canvas.insets(works, read))
 
     def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
-        looks = guises(leak, reading)
+        looks, least_pixels = guises(leak, reading), least_source_pixels(reading)
 
         def parts(original: Path, against_it: Reading | None) -> Iterator[View]:
             canvas = Canvas.of_file(original)
             if against_it:
                 yield canvas.part_shown(against_it)
-            yield from canvas.parts_like(looks)
+            yield from canvas.parts_like(looks, least_pixels)
 
         return parts
 

@@ -16,8 +16,8 @@ from leaktrace.media.picture.alignment import refine
 from leaktrace.media.picture.descriptor import THUMBNAIL_PIXELS, Descriptor
 from leaktrace.media.picture.formats import leaks
 from leaktrace.media.picture.formats.raster import Raster
-from leaktrace.media.picture.geometry import Matrix, Pyramid
-from leaktrace.media.picture.sliding import places
+from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid
+from leaktrace.media.picture.sliding import least_part, places
 from leaktrace.media.picture.view import View, open_view, view_of, view_of_rgb
 from leaktrace.media.protocol import Reading
 
@@ -28,6 +28,8 @@ _TILE_SIDE, _TILE_OVERLAP, _TILE_FEATURES = 700, 60, 2500
 _MOST_MISSES = 8
 _LEAST_AGREEMENT = 0.3
 _MARGIN = 0.1
+# In a tile of this side, `places` finds parts of 70 × 50 pixels. Smaller ones name nobody.
+_SLIDING_SIDE = 1500
 
 Box = Matrix
 """The top left and bottom right corners, as (x, y) in the pixels as decoded."""
@@ -102,35 +104,54 @@ class Canvas:
         to_whole = geometry.stretching(geometry.shape_of(reading.aligned), self._whole.shape)
         return self._view(self._box_of(geometry.apply(to_whole, corners)))
 
-    def parts_like(self, leak: Sequence[Pyramid]) -> Iterator[View]:
-        """The parts that look like a leak, given its `guises`."""
+    def parts_like(self, leak: Sequence[Pyramid], least_pixels: float) -> Iterator[View]:
+        """The parts that look like a leak, given its `guises`. Smaller parts need not be found."""
         seen: list[Box] = []
+        for box in self._boxes_like(leak, least_pixels):
+            if not any(_same(box, other) for other in seen):
+                seen.append(box)
+                yield self._view(box)
+
+    def _boxes_like(self, leak: Sequence[Pyramid], least_pixels: float) -> Iterator[Box]:
         for guise in leak:
-            for box in map(self._box_of, places(guise, self._whole.luma)):
-                if not any(_same(box, other) for other in seen):
-                    seen.append(box)
-                    yield self._view(box)
+            yield from map(self._box_of, places(guise, self._whole.luma))
+        shape = self._whole.stored_shape
+        if least_part(shape) <= max(least_pixels, least_part((_SLIDING_SIDE,) * 2)):
+            return
+        overlap = min(1.6 * math.sqrt(least_part(shape)), _SLIDING_SIDE / 2)
+        # Any part that was too small to be found above lies whole in one of these tiles.
+        for tile in self._grid(_SLIDING_SIDE - overlap, overlap):
+            view = self._view(tile)
+            to_canvas = geometry.shifting(*tile[0]) @ geometry.inverse(view.from_stored)
+            for corners in (each for guise in leak for each in places(guise, view.luma)):
+                yield self._bounding(geometry.apply(to_canvas, corners))
 
     def _box_of(self, points: Matrix) -> Box:
         """Around points of the whole, upright view."""
         decoded = geometry.stretching(
             self._whole.stored_shape, geometry.shape_of(self._raster.pixels)
         )
-        points = geometry.apply(decoded @ geometry.inverse(self._whole.from_stored), points) + 0.5
-        return self._clipped(np.array([points.min(axis=0), points.max(axis=0)]))
+        to_canvas = decoded @ geometry.inverse(self._whole.from_stored)
+        return self._bounding(geometry.apply(to_canvas, points))
+
+    def _bounding(self, points: Matrix) -> Box:
+        return self._clipped(np.array([points.min(axis=0), points.max(axis=0)]) + 0.5)
 
     def _tiles(self) -> Iterator[tuple[Box, int]]:
         """Overlapping tiles, each with the number of pixels at which to scan it."""
         pixels = int(self._size.prod())
         reduction = max(min(2, math.sqrt(pixels) / _TILE_SIDE), 1)
         reduction = max(reduction, math.sqrt(pixels / _MOST_SCANNED_PIXELS))
-        overlap = _TILE_OVERLAP * reduction
-        counts = np.ceil((self._size - overlap) / (_TILE_SIDE * reduction)).clip(1).astype(int)
-        step = (self._size - overlap) / counts
-        for place in product(*map(range, counts)):
-            box = self._clipped(np.array([step * place, step * place + step + overlap]))
+        for box in self._grid(_TILE_SIDE * reduction, _TILE_OVERLAP * reduction):
             if np.ptp(box, axis=0).min() >= 16 * reduction:
                 yield box, round(_area(box) / reduction**2)
+
+    def _grid(self, step: float, overlap: float) -> Iterator[Box]:
+        """Overlapping tiles that cover the picture, at most `step` apart."""
+        counts = np.ceil((self._size - overlap) / step).clip(1).astype(int)
+        steps = (self._size - overlap) / counts
+        for place in product(*map(range, counts)):
+            yield self._clipped(np.array([steps * place, steps * place + steps + overlap]))
 
     def _around(self, points: Matrix) -> Box:
         margin = _MARGIN * np.ptp(points, axis=0) + 8
@@ -155,6 +176,36 @@ def guises(leak: Path, reading: Reading) -> list[Pyramid]:
     shown = reading.original_preview[top : top + height, left : left + width]
     straight = Pyramid(cv2.cvtColor(shown.astype(np.float32), cv2.COLOR_RGB2GRAY))
     return [straight, *as_it_is]
+
+
+def least_source_pixels(reading: Reading) -> float:
+    """How many pixels a leak's source must have had, judging by the original's detail in it.
+
+    Enlarging a small picture does not bring back the original's finer detail, so a leak that has
+    that detail did not come from a small part of a poster, and those need not be searched for. Of
+    the finest octave that it has, only a sixteenth of the pixels are counted, since sharpening
+    can restore some of it.
+    """
+    left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    part = np.s_[top : top + height, left : left + width]
+    if min(width, height) < 32:
+        return 0
+    leak, original = (
+        cv2.cvtColor(np.ascontiguousarray(image[part][..., :3]), cv2.COLOR_RGB2GRAY).astype("f4")
+        for image in (reading.aligned, reading.original_preview)
+    )
+    while min(leak.shape) >= 32:
+        ours, theirs = _finest_octave(leak), _finest_octave(original)
+        if ours @ theirs > 0.6 * max(ours @ ours, theirs @ theirs):
+            return leak.size / 16
+        leak, original = cv2.pyrDown(leak), cv2.pyrDown(original)
+    return 0
+
+
+def _finest_octave(image: Plane) -> Plane:
+    for _ in range(3):  # Once would let much of a smooth picture's coarse detail through.
+        image = image - cv2.pyrUp(cv2.pyrDown(image), dstsize=image.shape[::-1])
+    return image[8:-8, 8:-8].ravel()
 
 
 def _by_votes(works: Sequence[Descriptor], index: features.FeatureIndex) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from leaktrace.media.picture import geometry
 from leaktrace.media.picture.alignment import refine
-from leaktrace.media.picture.geometry import Matrix, Pyramid
+from leaktrace.media.picture.geometry import Matrix, Pyramid, Shape
 from leaktrace.media.picture.outlines import slopes
 
 _TEMPLATE_PIXELS = 600
@@ -15,6 +15,11 @@ _MOST_FIELD_PIXELS = 400_000
 _SIZE_STEP = 0.92
 _PEAKS_A_SIZE, _PLACES_CHECKED = 2, 8
 _LEAST_SCORE, _LEAST_ROUGH_AGREEMENT, _LEAST_AGREEMENT = 0.3, 0.35, 0.5
+
+
+def least_part(large: Shape) -> float:
+    """The pixels in the smallest part that `places` can find in a picture of this shape."""
+    return _TEMPLATE_PIXELS * max(4, large[0] * large[1] / _MOST_FIELD_PIXELS)
 
 
 def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:

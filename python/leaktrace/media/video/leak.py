@@ -7,7 +7,7 @@ import numpy as np
 
 from leaktrace.clock import clock
 from leaktrace.media import containers
-from leaktrace.media.picture import geometry, previews
+from leaktrace.media.picture import coverage, geometry, previews
 from leaktrace.media.protocol import Candidate, MarkedWork, Reading
 from leaktrace.media.stretches import Stretches
 from leaktrace.media.video.epochs import EpochSum, Sighting
@@ -105,7 +105,9 @@ class VideoLeak:
         original = frame.view(_PREVIEW_PIXELS)
         matrix = to_leak @ start.fit.matrix @ geometry.inverse(frame.to_view(original))
         scale = geometry.magnification(start.fit.matrix, frame.shape) * start.probe.reduction
-        facts = previews.facts(replace(start.fit, matrix=matrix), original.shape, scale)
+        overlay = previews.overlay(leak, original, matrix)
+        fit = replace(start.fit, matrix=matrix, coverage=coverage.share_shown(*overlay))
+        facts = previews.facts(fit, original.shape, scale)
         first, lasts = stretches.all[0], bool(self._footage.seconds)
         facts["starts in the original at"] = clock(first.work_start)
         if lasts:
@@ -114,7 +116,7 @@ class VideoLeak:
             facts["seconds matched"] = round(float((ends - starts).sum()), 1)
         return Reading(
             stretches.soft(),
-            *previews.overlay(leak, original, matrix),
+            *overlay,
             facts,
             f"the frame at {clock(frame.time)}",
             stretches.all if lasts else (),

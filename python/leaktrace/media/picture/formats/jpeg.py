@@ -19,6 +19,7 @@ from leaktrace.media.picture.formats.jpeg_header import Header, Process
 from leaktrace.media.picture.formats.jpeg_scans import Coefficients, segment
 from leaktrace.media.picture.formats.raster import Raster, file_bytes, with_channel_axis
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
+from leaktrace.outputs import temporary_file
 
 _TABLES, _PROGRESSIVE_FRAME = 0xDB, 0xC2
 _UNMARKED_PROCESSES = {
@@ -107,9 +108,7 @@ def _read_coefficients(
     import jpeglib  # type: ignore[import-untyped]
 
     # jpeglib takes only a path, and only a few metadata segments.
-    with tempfile.TemporaryDirectory() as folder, _jpeglib_lock, jpeglib.version("turbo210"):
-        bare = Path(folder, "bare.jpg")
-        bare.write_bytes(header.bare() + scans)
+    with temporary_file(header.bare() + scans) as bare, _jpeglib_lock, jpeglib.version("turbo210"):
         with _libjpeg_silenced():
             file = jpeglib.read_dct(bare)
             file.load()
