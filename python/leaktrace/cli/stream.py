@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO, cast
 
 import typer
 
-from leaktrace.cli.options import JsonOption, ThreadsOption, VaultOption
+from leaktrace.cli.options import EncodingOption, JsonOption, ThreadsOption, VaultOption
 from leaktrace.cli.output import progress_bar, say, say_json, warn
 from leaktrace.errors import InputError
 from leaktrace.workflow.wording import BACK_UP, counted
@@ -130,12 +130,15 @@ def issue(
     ] = None,
     viewers: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help='An id a line, or a CSV with a column headed "viewer".'),
+        typer.Option(
+            metavar="FILE", help='An id a line, or a CSV or .xlsx with a column headed "viewer".'
+        ),
     ] = None,
     column: Annotated[str | None, typer.Option(help="Another heading for that column.")] = None,
     keep_spaces: Annotated[
         bool, typer.Option("--keep-spaces", help="Spaces around an id in the file are part of it.")
     ] = False,
+    encoding: EncodingOption = None,
     playlists: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write playlists in this package, and print their paths."),
@@ -162,7 +165,11 @@ def issue(
 
     with issuing.Issuer(work, vault=vault) as issuer:
         handout = _handout(issuer, playlists, tokens, expires_in, codewords)
-        listed = read_viewers(viewers, column=column, keep_spaces=keep_spaces) if viewers else []
+        listed = []
+        if viewers:
+            listed = read_viewers(
+                viewers, column=column, keep_spaces=keep_spaces, encoding=encoding, notify=warn
+            )
         if not (listed := list(dict.fromkeys([*(viewer or []), *listed]))):
             raise InputError("there are no viewers: give --viewer ID or --viewers FILE")
         if handout is None:

@@ -164,6 +164,13 @@ def test_a_list_gets_its_codewords_as_csv(work, run):
     assert named(decoded([int(symbol) for symbol in words["Ng, Li"][2:]])) == ["Ng, Li"]
 
 
+def test_ids_in_an_older_encoding_are_issued_once_it_is_named(work, run):
+    Path("viewers.csv").write_text("viewer\nzoë\nrené\n", "cp1252")
+    issue = "stream", "issue", "film", "--viewers", "viewers.csv"
+    assert (run(*issue).code, viewers()) == (2, {})
+    assert (run(*issue, "--encoding", "cp1252").code, set(viewers())) == (0, {"zoë", "rené"})
+
+
 WITHOUT_PYAV = """
 import sys
 sys.modules["av"] = None
