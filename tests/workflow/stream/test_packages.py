@@ -197,9 +197,10 @@ def test_packaging_again_restores_what_a_folder_has_lost(made, layout):
     whole, said = getattr(made, layout), []
     folder = shutil.copytree(whole.folder, Path("copy"))
     *_, gone, cut = sorted(folder.glob("[sab]*/*[0-9a-f].m4s"), key=lambda p: "sound" not in str(p))
-    for path in (gone, folder / "sound1.m3u8", folder / "init_96p.mp4", folder / "index.html"):
+    for path in (gone, folder / "init_96p.mp4", folder / "index.html"):
         path.unlink()
-    os.truncate(cut, cut.stat().st_size - 1)
+    for path in (cut, folder / "sound1.m3u8"):
+        os.truncate(path, path.stat().st_size - 1)
     shutil.rmtree(folder / "sound")
     heights = [height for _, height in whole.resolutions]
     options = {"heights": heights, "layout": whole.layout, "vault": made.vault, **SMALL}

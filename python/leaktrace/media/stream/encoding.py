@@ -7,9 +7,7 @@ the two encoders are given the same settings, time stamps and key frames.
 from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
-from fractions import Fraction
 from itertools import count, pairwise
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from av import Packet, VideoFrame
 from av.video.frame import PictureType
 from av.video.reformatter import ColorTrc
 
+from leaktrace.clock import clock
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.picture.geometry import Plane
@@ -32,7 +31,8 @@ from leaktrace.media.stream.renditions import (
     bit_rates,
     picture_name,
 )
-from leaktrace.media.stream.sound import SLACK, SoundRendition, start_of_track, tracks_of
+from leaktrace.media.stream.sound import SoundRendition, tracks_of
+from leaktrace.media.stream.timing import stamps_up_to, start_of_film
 from leaktrace.media.video.embedding import Embedder, marked
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Film, Frame
@@ -42,8 +42,6 @@ Size = tuple[int, int]
 """Width and height."""
 
 _LEAST_HEIGHT = 64
-# In seconds. All of it goes in the first segment.
-_LONGEST_SOUND_ALONE = 600
 # No key frame but those that are asked for, and headers that do not depend on the pictures.
 _CLOSED = {"min-keyint": "1", "scenecut": "0", "open-gop": "0"}
 _SETTINGS = {
@@ -57,7 +55,6 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
     """The resolutions with these heights, the largest first; by default the film's own."""
     with containers.decoding(original), Film(original) as film:
         first = film.first_frame()
-        _start_of(film, first.picture)  # It may refuse the film, which is best done early.
     rows, columns = first.shape
     sizes = set()
     for height in heights or [rows]:
@@ -70,11 +67,6 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
                 f"a height must be even, from {_LEAST_HEIGHT} to the film's {rows}, not {height}"
             )
     return sorted(sizes, reverse=True)
-
-
-def has_subtitles(original: Path) -> bool:
-    with containers.decoding(original), containers.open_container(original) as container:
-        return bool(container.streams.subtitles)
 
 
 def encode(
@@ -98,7 +90,7 @@ def encode(
         # Encoders with threads of their own work side by side.
         each = 1 if threads == 1 else max(2, threads // 2)
         pictures = [_Pair(film, first, size, crf, each, positions, write) for size in sizes]
-        start = _start_of(film, first)
+        start = start_of_film(film, first)
         sounds = {
             track.index: SoundRendition(
                 f"sound{number}", track, start * film.time_base, layout.epoch, write
@@ -119,12 +111,17 @@ def encode(
         for frame in film.frames(pass_on):
             if frame.time < 0:
                 continue
+            if film.first_jump is not None and sounds:
+                raise UnmarkableError(
+                    f"its clock jumps near {clock(film.first_jump)}, as where recordings were"
+                    " joined, so its sound cannot be kept in step: save it as MP4 or MKV"
+                )
             position = layout.epoch_at(frame.time)
             own, marks = (
                 film.first_stamp + round(frame.time / film.time_base),
                 embedder.marks(frame),
             )
-            for stamp in [own] if positions else _stamps_up_to(own, start, film):
+            for stamp in [own] if positions else stamps_up_to(own, start, film):
                 if is_first := positions[-1:] != [position]:
                     positions.append(position)
                     starts.append(float((stamp - film.first_stamp) * film.time_base))
@@ -138,31 +135,6 @@ def encode(
         heard = [sound for track in sounds.values() if (sound := track.finish())]
         shown = [pair.finish(durations) for pair in pictures]
         return Renditions(float(film.rate), positions, durations, shown, heard)
-
-
-def _start_of(film: Film, first: VideoFrame) -> int:
-    """The time stamp at which the film's first frame is shown, or its sound begins if sooner."""
-    shown = max(film.first_stamp, first.pts or 0)
-    heard = [start for start in map(start_of_track, tracks_of(film.container)) if start is not None]
-    alone = shown * film.time_base - min(heard) if heard else Fraction(0)
-    if alone > _LONGEST_SOUND_ALONE:
-        raise UnmarkableError(
-            f"its sound starts {float(alone):,.0f} s before its first frame, and a stream's limit"
-            f" is {_LONGEST_SOUND_ALONE} s"
-        )
-    return shown - ceil(alone / film.time_base) if alone > SLACK else shown
-
-
-def _stamps_up_to(stamp: int, start: int, film: Film) -> list[int]:
-    """When the first frame is shown: at about the film's rate, from `start` to its own `stamp`.
-
-    HLS players begin where the pictures do, and pass over any sound before them. So the first
-    frame is repeated for as long as the sound is alone.
-    """
-    if (ticks := stamp - start) <= 0:
-        return [stamp]
-    steps = min(ticks, max(1, round(ticks * film.time_base * film.rate)))
-    return [start + ticks * step // steps for step in range(steps + 1)]
 
 
 class _Pair:

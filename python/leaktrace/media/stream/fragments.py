@@ -6,13 +6,13 @@ from typing import BinaryIO, cast
 
 import av
 
-from leaktrace.media.stream.padding import BOX_HEAD
-
 # Each fragment states its own time, and there is no edit list, which some players would ignore.
 _FLAGS = "empty_moov+default_base_moof+frag_discont+skip_trailer"
 _OPTIONS = {"use_editlist": "0", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
 LEAD_IN = 1
 """The second at which every track starts, since reordered frames are decoded before then."""
+
+_HEAD = struct.Struct(">I4s")
 
 
 class Fragments:
@@ -32,8 +32,8 @@ class Fragments:
 
     def finished(self) -> Iterator[bytes]:
         """The segments that have been completed since the last call."""
-        while len(self._pending) >= self._whole + BOX_HEAD.size:
-            size, kind = BOX_HEAD.unpack_from(self._pending, self._whole)
+        while len(self._pending) >= self._whole + _HEAD.size:
+            size, kind = _HEAD.unpack_from(self._pending, self._whole)
             if len(self._pending) < self._whole + size:
                 return
             self._whole += size
@@ -77,7 +77,7 @@ def video_codec(init: bytes) -> str:
 def _body(boxes: bytes, *path: bytes) -> bytes:
     for wanted in path:
         at = 0
-        while (head := BOX_HEAD.unpack_from(boxes, at))[1] != wanted:
+        while (head := _HEAD.unpack_from(boxes, at))[1] != wanted:
             at += head[0]
-        boxes = boxes[at + BOX_HEAD.size : at + head[0]]
+        boxes = boxes[at + _HEAD.size : at + head[0]]
     return boxes

@@ -38,6 +38,13 @@ def start_of_track(track: AudioStream) -> Fraction | None:
     return track.start_time * track.time_base
 
 
+def is_copied(track: AudioStream, origin: Fraction) -> bool:
+    """Whether a track's packets can be served as they are."""
+    codec = track.codec_context
+    is_plain_aac = codec.name == "aac" and codec.profile == "LC" and bool(codec.extradata)
+    return is_plain_aac and (start_of_track(track) or 0) - origin < _LATE
+
+
 def layout_for(channels: int) -> str:
     """What a track that has to be encoded again is mixed to."""
     return "mono" if channels == 1 else "stereo" if channels < 6 else "5.1"
@@ -52,8 +59,7 @@ class SoundRendition:
         self._name, self._source, self._origin, self._write = name, source, origin, write
         self.fragments = Fragments(seconds)
         container, codec = self.fragments.container, source.codec_context
-        is_plain_aac = codec.name == "aac" and codec.profile == "LC" and bool(codec.extradata)
-        self._is_copied = is_plain_aac and (start_of_track(source) or 0) - origin < _LATE
+        self._is_copied = is_copied(source, origin)
         if self._is_copied:
             self._track = container.add_stream_from_template(source, opaque=True)
         else:

@@ -80,18 +80,20 @@ def _balanced_secrets(key: Key, count: int) -> NDArray[np.uint8]:
         drawn *= 2
 
 
-def shared_files(layout: Layout, renditions: Renditions) -> Iterator[tuple[str, str | bytes]]:
+def shared_files(layout: Layout, renditions: Renditions) -> Iterator[tuple[str, bytes]]:
     """The playlists that are the same for every viewer, and an edge's sidecars."""
     for sound in renditions.sounds:
         names = [sound_name(sound.name, number) for number in range(len(sound.durations))]
-        yield f"{sound.name}.m3u8", media_playlist(init_name(sound.name), sound.durations, names)
+        text = media_playlist(init_name(sound.name), sound.durations, names)
+        yield f"{sound.name}.m3u8", text.encode()
     if layout == "edge":
         for name in (picture.name for picture in renditions.pictures):
             names = [neutral_name(name, position) for position in renditions.positions]
-            yield f"{name}.m3u8", media_playlist(init_name(name), renditions.durations, names)
+            text = media_playlist(init_name(name), renditions.durations, names)
+            yield f"{name}.m3u8", text.encode()
             for segment, position in zip(names, renditions.positions, strict=True):
                 yield f"{SIDECARS}/{segment}", sidecar(position)
-        yield MASTER, master_playlist(renditions)
+        yield MASTER, master_playlist(renditions).encode()
 
 
 class ViewerPlaylists:

@@ -111,9 +111,10 @@ def _pad_playlists(revision: Revision, package: Description, work_key: Key) -> i
     maker, count = ViewerPlaylists(package, work_key), 0
     for picture in package.renditions.pictures:
         for path in revision.folder.glob(f"{VIEWERS}/[!.]*/{picture.name}.m3u8"):
-            name, text = path.relative_to(revision.folder).as_posix(), path.read_text("utf-8")
+            name = path.relative_to(revision.folder).as_posix()
+            text = path.read_bytes().decode(errors="surrogateescape")
             if (wanted := maker.padded(name, text)) != text:
-                revision.replace(name, wanted.encode())
+                revision.replace(name, wanted.encode(errors="surrogateescape"))
                 count += 1
     return count
 

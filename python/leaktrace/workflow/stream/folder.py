@@ -53,10 +53,10 @@ def listing_guards(layout: Layout) -> list[str]:
     return [f"{name}/{_NO_LISTING}" for name in (".", *FOLDERS[layout])]
 
 
-def _write(path: Path, content: bytes | str, when: int) -> None:
+def _write(path: Path, content: bytes, when: int) -> None:
     """Files that are written together get one time: servers make Last-Modified and ETag from it."""
     with durable_file(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
+        file.write(content)
     os.utime(path, (when, when))
 
 
@@ -70,12 +70,12 @@ class Draft:
             (folder / name).parent.mkdir(exist_ok=True)
             self.write(name, b"")
 
-    def write(self, name: str, content: bytes | str) -> None:
+    def write(self, name: str, content: bytes) -> None:
         _write(self._folder / name, content, self._begun)
 
     def publish(self, work: Work, package: Description) -> None:
         label = {"format": LABEL_FORMAT, "work": work.id, "package": package.id}
-        self.write(LABEL, json.dumps(label) + "\n")
+        self.write(LABEL, json.dumps(label).encode() + b"\n")
         for name in self._subfolders:
             sync_folder(self._folder / name)
         names = {path.name for path in self._folder.iterdir()} - {_LOCK, LABEL}
@@ -94,7 +94,7 @@ class Revision:
         self.folder, self._hidden, self._begun = folder, hidden, int(time.time())
         (hidden / _NO_LISTING).touch()
 
-    def replace(self, name: str, content: bytes | str) -> None:
+    def replace(self, name: str, content: bytes) -> None:
         """A player gets the old file or the new one, and a power cut leaves one or the other."""
         path = self.folder / name
         path.parent.mkdir(exist_ok=True)

@@ -81,7 +81,8 @@ def package(
     The "playlists" layout is for any static server, and "edge" for a CDN that checks tokens.
     Packaging a film again, at any `heights`, keeps its work and its viewers' codewords, unless it
     is given another `name`. A folder that holds this very package gets back any file that it has
-    lost, and is padded. The vault is made if there is none. `progress` counts in hundredths.
+    lost, and is padded. The vault is made if there is none. `notify` is told what the package
+    leaves out of the film, and `progress` counts in hundredths.
     """
     film, out, threads = Path(film), Path(out), thread_count(threads)
     seconds = real_number("segment_seconds", segment_seconds, *_SEGMENT_SECONDS)
@@ -95,6 +96,7 @@ def package(
         tokens.check_installed()
     medium_named(STREAM)  # It says so if PyAV is missing.
     from leaktrace.media.stream import encoding
+    from leaktrace.media.stream.omissions import omissions
 
     home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
     check_apart(home, out)
@@ -121,8 +123,8 @@ def package(
                 _mend(store, work, out, made, threads, stage(0, 100), notify)
                 return result(work, made)
     check_free(out)
-    if encoding.has_subtitles(film):
-        notify(f"The subtitles of {film.name} are not packaged.")
+    for sentence in omissions(film):
+        notify(sentence)
 
     if store and work:
         encoding_stage = stage(0, 100)
@@ -157,12 +159,13 @@ def _mend(
     """Bring a finished package to what a new one would be, as far as its addresses allow."""
     if restored := writing.restore(vault, work, out, made, threads, advance):
         notify(f"Wrote again {counted(restored, 'file')} that {out} had lost, whole or in part.")
+    elif made.equal_sizes:
+        return
     padded = equalising.pad(out, vault=vault)
     if padded.segments and not restored:
         notify(f"Made the variants of {counted(padded.segments, 'segment')} alike in {out}.")
-    if restored or padded.segments or not made.equal_sizes:
-        for sentence in padded.advice:
-            notify(sentence)
+    for sentence in padded.advice:
+        notify(sentence)
 
 
 def _known_work(

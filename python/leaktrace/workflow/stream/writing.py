@@ -45,9 +45,9 @@ def restore(
 ) -> int:
     """Write again whatever is missing or cut short, at its old address. Returns how many files."""
     media = [name for name in _media(package, vault.work_key(work)) if not is_whole(out / name)]
-    others = [*addresses.shared_files(package.layout, package.renditions)]
-    others = [(name, content) for name, content in others if not _has_content(out / name)]
-    others += [(name, b"") for name in listing_guards(package.layout) if not (out / name).exists()]
+    others = [(name, b"") for name in listing_guards(package.layout)]
+    others += addresses.shared_files(package.layout, package.renditions)
+    others = [(name, content) for name, content in others if _is_lost(out / name, content)]
     if media or others:
         with revising(out, package.layout) as revision:
             for name, content in others:
@@ -98,8 +98,12 @@ def _shape(renditions: Renditions) -> object:
     return renditions.positions, renditions.durations, codecs, sounds
 
 
-def _has_content(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 0
+def _is_lost(path: Path, content: bytes) -> bool:
+    """Missing or cut short. A file that its owner has edited is theirs to keep."""
+    if not path.is_file():
+        return True
+    found = path.read_bytes()
+    return found != content and content.startswith(found)
 
 
 def _media(package: Description, work_key: Key) -> list[str]:

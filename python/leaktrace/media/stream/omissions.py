@@ -1,0 +1,103 @@
+"""What a film has that a package of it will lack, told from its header and its first frame."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import av
+from av import VideoFrame
+from av.stream import Disposition
+
+from leaktrace.media import containers
+from leaktrace.media.protocol import UnmarkableError
+from leaktrace.media.stream.sound import is_copied, layout_for
+from leaktrace.media.stream.timing import start_of_film
+from leaktrace.media.video.encoding import Form
+from leaktrace.media.video.formats import MP4
+from leaktrace.media.video.formats.extras import Extras
+from leaktrace.media.video.formats.muxing import Opening, _check_layers
+from leaktrace.media.video.formats.omissions import _of_picture
+from leaktrace.media.video.frames import Film, is_transparent
+
+# The elements PixelCropBottom, Top, Left and Right (RFC 9559), with a size of one or two bytes.
+_CROP = re.compile(rb"\x54[\xaa\xbb\xcc\xdd][\x81\x82]")
+# These describe the file, and not the film.
+_FILE_TAGS = {
+    "major_brand",
+    "minor_version",
+    "compatible_brands",
+    "encoder",
+    "software",
+    "creation_time",
+}
+_NOT_A_SECOND_VIDEO = Disposition.attached_pic | Disposition.timed_thumbnails
+
+
+def omissions(original: Path) -> list[str]:
+    """Each as a sentence. Raises `UnmarkableError` for a film that would look wrong as a stream."""
+    with containers.decoding(original), Film(original) as film:
+        first = film.first_frame().picture
+        _check_layers(film, first)
+        if is_transparent(first):
+            raise UnmarkableError(
+                "it has transparency, which a stream cannot keep: give it a background"
+            )
+        form = Form.ordinary(first, first.width + first.width % 2, first.height + first.height % 2)
+        # A package's pictures are those of an MP4 copy, to which nothing is restored afterwards.
+        lost = [*_of_picture(film, Opening(MP4, first, form, Extras(original), {}))]
+        lost += [*_of_pixels(film, first, form), *_of_tracks(film), *_of_sound(film, first)]
+        if _has_tags(original):
+            lost.append("its tags, such as a title, a copyright notice or XMP")
+    return [f"The package of {original.name} lacks {each}." for each in dict.fromkeys(lost)]
+
+
+def _of_pixels(film: Film, first: VideoFrame, form: Form) -> Iterator[str]:
+    before, after = first.format, av.VideoFormat(form.pixel_format)
+    if (bits := before.components[0].bits) > after.components[0].bits:
+        yield f"its {bits} bits a sample, and has {after.components[0].bits}"
+    if len(before.components) >= 3 and before.chroma_height(2) > after.chroma_height(2):
+        yield "the full resolution of its colour, and is 4:2:0"
+    if _is_cropped(film):
+        yield "the crop that its container states, and shows the whole frame"
+
+
+def _is_cropped(film: Film) -> bool:
+    """PyAV does not give a track's crop, but FFmpeg writes it in a Matroska header."""
+    header = io.BytesIO()
+    with (
+        suppress(ValueError, av.FFmpegError),  # The codecs that Matroska cannot hold have no crop.
+        containers.writing(header, "matroska", {"fflags": "+bitexact"}) as container,
+    ):
+        container.add_stream_from_template(film.track, opaque=True)
+        container.start_encoding()
+    return bool(_CROP.search(header.getvalue()))
+
+
+def _has_tags(original: Path) -> bool:
+    with containers.open_container(original, export_xmp="1") as container:
+        return bool({name.lower() for name in container.metadata} - _FILE_TAGS)
+
+
+def _of_tracks(film: Film) -> Iterator[str]:
+    if film.container.streams.subtitles:
+        yield "its subtitles"
+    if film.container.chapters():
+        yield "its chapters"
+    for track in film.container.streams.video:
+        if track is not film.track and not track.disposition & _NOT_A_SECOND_VIDEO:
+            yield f"its track {track.index}, which holds other video"
+
+
+def _of_sound(film: Film, first: VideoFrame) -> Iterator[str]:
+    origin = start_of_film(film, first) * film.time_base
+    for track in film.container.streams.audio:
+        if not track.codec_context:
+            yield f"its track {track.index}, which holds sound that cannot be decoded"
+        elif "ambisonic" in track.layout.name:
+            yield f"the flag that says that its track {track.index} is ambisonic sound"
+        elif not is_copied(track, origin):
+            layout = layout_for(track.channels)
+            if track.channels > av.AudioLayout(layout).nb_channels:
+                yield f"the {track.channels} channels of its track {track.index}, and has {layout}"
