@@ -15,6 +15,7 @@ from av.video.frame import PictureType
 from video_speed import cpu_seconds
 
 import leaktrace as lt
+from leaktrace.media.boxes import boxes_in
 from leaktrace.media.stream.encoding import sizes_for
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.frames import Film
@@ -64,6 +65,14 @@ def size_of(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*.m4s"))
 
 
+def padding_in(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*.m4s"):
+        with path.open("rb") as file:
+            total += sum(box.stop - box.start for box in boxes_in(file) if box.kind == b"free")
+    return total
+
+
 def measure(film: Path, folder: Path, seconds: float) -> None:
     def package(name: str) -> None:
         lt.stream.package(
@@ -75,7 +84,8 @@ def measure(film: Path, folder: Path, seconds: float) -> None:
     viewed = (size_of(folder / "first") + size_of(folder / "first" / "sound")) / 2
     print(
         f"{film.name}: {first / one:.2f} plain encodes of {one:.1f} s, or {again / one:.2f} for a"
-        f" known film; a viewer fetches {viewed / size_of(folder / 'plain'):.2f} of its bytes",
+        f" known film; a viewer fetches {viewed / size_of(folder / 'plain'):.2f} of its bytes,"
+        f" of which {padding_in(folder / 'first') / 2 / viewed:.2%} are padding",
         flush=True,
     )
 
