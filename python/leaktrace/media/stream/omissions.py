@@ -17,8 +17,8 @@ from leaktrace.media.stream.timing import start_of_film
 from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.formats import MP4
 from leaktrace.media.video.formats.extras import Extras
-from leaktrace.media.video.formats.muxing import Opening, _check_layers
-from leaktrace.media.video.formats.omissions import _of_picture
+from leaktrace.media.video.formats.muxing import Opening, check_layers
+from leaktrace.media.video.formats.omissions import lost_from_picture
 from leaktrace.media.video.frames import Film, is_transparent
 
 # The elements PixelCropBottom, Top, Left and Right (RFC 9559), with a size of one or two bytes.
@@ -39,14 +39,14 @@ def omissions(original: Path) -> list[str]:
     """Each as a sentence. Raises `UnmarkableError` for a film that would look wrong as a stream."""
     with containers.decoding(original), Film(original) as film:
         first = film.first_frame().picture
-        _check_layers(film, first)
+        check_layers(film, first)
         if is_transparent(first):
             raise UnmarkableError(
                 "it has transparency, which a stream cannot keep: give it a background"
             )
         form = Form.ordinary(first, first.width + first.width % 2, first.height + first.height % 2)
         # A package's pictures are those of an MP4 copy, to which nothing is restored afterwards.
-        lost = [*_of_picture(film, Opening(MP4, first, form, Extras(original), {}))]
+        lost = [*lost_from_picture(film, Opening(MP4, first, form, Extras(original), {}))]
         lost += [*_of_pixels(film, first, form), *_of_tracks(film), *_of_sound(film, first)]
         if _has_tags(original):
             lost.append("its tags, such as a title, a copyright notice or XMP")

@@ -5,15 +5,14 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-
-import filelock
 
 from leaktrace.errors import InputError
 from leaktrace.outputs import real_path, replacing
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.files import LITTER, PARTIAL_SUFFIX, durable_file, partial_path, sync_folder
+from leaktrace.vault.locks import locked
 from leaktrace.vault.outgoing import LABEL, LABEL_FORMAT, label_of
 from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
 from leaktrace.workflow.stream.description import Description, Layout
@@ -139,17 +138,15 @@ def _working_in(out: Path) -> Iterator[Path]:
     """A hidden folder that one command has at a time. What a killed run left there is cleared."""
     hidden = out / _UNFINISHED
     hidden.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(hidden / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another command is writing a package in {out}") from None
-    try:
-        with held:
-            for path in hidden.iterdir():
-                if path.is_dir():
-                    shutil.rmtree(path)
-                elif path.name != _LOCK:
-                    path.unlink()
-            yield hidden
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
+
+    def refuse() -> None:
+        raise InputError(f"another command is writing a package in {out}")
+
+    with ExitStack() as cleanup, locked(hidden / _LOCK, refuse):
+        cleanup.callback(shutil.rmtree, hidden, ignore_errors=True)
+        for path in hidden.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.name != _LOCK:
+                path.unlink()
+        yield hidden

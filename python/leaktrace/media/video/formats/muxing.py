@@ -43,12 +43,12 @@ class Opening:
         """`transparent` says that a frame is so, which the first frame may not show."""
         with containers.decoding(path), Film(path) as film:
             found, first = format_of(film, path), film.first_frame().picture
-            _check_layers(film, first)
+            check_layers(film, first)
             form = found.form_for(film, first, transparent or is_transparent(first))
             return cls(found, first, form, found.extras(path), containers.covers_in(path))
 
 
-def _check_layers(film: Film, first: VideoFrame) -> None:
+def check_layers(film: Film, first: VideoFrame) -> None:
     """Refuse a film that looks wrong without a layer that FFmpeg does not decode."""
     if "DOVI_RPU_BUFFER" in first.side_data and first.colorspace in _DOLBY_ONLY:
         raise UnmarkableError(

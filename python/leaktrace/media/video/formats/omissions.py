@@ -35,7 +35,7 @@ _GOP_START = 0x7FF << 13
 def omissions(original: Path) -> list[str]:
     opening = Opening.of(original)
     with containers.decoding(original), Film(original) as film:
-        lost = [*_of_picture(film, opening), *_of_tracks(film), *opening.extras.lost]
+        lost = [*lost_from_picture(film, opening), *_of_tracks(film), *opening.extras.lost]
         sentences = [f"Its copies lack {each}." for each in dict.fromkeys(lost)]
         return [*_of_codec(film, opening), *sentences]
 
@@ -58,7 +58,7 @@ def _of_codec(film: Film, opening: Opening) -> Iterator[str]:
         yield f"{start} copies are {codec}, with {' and '.join(losses)}."
 
 
-def _of_picture(film: Film, opening: Opening) -> Iterator[str]:
+def lost_from_picture(film: Film, opening: Opening) -> Iterator[str]:
     encoder = ENCODERS[opening.form.encoder]
     kept = {*encoder.side_data, *opening.extras.side_data}
     if opening.format.holds_turns:
