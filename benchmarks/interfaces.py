@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import leaktrace as lt
 from leaktrace import audit, spread, tracing
-from leaktrace.tables import read_table, save_table
+from leaktrace.files.tables import read_table, save_table
 
 KEY, RANDOM = lt.Key.from_seed(2718), np.random.default_rng(2718)
 SCHEME = spread.ImprovedSS(dimension=150, dwr_db=14, rejection=0.4)

@@ -14,9 +14,9 @@ from PIL import Image
 from skimage import data
 
 import leaktrace as lt
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.view import open_view
-from leaktrace.vault.files import file_sha256
+from leaktrace.files.durable import file_sha256
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.picture.formats.views import open_view
 
 SCENES = 50
 

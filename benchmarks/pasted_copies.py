@@ -20,8 +20,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import leaktrace as lt
-from leaktrace.workflow import nesting, originals, tracing
+from leaktrace.workflow.mark import originals
+from leaktrace.workflow.reuse import nesting
 from leaktrace.workflow.search import Catalogue
+from leaktrace.workflow.trace import tracing
 
 SETTINGS = (1e-6, 1e-3, 0.1)
 POSTERS = 4

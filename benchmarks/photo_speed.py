@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.picture.formats.views import open_view
 from leaktrace.workflow.search import FIRST_ROUND
 
 PICTURES = media.medium_named("picture")

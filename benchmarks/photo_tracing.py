@@ -22,8 +22,8 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.picture.formats.views import open_view
 from leaktrace.workflow.search import CLEARLY_MARKED, FIRST_ROUND
 
 PICTURES = media.medium_named("picture")

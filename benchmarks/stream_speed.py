@@ -17,8 +17,8 @@ from video_speed import cpu_seconds
 import leaktrace as lt
 from leaktrace.media.boxes import boxes_in
 from leaktrace.media.stream.encoding import sizes_for
-from leaktrace.media.video.encoding import Form
-from leaktrace.media.video.frames import Film
+from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.frames import Film
 
 
 def plain(source: Path, folder: Path, seconds: float) -> None:

@@ -16,9 +16,9 @@ import numpy as np
 from video_edits import HALF, leak
 
 import leaktrace as lt
-from leaktrace.media.video.embedding import Embedder, marked
+from leaktrace.media.video.formats.frames import Film, plane_of
 from leaktrace.media.video.formats.muxing import Opening, copying
-from leaktrace.media.video.frames import Film, plane_of
+from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
 from leaktrace.vault import Work
 from leaktrace.workflow.search import marked_work

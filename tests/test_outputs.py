@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from leaktrace.outputs import replacing
-from leaktrace.tables import save_table
+from leaktrace.files.outputs import replacing
+from leaktrace.files.tables import save_table
 
 
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space"), KeyboardInterrupt()])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leaktrace import InputError
-from leaktrace.tables import read_table, write_table
+from leaktrace.files.tables import read_table, write_table
 
 ROWS = [("Núñez, José", "jose@example.org"), ("Zoë Müller", "zoe@example.org")]
 BODY = "Núñez, José;jose@example.org\nZoë Müller;zoe@example.org\n"

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 import leaktrace as lt
-from leaktrace.tables import read_table
+from leaktrace.files.tables import read_table
 from leaktrace.workflow.external.imported import read_code
 from leaktrace.workflow.external.symbols import read_symbols
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import replacing
-from leaktrace.tables import save_table
+from leaktrace.files.outputs import replacing
+from leaktrace.files.tables import save_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from leaktrace.keys import Key
 from leaktrace.tracing.attacks import ATTACKS, Bits
-from leaktrace.tracing.baselines import Decoder
-from leaktrace.tracing.codebook import Codebook
-from leaktrace.tracing.distortion import Distortion
-from leaktrace.tracing.performance import Performance
-from leaktrace.tracing.simulation import simulate
+from leaktrace.tracing.code.codebook import Codebook
+from leaktrace.tracing.simulate.baselines import Decoder
+from leaktrace.tracing.simulate.distortion import Distortion
+from leaktrace.tracing.simulate.performance import Performance
+from leaktrace.tracing.simulate.simulation import simulate
+from leaktrace.tracing.simulate.trial import Scenario, Trial
 from leaktrace.tracing.soft import Floats
-from leaktrace.tracing.trial import Scenario, Trial
 
 _SEEDS = st.integers(0, 2**32)
 _BIAS_LAWS = st.sampled_from(["tuned", "arcsine"])

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
-from leaktrace.media.picture.formats.raster import Raster
+from leaktrace.media.imaging.raster import Raster
 from leaktrace.media.picture.layout import Layout, Pattern, cells_of
-from leaktrace.media.picture.marking import RasterMarker
+from leaktrace.media.picture.mark.marking import RasterMarker
 
 KEY = lt.Key.from_seed(7)
 SHAPE = (75, 101)

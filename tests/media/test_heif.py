@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 from leaktrace import media
 from leaktrace.media.picture.formats import heif_items
 from leaktrace.media.picture.formats.heif_items import Property
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.picture.formats.views import open_view
 
 PICTURES = media.medium_named("picture")
 ICC = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

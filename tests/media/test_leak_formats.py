@@ -13,7 +13,7 @@ from PIL import Image
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.picture.formats.views import open_view
 
 
 @pytest.fixture(scope="module")

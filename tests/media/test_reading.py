@@ -11,8 +11,8 @@ from skimage import data
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.picture.formats.views import open_view
 
 PICTURES = media.medium_named("picture")
 BICUBIC = Image.Resampling.BICUBIC

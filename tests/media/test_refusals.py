@@ -10,8 +10,8 @@ from PIL import Image
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.view import open_view
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.picture.formats.views import open_view
 
 PICTURES = media.medium_named("picture")
 SUFFIXES = ["jpg", "png", "webp", "tif"]

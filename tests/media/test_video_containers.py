@@ -11,7 +11,7 @@ from PIL import Image, ImageSequence
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.video.planning import plan_segments
+from leaktrace.media.video.mark.planning import plan_segments
 
 VIDEOS = media.medium_named("video")
 SMALL = (160, 128)

@@ -15,11 +15,11 @@ import pytest
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.video.embedding import Embedder, marked
-from leaktrace.media.video.encoding import Form
-from leaktrace.media.video.frames import Frame, plane_of
+from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.frames import Frame, plane_of
+from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import Layout, Pattern
-from leaktrace.workflow import staging
+from leaktrace.workflow.mark import staging
 
 HDR = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import leaktrace as lt
-from leaktrace.workflow import originals
+from leaktrace.workflow.mark import originals
 
 
 @pytest.fixture

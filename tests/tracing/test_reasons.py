@@ -5,7 +5,7 @@ import pytest
 
 import leaktrace as lt
 from leaktrace.tracing import Distortion, Scenario, mark_presence
-from leaktrace.tracing.presence import PRESENCE_LEVEL
+from leaktrace.tracing.decode.presence import PRESENCE_LEVEL
 
 
 def code_for(users, length, seed=1):

@@ -132,7 +132,7 @@ def test_finished_points_are_shown_after_ctrl_c(capsys, monkeypatch):
         return map(job, range(trials))
 
     monkeypatch.setitem(DECODERS, "stops", stops)
-    monkeypatch.setattr("leaktrace.tracing.simulation._locally", in_this_thread)
+    monkeypatch.setattr("leaktrace.tracing.simulate.simulation._locally", in_this_thread)
     options = ["--users", 20, "--length", 64, "--length", 128, "--decoder", "stops", "--json"]
     status, out, _ = run(capsys, "simulate", *options)
     assert (status, [row["length"] for row in json.loads(out)]) == (130, [64])

@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 
 import leaktrace as lt
-from leaktrace.tracing.pieces import Piece, one_by_one
+from leaktrace.tracing.decode.pieces import Piece, one_by_one
+from leaktrace.tracing.decode.turns import supplied
+from leaktrace.tracing.decode.windows import Windows, runs
 from leaktrace.tracing.soft import Reading
-from leaktrace.tracing.turns import supplied
-from leaktrace.tracing.windows import Windows, runs
 
 
 def turn_taking(code, pirates, turn, noise=0.3, seed=0):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
+from leaktrace.files.durable import file_sha256, new_file
 from leaktrace.vault import Marking
-from leaktrace.vault.files import file_sha256, new_file
 
 MARKING = Marking("test", "1", {"strength": 2.5}, 256, 6.0, "nothing", 100)
 

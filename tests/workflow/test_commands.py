@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import leaktrace as lt
-from leaktrace.workflow import tracing
+from leaktrace.workflow.trace import tracing
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import leaktrace as lt
-from leaktrace.vault.files import file_sha256
+from leaktrace.files.durable import file_sha256
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork"),

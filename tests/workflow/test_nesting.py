@@ -8,7 +8,8 @@ from PIL import Image, ImageOps
 from skimage import data
 
 import leaktrace as lt
-from leaktrace.workflow import nesting, originals
+from leaktrace.workflow.mark import originals
+from leaktrace.workflow.reuse import nesting
 
 
 def named(trace):

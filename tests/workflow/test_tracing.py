@@ -9,7 +9,7 @@ from PIL import Image
 
 import leaktrace as lt
 from leaktrace.workflow.demo import draw_landscape
-from leaktrace.workflow.sufficiency import unrecognised
+from leaktrace.workflow.trace.sufficiency import unrecognised
 
 NAMES = [f"r{n}" for n in range(12)]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from leaktrace.audit.observations import Array, check_size
 from leaktrace.errors import InputError
-from leaktrace.npy import load_array
+from leaktrace.files.npy import load_array
+from leaktrace.files.tables import holds_npy
 from leaktrace.spread.blocks import BlockLayout
-from leaktrace.tables import holds_npy
 
 PICTURE_SUFFIXES = ".bmp .gif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
 # Pillow names the format of .pgm files PPM too.

@@ -144,7 +144,7 @@ def observations(
     """Estimate the carriers in marked items. Exits 0 on a confident find, and 1 otherwise."""
     from leaktrace.audit import estimate_carriers, load_rows
     from leaktrace.audit.files import list_files
-    from leaktrace.npy import load_array, save_array
+    from leaktrace.files.npy import load_array, save_array
 
     check_outputs([out], [*list_files(files), messages])
     found = estimate_carriers(

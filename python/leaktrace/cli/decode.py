@@ -50,9 +50,9 @@ def decode(
     Exits with 0 if someone is named, 1 if nobody is, and 2 on an error.
     """
     from leaktrace.charts import check_plot_path
-    from leaktrace.vault.files import check_new
+    from leaktrace.files.durable import check_new
     from leaktrace.workflow.external.decoding import decode_files
-    from leaktrace.workflow.report import write_plot
+    from leaktrace.workflow.trace.report import write_plot
 
     if plot:
         check_plot_path(plot)

@@ -19,9 +19,9 @@ def demo(
     report: ReportOption = None,
 ) -> None:
     """Mark a picture, mix some of the copies, and trace the mix. Your vault is not touched."""
-    from leaktrace.vault.files import check_new
+    from leaktrace.files.durable import check_new
     from leaktrace.workflow import demo as story
-    from leaktrace.workflow.report import write_report
+    from leaktrace.workflow.trace.report import write_report
 
     if report:
         check_new(report)

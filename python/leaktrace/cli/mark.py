@@ -20,8 +20,8 @@ from leaktrace.cli.output import EXIT_ERROR, progress_bar, say, say_json, warn
 from leaktrace.workflow.wording import BACK_UP, counted
 
 if TYPE_CHECKING:
-    from leaktrace.workflow.marking import MarkResult
-    from leaktrace.workflow.originals import Refusal
+    from leaktrace.workflow.mark.marking import MarkResult
+    from leaktrace.workflow.mark.originals import Refusal
 
 
 def mark(
@@ -43,7 +43,7 @@ def mark(
     Run it again to finish an interrupted run or to add recipients. Exits with 2 if any file was
     refused.
     """
-    from leaktrace.workflow import marking
+    from leaktrace.workflow.mark import marking
 
     listed = listed_recipients(to, recipients, encoding)
     with progress_bar("Marking") as progress:

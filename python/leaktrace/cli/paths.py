@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
+from leaktrace.files.outputs import real_path
 
 
 def check_outputs(outputs: Iterable[Path | None], input_files: Iterable[Path | None]) -> None:

@@ -43,7 +43,7 @@ def plan(
         max_colluders=max_colluders,
     )
     if plot:
-        from leaktrace.tracing.reports import plot_plan
+        from leaktrace.tracing.simulate.reports import plot_plan
 
         plot_plan(result, plot)
     if as_json:

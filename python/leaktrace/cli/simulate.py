@@ -62,6 +62,7 @@ def simulate(
     """Compare decoders on the same simulated leaks, with 95% confidence intervals."""
     from leaktrace import charts, tracing
     from leaktrace.tracing.cluster import connect
+    from leaktrace.tracing.simulate import simulation
 
     check_outputs([plot, csv], [])
     if plot:
@@ -108,7 +109,7 @@ def simulate(
         # Whatever ends the work, the points that were finished are shown.
         results.callback(_show, runs, as_json)
         for point in points:
-            runs.append(tracing.simulate(users, *point, **run))
+            runs.append(simulation.simulate(users, *point, **run))
     if csv:
         tracing.save_simulations(runs, csv)
     if plot:
@@ -116,7 +117,7 @@ def simulate(
 
 
 def _show(runs: "list[Simulation]", as_json: bool) -> None:
-    from leaktrace.tracing.reports import simulation_rows
+    from leaktrace.tracing.simulate.reports import simulation_rows
 
     if not (rows := simulation_rows(runs)):
         return

@@ -159,7 +159,7 @@ def issue(
 
     One --viewer's is printed alone, and several viewers' as CSV.
     """
-    from leaktrace.tables import is_formula, write_table
+    from leaktrace.files.tables import is_formula, write_table
     from leaktrace.workflow.stream import issuing
     from leaktrace.workflow.stream.viewer_lists import read_viewers
 

@@ -43,10 +43,10 @@ def trace(
 
     Exits with 0 if someone is named, 1 if nobody is, and 2 if any file could not be traced.
     """
+    from leaktrace.files.durable import check_new
     from leaktrace.vault import Vault
-    from leaktrace.vault.files import check_new
-    from leaktrace.workflow import tracing
-    from leaktrace.workflow.report import write_report
+    from leaktrace.workflow.trace import tracing
+    from leaktrace.workflow.trace.report import write_report
 
     store = Vault(vault)
     if report:

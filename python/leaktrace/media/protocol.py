@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.stretches import Stretch
-from leaktrace.tracing.pieces import Piece
+from leaktrace.tracing.decode.pieces import Piece
 
 Advance = Callable[[float], None]
 """Called often with the share of a long job that is done. It may raise, to end the job."""

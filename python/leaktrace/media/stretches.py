@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from leaktrace.tracing.pieces import Piece
+from leaktrace.tracing.decode.pieces import Piece
 
 _LEAST_SECONDS = 2.0
 _MOST_STRETCHES = 128

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from leaktrace.media.protocol import Advance, Leak, Medium, Reading
 
 if TYPE_CHECKING:
-    from leaktrace.media.picture.insets import Canvas
-    from leaktrace.media.picture.view import View
+    from leaktrace.media.imaging.insets import Canvas
+    from leaktrace.media.imaging.view import View
 
 PartFinder = Callable[[Path, Reading | None], Iterable["View"]]
 """Gives the parts of an original that a leak may show, given any reading of the leak against it."""

@@ -15,8 +15,8 @@ import numpy as np
 
 from leaktrace import _native
 from leaktrace.errors import Error, InputError
-from leaktrace.tracing.codebook import Codebook
-from leaktrace.tracing.origins import Imported, Keyed
+from leaktrace.tracing.code.codebook import Codebook
+from leaktrace.tracing.code.origins import Imported, Keyed
 
 if TYPE_CHECKING:
     from leaktrace._native_types import Hits, Query, Scan

@@ -17,9 +17,9 @@ from leaktrace import _native
 from leaktrace.arguments import real_number, whole_number
 from leaktrace.errors import InputError
 from leaktrace.tracing.attacks import CountingAttack, attack_named
-from leaktrace.tracing.biases import SCALE, BiasLaw, cutoff
 from leaktrace.tracing.binomial import counts_of_ones
-from leaktrace.tracing.decoding import checked_level
+from leaktrace.tracing.code.biases import SCALE, BiasLaw, cutoff
+from leaktrace.tracing.decode.decoding import checked_level
 from leaktrace.tracing.soft import Floats
 
 # No other attack that the tests know needs a longer code than the hardest of these.

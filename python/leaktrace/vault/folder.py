@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from leaktrace.files.locks import locked
 from leaktrace.keys import Key
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database
 from leaktrace.vault.errors import VaultError
-from leaktrace.vault.locks import locked
 from leaktrace.vault.outgoing import check_not_outgoing
 
 

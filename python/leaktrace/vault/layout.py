@@ -10,10 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from leaktrace.keys import Key
-from leaktrace.vault.database import Database
-from leaktrace.vault.errors import VaultError
-from leaktrace.vault.files import (
+from leaktrace.files.durable import (
     LITTER,
     OWNER_ONLY,
     PARTIAL_SUFFIX,
@@ -23,6 +20,9 @@ from leaktrace.vault.files import (
     publish,
     sync_folder,
 )
+from leaktrace.keys import Key
+from leaktrace.vault.database import Database
+from leaktrace.vault.errors import VaultError
 
 KEY = "key"
 WORK_KEYS = "work-keys"

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
+from leaktrace.files.outputs import real_path
 
 DELIVERIES = "deliveries.csv"
 DELIVERY_COLUMNS = ("recipient", "email", "path", "sha256")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
+from leaktrace.files.outputs import real_path
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database, has_sound_wal, now
 from leaktrace.vault.errors import VaultError

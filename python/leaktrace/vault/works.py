@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from leaktrace.errors import InputError
+from leaktrace.files.durable import file_sha256
 from leaktrace.keys import Key
 from leaktrace.tracing import Codebook
 from leaktrace.vault import layout
 from leaktrace.vault.database import WORK, now
 from leaktrace.vault.errors import VaultError
-from leaktrace.vault.files import file_sha256
 from leaktrace.vault.folder import Folder
 from leaktrace.vault.records import (
     EXTERNAL,

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
 from leaktrace.media import medium_for
-from leaktrace.workflow.marking import mark
+from leaktrace.workflow.mark.marking import mark
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import check_is_file
-from leaktrace.workflow.tracing import trace
+from leaktrace.workflow.trace.tracing import trace
 from leaktrace.workflow.verdicts import Trace
 
 JPEG_QUALITY = 75

@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
+from leaktrace.files.outputs import real_path
 
 
 def check_apart(vault: Path, out: Path) -> None:

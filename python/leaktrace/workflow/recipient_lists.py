@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from os import PathLike
 
 from leaktrace.errors import InputError
-from leaktrace.tables import Notify, Row, Table, plain_heading, read_table, warn_of
-from leaktrace.tables.cells import (
+from leaktrace.files.tables import Notify, Row, Table, plain_heading, read_table, warn_of
+from leaktrace.files.tables.cells import (
     check_intact,
     check_not_rounded,
     is_figure,
     is_rule,
     is_summary_label,
 )
-from leaktrace.tables.headings import Headings
+from leaktrace.files.tables.headings import Headings
 from leaktrace.vault.people import EMAIL, Recipient
 from leaktrace.workflow.recipients import identity, is_repeat
 

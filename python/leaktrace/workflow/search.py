@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from leaktrace.errors import InputError
+from leaktrace.files.outputs import temporary_file
 from leaktrace.media import (
     Leak,
     MarkedWork,
@@ -19,9 +20,8 @@ from leaktrace.media import (
     medium_for,
 )
 from leaktrace.media.protocol import Advance, unwatched
-from leaktrace.outputs import temporary_file
 from leaktrace.tracing import mark_presence
-from leaktrace.tracing.windows import Windows
+from leaktrace.tracing.decode.windows import Windows
 from leaktrace.vault import Vault, Work
 
 FIRST_ROUND = 48

@@ -11,7 +11,7 @@ from scipy import signal
 import leaktrace as lt
 from leaktrace import media
 from leaktrace.media.audio import layout
-from leaktrace.media.audio.marking import marked_blocks
+from leaktrace.media.audio.mark.marking import marked_blocks
 
 AUDIO = media.medium_named("audio")
 BARK_EDGES = [100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700]

@@ -5,7 +5,7 @@ from scipy import signal
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.audio.spool import Spool
+from leaktrace.media.audio.read.spool import Spool
 
 AUDIO = media.medium_named("audio")
 RATE = 32_000

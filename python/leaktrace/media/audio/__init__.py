@@ -21,17 +21,17 @@ class Recordings(Medium):
         return "audio" in _kinds_in(path)
 
     def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
-        from leaktrace.media.audio.planning import plan
+        from leaktrace.media.audio.mark.planning import plan
 
         return plan(original, advance)
 
     def open_marker(self, work: MarkedWork) -> Marker:
-        from leaktrace.media.audio.marking import AudioMarker
+        from leaktrace.media.audio.mark.marking import AudioMarker
 
         return AudioMarker(work)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
-        from leaktrace.media.audio.leak import AudioLeak
+        from leaktrace.media.audio.read.leak import AudioLeak
 
         return AudioLeak(path, advance)
 

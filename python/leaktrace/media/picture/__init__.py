@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from leaktrace.media.picture import formats, planning
-from leaktrace.media.picture.descriptor import Descriptor
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.imaging.insets import Canvas, guises, least_source_pixels
+from leaktrace.media.imaging.view import View
+from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
-from leaktrace.media.picture.insets import Canvas, guises, least_source_pixels
+from leaktrace.media.picture.formats.views import open_canvas, open_view, open_views
 from leaktrace.media.picture.layout import pattern_of
-from leaktrace.media.picture.leak import FramesLeak, PictureLeak
-from leaktrace.media.picture.marking import JpegMarker, RasterMarker
-from leaktrace.media.picture.view import View, open_views
+from leaktrace.media.picture.mark import planning
+from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker
+from leaktrace.media.picture.read.leak import FramesLeak, PictureLeak
 from leaktrace.media.protocol import (
     Advance,
     Leak,
@@ -53,7 +55,7 @@ class Pictures(VisualMedium):
         return PictureLeak(view)
 
     def canvases(self, original: Path, advance: Advance) -> list[Canvas]:
-        return [Canvas.of_file(original)]
+        return [open_canvas(original)]
 
     def insets(
         self,
@@ -67,10 +69,11 @@ class Pictures(VisualMedium):
             yield from ((n, PictureLeak(part)) for n, part in canvas.insets(works, read))
 
     def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
-        looks, least_pixels = guises(leak, reading), least_source_pixels(reading)
+        looks = guises(open_view(leak) if self.may_show(leak) else None, reading)
+        least_pixels = least_source_pixels(reading)
 
         def parts(original: Path, against_it: Reading | None) -> Iterator[View]:
-            canvas = Canvas.of_file(original)
+            canvas = open_canvas(original)
             if against_it:
                 yield canvas.part_shown(against_it)
             yield from canvas.parts_like(looks, least_pixels)

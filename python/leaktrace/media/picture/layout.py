@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from leaktrace import spread
 from leaktrace.keys import Key
-from leaktrace.media.picture import geometry
-from leaktrace.media.picture.geometry import Matrix, Plane, Shape
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Matrix, Plane, Shape
 from leaktrace.media.protocol import MarkedWork
 from leaktrace.spread.keyed_carriers import KeyedCarriers
-from leaktrace.tracing.pieces import Piece
+from leaktrace.tracing.decode.pieces import Piece
 
 MARKER_VERSION = "picture-1"
 MASK_UNITS = 32

@@ -19,7 +19,7 @@ from av.video.reformatter import ColorTrc
 from leaktrace.clock import clock
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
-from leaktrace.media.picture.geometry import Plane
+from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.protocol import Advance, MarkedWork, UnmarkableError
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
 from leaktrace.media.stream.padding import common_size, padded
@@ -33,9 +33,9 @@ from leaktrace.media.stream.renditions import (
 )
 from leaktrace.media.stream.sound import SoundRendition, tracks_of
 from leaktrace.media.stream.timing import stamps_up_to, start_of_film
-from leaktrace.media.video.embedding import Embedder, marked
-from leaktrace.media.video.encoding import Form
-from leaktrace.media.video.frames import Film, Frame
+from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.frames import Film, Frame
+from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
 
 Size = tuple[int, int]

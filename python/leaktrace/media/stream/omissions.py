@@ -14,12 +14,12 @@ from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.stream.sound import is_copied, layout_for
 from leaktrace.media.stream.timing import start_of_film
-from leaktrace.media.video.encoding import Form
 from leaktrace.media.video.formats import MP4
+from leaktrace.media.video.formats.encoding import Form
 from leaktrace.media.video.formats.extras import Extras
+from leaktrace.media.video.formats.frames import Film, is_transparent
 from leaktrace.media.video.formats.muxing import Opening, check_layers
 from leaktrace.media.video.formats.omissions import lost_from_picture
-from leaktrace.media.video.frames import Film, is_transparent
 
 # The elements PixelCropBottom, Top, Left and Right (RFC 9559), with a size of one or two bytes.
 _CROP = re.compile(rb"\x54[\xaa\xbb\xcc\xdd][\x81\x82]")

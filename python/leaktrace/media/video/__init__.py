@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media import containers
+from leaktrace.media.imaging.insets import Canvas
+from leaktrace.media.imaging.view import View
 from leaktrace.media.picture import formats as picture_formats
-from leaktrace.media.picture.insets import Canvas
-from leaktrace.media.picture.view import View, open_view
+from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.protocol import (
     Advance,
     Leak,
@@ -17,12 +18,13 @@ from leaktrace.media.protocol import (
     naming,
     unwatched,
 )
-from leaktrace.media.video import planning, reuse
-from leaktrace.media.video.footage import Recording, Screenshot, footage_in
 from leaktrace.media.video.formats import gif, is_heif_still, lacks_index
 from leaktrace.media.video.formats.omissions import omissions
-from leaktrace.media.video.leak import TracksLeak, VideoLeak
-from leaktrace.media.video.marking import GifMarker, VideoMarker
+from leaktrace.media.video.mark import planning
+from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
+from leaktrace.media.video.read import reuse
+from leaktrace.media.video.read.footage import Recording, Screenshot, footage_in
+from leaktrace.media.video.read.leak import TracksLeak, VideoLeak
 from leaktrace.media.visual import PartFinder, VisualMedium
 
 

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
-from leaktrace.media.picture import geometry
-from leaktrace.media.picture.descriptor import Descriptor
-from leaktrace.media.picture.geometry import Matrix, Plane, Pyramid, Shape
-from leaktrace.media.video.frames import Frame
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
+from leaktrace.media.video.formats.frames import Frame
 
 GLIMPSE = (30, 40)
 SAME_SHOT = 0.4

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from leaktrace.media.picture import geometry
-from leaktrace.media.picture.geometry import Plane
-from leaktrace.media.picture.masking import MASKING_EXPONENT, contrast_of
-from leaktrace.media.video.frames import Frame, has_alpha, opaque_pixels
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane
+from leaktrace.media.imaging.masking import MASKING_EXPONENT, contrast_of
+from leaktrace.media.video.formats.frames import Frame, has_alpha, opaque_pixels
 from leaktrace.media.video.pattern import Layout
 
 # Tiles of ±1 that are interpolated linearly have this root mean square.

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from leaktrace import spread
 from leaktrace.keys import Key
-from leaktrace.media.picture.geometry import Plane, Shape
+from leaktrace.media.imaging.geometry import Plane, Shape
 from leaktrace.media.protocol import MarkedWork
 from leaktrace.spread.keyed_carriers import KeyedCarriers
-from leaktrace.tracing.pieces import Piece
+from leaktrace.tracing.decode.pieces import Piece
 
 MARKER_VERSION = "video-1"
 # Stamps are rounded, so a segment's first frame may seem to come just before it.

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from leaktrace._native import MAX_LENGTH
 from leaktrace.arguments import AnyPath, whole_number
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path
-from leaktrace.tables import write_table
+from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
+from leaktrace.files.outputs import real_path
+from leaktrace.files.tables import write_table
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person, Recipient, Vault, Work
-from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
 from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.works import MAX_COLLUDERS
 from leaktrace.workflow.external.numbers import is_npy

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
-from leaktrace.tables import Notify, warn_of
+from leaktrace.files.durable import file_sha256
+from leaktrace.files.tables import Notify, warn_of
 from leaktrace.tracing import Codebook, decode_many, decode_pooled
 from leaktrace.tracing.soft import ValueKind
 from leaktrace.vault import Person, Vault
 from leaktrace.vault.database import now
-from leaktrace.vault.files import file_sha256
-from leaktrace.workflow.caveats import with_caveats
 from leaktrace.workflow.external.imported import read_code
 from leaktrace.workflow.external.symbols import read_symbols
-from leaktrace.workflow.judging import Identify, explain, identify_holder, record
+from leaktrace.workflow.trace.caveats import with_caveats
+from leaktrace.workflow.trace.judging import Identify, explain, identify_holder, record
 from leaktrace.workflow.verdicts import Evidence, Trace
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
-from leaktrace.npy import load_array
-from leaktrace.tables import Notify, Row, Table, holds_npy, read_table, warn_of
-from leaktrace.tables.cells import check_intact
+from leaktrace.files.npy import load_array
+from leaktrace.files.tables import Notify, Row, Table, holds_npy, read_table, warn_of
+from leaktrace.files.tables.cells import check_intact
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person
 from leaktrace.workflow.external.numbers import Floats, data_rows, read_columns

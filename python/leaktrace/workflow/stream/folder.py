@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from leaktrace.errors import InputError
-from leaktrace.outputs import real_path, replacing
+from leaktrace.files.durable import LITTER, PARTIAL_SUFFIX, durable_file, partial_path, sync_folder
+from leaktrace.files.locks import locked
+from leaktrace.files.outputs import real_path, replacing
 from leaktrace.vault import Vault, Work
-from leaktrace.vault.files import LITTER, PARTIAL_SUFFIX, durable_file, partial_path, sync_folder
-from leaktrace.vault.locks import locked
 from leaktrace.vault.outgoing import LABEL, LABEL_FORMAT, label_of
 from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
 from leaktrace.workflow.stream.description import Description, Layout

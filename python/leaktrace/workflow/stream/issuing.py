@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
-from leaktrace.outputs import replacing
+from leaktrace.files.outputs import replacing
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.database import now
 from leaktrace.vault.outgoing import label_of

@@ -7,16 +7,16 @@ from typing import Any
 
 from leaktrace.arguments import AnyPath, real_number, whole_number
 from leaktrace.errors import InputError
+from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, VaultError, Work, vault_folder
-from leaktrace.vault.files import file_sha256
 from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.records import STREAM
 from leaktrace.workflow.destinations import check_apart
 from leaktrace.workflow.external.registering import check_name, open_or_create
-from leaktrace.workflow.originals import check_unmarked, marking_of
+from leaktrace.workflow.mark.originals import check_unmarked, marking_of
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import Catalogue, check_is_file
 from leaktrace.workflow.stream import addresses, equalising, tokens, writing
@@ -129,7 +129,7 @@ def package(
     if store and work:
         encoding_stage = stage(0, 100)
     else:
-        from leaktrace.media.video.planning import plan_segments
+        from leaktrace.media.video.mark.planning import plan_segments
 
         if store:
             check_unmarked(film, sha256, Catalogue(store), stage(0, _CHECKED))

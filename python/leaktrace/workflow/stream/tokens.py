@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from leaktrace.arguments import whole_number
 from leaktrace.errors import Error, InputError
-from leaktrace.vault.files import OWNER_ONLY, check_new, new_file
+from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
 from leaktrace.vault.outgoing import check_not_outgoing
 
 Dialect = Literal["etsi", "akamai"]

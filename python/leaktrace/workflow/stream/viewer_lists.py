@@ -6,15 +6,15 @@ from os import PathLike
 from pathlib import Path
 
 from leaktrace.errors import InputError
-from leaktrace.tables import Notify, Row, Source, plain_heading, scan_table, warn_of
-from leaktrace.tables.cells import (
+from leaktrace.files.tables import Notify, Row, Source, plain_heading, scan_table, warn_of
+from leaktrace.files.tables.cells import (
     check_intact,
     check_not_rounded,
     is_figure,
     is_rule,
     is_summary_label,
 )
-from leaktrace.tables.headings import Headings
+from leaktrace.files.tables.headings import Headings
 from leaktrace.vault.viewers import checked_viewer
 from leaktrace.workflow.stream.viewer_ids import (
     look_like_row_numbers,

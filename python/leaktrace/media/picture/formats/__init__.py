@@ -12,7 +12,7 @@ from types import ModuleType
 from PIL import Image
 
 from leaktrace.errors import Error
-from leaktrace.media.picture.formats.raster import Raster
+from leaktrace.media.imaging.raster import Raster
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError, naming
 
 # Each of these has a module here, with its `omissions` and (but for JPEG) a `read`.

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, file_bytes
 from leaktrace.media.picture.formats import metadata
 from leaktrace.media.picture.formats.palette import Palette
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, file_bytes
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _IMAGE, _EXTENSION, _TRAILER = b",", b"!", b";"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, file_bytes, raster_of
 from leaktrace.media.picture.formats import heif_items, metadata, omitted
 from leaktrace.media.picture.formats.heif_codecs import Coding
 from leaktrace.media.picture.formats.heif_items import Item, Property, with_inputs
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, file_bytes, raster_of
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _PICTURES = (b"hvc1", b"av01", b"grid", b"iden", b"iovl", b"jpeg", b"unci")

@@ -10,9 +10,9 @@ import cv2
 import imagecodecs
 import numpy as np
 
+from leaktrace.media.imaging.raster import Pixels, with_channel_axis
 from leaktrace.media.picture.formats import heif_items
 from leaktrace.media.picture.formats.heif_items import Item, with_inputs
-from leaktrace.media.picture.formats.raster import Pixels, with_channel_axis
 from leaktrace.media.protocol import UnreadableFileError
 
 # High, since a codec takes a faint mark for noise. Copies are two to four times the usual size.

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 from PIL import JpegImagePlugin
 
+from leaktrace.files.outputs import temporary_file
+from leaktrace.media.imaging.raster import Raster, file_bytes, with_channel_axis
 from leaktrace.media.picture.formats import jpeg_scans, metadata
 from leaktrace.media.picture.formats.jpeg_header import Header, Process
 from leaktrace.media.picture.formats.jpeg_scans import Coefficients, segment
-from leaktrace.media.picture.formats.raster import Raster, file_bytes, with_channel_axis
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
-from leaktrace.outputs import temporary_file
 
 _TABLES, _PROGRESSIVE_FRAME = 0xDB, 0xC2
 _UNMARKED_PROCESSES = {

@@ -4,9 +4,9 @@ import re
 import struct
 from enum import Enum
 
+from leaktrace.media.imaging.raster import check_size
 from leaktrace.media.picture.formats import directories, metadata, omitted
 from leaktrace.media.picture.formats.jpeg_scans import segment
-from leaktrace.media.picture.formats.raster import check_size
 from leaktrace.media.protocol import UnreadableFileError
 
 _APP0, _APP1, _APP2, _APP11, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xEB, 0xED, 0xEE, 0xFE

@@ -7,7 +7,7 @@ similar colour is ten levels lighter, one pixel in ten takes that colour.
 
 import numpy as np
 
-from leaktrace.media.picture.formats.raster import Pixels
+from leaktrace.media.imaging.raster import Pixels
 
 _MOST_SHIFT = 8
 _LUMA = np.array([0.299, 0.587, 0.114])

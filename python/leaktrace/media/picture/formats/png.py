@@ -8,14 +8,8 @@ from pathlib import Path
 
 import imagecodecs
 
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, file_bytes, raster_of
 from leaktrace.media.picture.formats import metadata, omitted
-from leaktrace.media.picture.formats.raster import (
-    Pixels,
-    Raster,
-    check_size,
-    file_bytes,
-    raster_of,
-)
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 SIGNATURE_BYTES, _HEADER_END = 8, 33

@@ -9,8 +9,8 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, with_channel_axis
 from leaktrace.media.picture.formats import directories, metadata, omitted
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, with_channel_axis
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _COLOURS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}

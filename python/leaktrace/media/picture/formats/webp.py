@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, WebPImagePlugin
 
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, file_bytes
 from leaktrace.media.picture.formats import metadata, omitted
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, file_bytes
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 _LOSSY_QUALITY = 95

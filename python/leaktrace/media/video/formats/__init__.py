@@ -11,11 +11,11 @@ from av import VideoFrame
 
 from leaktrace.media.boxes import boxes_in, content_of
 from leaktrace.media.protocol import UnmarkableError
-from leaktrace.media.video.encoding import Form, is_high_range
+from leaktrace.media.video.formats.encoding import Form, is_high_range
 from leaktrace.media.video.formats.extras import Extras
+from leaktrace.media.video.formats.frames import Film, has_alpha, is_planar_yuv
 from leaktrace.media.video.formats.matroska import MatroskaExtras
 from leaktrace.media.video.formats.mp4 import Mp4Extras
-from leaktrace.media.video.frames import Film, has_alpha, is_planar_yuv
 
 _MODERN = {"h264": "libx264", "hevc": "libx265"}
 _MPEG = {"mpeg1video": "mpeg1video", "mpeg2video": "mpeg2video"}

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageSequence
 
+from leaktrace.media.imaging.geometry import Shape
+from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.picture import formats
-from leaktrace.media.picture.formats.raster import Pixels
-from leaktrace.media.picture.geometry import Shape
 
 CLEAR = 255
 """The index of a transparent pixel, which leaves 255 for colours."""

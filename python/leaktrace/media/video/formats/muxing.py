@@ -16,10 +16,10 @@ from av.video.stream import VideoStream
 
 from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
-from leaktrace.media.video.encoding import ENCODERS, Form
 from leaktrace.media.video.formats import AVI, Format, format_of
+from leaktrace.media.video.formats.encoding import ENCODERS, Form
 from leaktrace.media.video.formats.extras import Extras
-from leaktrace.media.video.frames import Film, has_alpha, is_transparent
+from leaktrace.media.video.formats.frames import Film, has_alpha, is_transparent
 
 # H.273's matrices "unspecified" and IPT-C2. Other profiles name one that any player knows.
 _DOLBY_ONLY = (2, 15)

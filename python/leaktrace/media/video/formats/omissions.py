@@ -7,9 +7,9 @@ from av import VideoFrame
 from av.stream import Disposition, Stream
 
 from leaktrace.media import containers
-from leaktrace.media.video.encoding import ENCODERS
+from leaktrace.media.video.formats.encoding import ENCODERS
+from leaktrace.media.video.formats.frames import Film, has_alpha
 from leaktrace.media.video.formats.muxing import Opening, is_left_out
-from leaktrace.media.video.frames import Film, has_alpha
 
 # By FFmpeg's name for a frame's side data.
 _SIDE_DATA = {

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from leaktrace.media.imaging.raster import Raster, file_bytes
 from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats.leaks import heif, jpeg, jpeg_2000, jpeg_xl, png, tiff, webp
 from leaktrace.media.picture.formats.leaks.frames import FAILURES, by_pillow
-from leaktrace.media.picture.formats.raster import Raster, file_bytes
 from leaktrace.media.protocol import UnreadableFileError
 
 _Reader = Callable[[Path], Iterator[Raster]]

@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from leaktrace.errors import InputError
+from leaktrace.media.imaging.raster import Pixels, Raster, check_size, raster_of
 from leaktrace.media.picture.formats import DECODER_ERRORS, metadata
-from leaktrace.media.picture.formats.raster import Pixels, Raster, check_size, raster_of
 
 FAILURES = (InputError, *DECODER_ERRORS)
 MOST_FRAMES = 24

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from leaktrace.media.imaging.raster import MAX_BYTES, Pixels, Raster, check_size, file_bytes
 from leaktrace.media.picture.formats import heif, heif_items
 from leaktrace.media.picture.formats.heif_codecs import Coding
 from leaktrace.media.picture.formats.heif_items import Item, with_inputs
@@ -18,7 +19,6 @@ from leaktrace.media.picture.formats.leaks.frames import (
     by_pillow,
     chosen,
 )
-from leaktrace.media.picture.formats.raster import MAX_BYTES, Pixels, Raster, check_size, file_bytes
 from leaktrace.media.protocol import UnreadableFileError
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import imagecodecs
 from PIL import JpegImagePlugin
 
+from leaktrace.media.imaging.raster import Raster, file_bytes, raster_of
 from leaktrace.media.picture.formats import jpeg, metadata
 from leaktrace.media.picture.formats.jpeg_header import Header, Process
 from leaktrace.media.picture.formats.leaks.frames import FAILURES, without_fill
-from leaktrace.media.picture.formats.raster import Raster, file_bytes, raster_of
 
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _END = b"\xff\xd9"

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
+from leaktrace.media.imaging.raster import Raster, file_bytes
 from leaktrace.media.picture.formats.leaks.frames import by_pillow
-from leaktrace.media.picture.formats.raster import Raster, file_bytes
 
 _START, _TILE_PART, _END = b"\xff\x4f\xff\x51", b"\xff\x90\0\x0a", b"\xff\xd9"
 _MOST_PADDING = 256 << 20

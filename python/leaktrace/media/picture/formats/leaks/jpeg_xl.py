@@ -6,9 +6,9 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
+from leaktrace.media.imaging.raster import Raster, check_size, file_bytes, raster_of
 from leaktrace.media.picture.formats.heif_items import boxes
 from leaktrace.media.picture.formats.leaks.frames import MOST_FRAMES
-from leaktrace.media.picture.formats.raster import Raster, check_size, file_bytes, raster_of
 
 _RATIOS = (None, (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 

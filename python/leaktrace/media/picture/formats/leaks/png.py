@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from leaktrace.media.imaging.raster import Raster, file_bytes
 from leaktrace.media.picture.formats import png
 from leaktrace.media.picture.formats.leaks.frames import by_pillow
-from leaktrace.media.picture.formats.raster import Raster, file_bytes
 from leaktrace.media.protocol import UnreadableFileError
 
 _SHOWN = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"acTL", b"fcTL", b"fdAT")

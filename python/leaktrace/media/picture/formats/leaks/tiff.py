@@ -9,9 +9,9 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC
 
+from leaktrace.media.imaging.raster import Pixels, Raster, raster_of, with_channel_axis
 from leaktrace.media.picture.formats import tiff
 from leaktrace.media.picture.formats.leaks.frames import FAILURES, chosen, without_fill
-from leaktrace.media.picture.formats.raster import Pixels, Raster, raster_of, with_channel_axis
 
 
 def frames(path: Path) -> Iterator[Raster]:

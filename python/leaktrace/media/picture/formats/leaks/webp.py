@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from leaktrace.media.imaging.raster import Pixels, Raster, file_bytes, raster_of
 from leaktrace.media.picture.formats import webp
 from leaktrace.media.picture.formats.leaks.frames import before_the_cut, by_pillow
-from leaktrace.media.picture.formats.raster import Pixels, Raster, file_bytes, raster_of
 
 _CODED = (b"VP8 ", b"VP8L")
 _SHOWN = (*_CODED, b"VP8X", b"ALPH", b"ANIM", b"ANMF")

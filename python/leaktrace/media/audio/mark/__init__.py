@@ -1,0 +1,1 @@
+"""Choosing a recording's mark, and writing its copies."""

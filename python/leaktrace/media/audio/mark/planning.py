@@ -1,0 +1,149 @@
+"""Checking a recording, and choosing its copies' bit rate and the length of its code."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from av import AudioFrame
+
+from leaktrace.media.audio import formats
+from leaktrace.media.audio.formats import Form
+from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
+from leaktrace.media.audio.layout import MARKER_VERSION, RATE
+from leaktrace.media.audio.mark.rehearsal import EDIT, Outcome, rehearse
+from leaktrace.media.audio.matching import Index, likeness
+from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
+from leaktrace.media.containers import checked_seconds, decoding
+from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
+
+_LEAST_SECONDS = 2
+_EXCERPT_SECONDS = 60
+_PASSAGES = 4
+# Whole frames of MP3, AAC and Opus alike, so that a passage meets the codec's grid as a copy does.
+_PASSAGE_SAMPLES = 46_080
+_AUDIBLE = 10 ** (-70 / 20)
+_LENGTHS = (256, 512, 1024, 2048, 4096)
+# More symbols help against every attack but averaging, until each is lost in noise.
+_AMPLE_SNR = 1.4
+# Length × signal-to-noise ratio. The first names a few colluders, and the second one leaker.
+_ENOUGH, _LEAST = 1500, 150
+# A coarse codec rounds the mark away, and copies are then given more bits than the original has.
+_BIT_RATE_FACTORS = (1, 1.25, 1.5, 2)
+
+
+class _Survey:
+    """One pass over an original, which keeps its loudest passage and some spread through it."""
+
+    def __init__(self, form: Form, advance: Advance) -> None:
+        self._form, self._advance = form, advance
+        self._size = _PASSAGE_SAMPLES if form.is_lossy else form.rate
+        self._spread: list[Sound] = []
+        self._stride = 1
+        self._loudest = np.zeros((form.channels, 0), np.float32)
+        self.samples = self._audible = 0
+        self.peak = 0.0
+        self.descriptor = descriptor_of(self._mono())
+
+    @property
+    def audible_seconds(self) -> float:
+        return min(self._audible * self._size, self.samples) / self._form.rate
+
+    def passages(self) -> Sound:
+        is_kept = any(each is self._loudest for each in self._spread)
+        return joined(self._spread + ([] if is_kept else [self._loudest]), self._form.channels)
+
+    def _mono(self) -> Iterator[Sound]:
+        resampler = Resampler(self._form.rate, RATE, 1)
+        done = 0
+        # Each part's passages begin at its start, to meet the codec's grid as a copy does.
+        for part in self._form.parts():
+            for passage in windows(self._counted(part), self._form.channels, 0, self._size, 0):
+                self._consider(passage)
+                unpadded = passage[:, : self.samples - done]
+                done += unpadded.shape[1]
+                yield resampler.push(unpadded.mean(axis=0, keepdims=True))
+        yield resampler.push(None)
+
+    def _counted(self, frames: Iterator[AudioFrame]) -> Iterator[Sound]:
+        form = self._form
+        for block in intact_blocks(frames):
+            self.samples += block.shape[1]
+            checked_seconds(self.samples / form.rate)
+            self._advance(self.samples / max(self.samples, form.declared_seconds * form.rate))
+            yield block
+
+    def _consider(self, passage: Sound) -> None:
+        if (peak := float(max(passage.max(), -passage.min()))) < _AUDIBLE:
+            return
+        if peak > self.peak:
+            self.peak, self._loudest = peak, passage
+        if self._audible % self._stride == 0:
+            self._spread.append(passage)
+            if len(self._spread) == 2 * _PASSAGES:
+                self._spread, self._stride = self._spread[::2], 2 * self._stride
+        self._audible += 1
+
+
+def plan(original: Path, advance: Advance) -> MarkPlan:
+    with decoding(original):
+        form = formats.form_of(original)
+        form.check()
+        checked_seconds(form.declared_seconds)
+        survey = _Survey(form, advance)
+        form.check_whole(survey.samples)
+        _check_findable(survey, form)
+        seconds = min(survey.audible_seconds, _EXCERPT_SECONDS)
+        bit_rate, outcome = _fewest_bits_that_read(form, survey, seconds)
+    whole = outcome.worth * survey.audible_seconds
+    length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
+    # Coding again adds noise to the peaks, for which a loud original leaves no room.
+    gain = max(1, survey.peak) / (survey.peak * outcome.overshoot) if form.is_lossy else 1
+    parameters = {
+        "samples": survey.samples,
+        "bit_rate": bit_rate,
+        "boosts": outcome.boosts,
+        "gain": min(1, math.floor(1000 * gain) / 1000),
+        **({"spans": [[*span] for span in form.spans]} if form.spans else {}),
+    }
+    coded_bytes = outcome.bytes_a_second * survey.samples / form.rate
+    return MarkPlan(
+        MARKER_VERSION,
+        parameters,
+        length,
+        round(10 * math.log10(outcome.worth * seconds / length), 1),
+        f"a cut to one minute and {EDIT}" if seconds == _EXCERPT_SECONDS else EDIT,
+        int(1.1 * max(original.stat().st_size, coded_bytes)) + 4096,
+        survey.descriptor,
+    )
+
+
+def _check_findable(survey: _Survey, form: Form) -> None:
+    if survey.samples < _LEAST_SECONDS * form.rate:
+        seconds = survey.samples / form.rate
+        raise UnmarkableError(f"it lasts {seconds:.1f} seconds, and needs {_LEAST_SECONDS}")
+    if not survey.audible_seconds:
+        raise UnmarkableError("it is silent, and silence must stay silent")
+    landmarks = Landmarks.from_descriptor(survey.descriptor)
+    sample = landmarks[max(0, len(landmarks) // 2 - 500) :][:1000]
+    if not likeness(Index(sample).guesses(sample)):
+        raise UnmarkableError(
+            "a leak of it could not be recognised: it is a steady tone, has hardly any sound"
+            " between 140 and 3,600 Hz, or has channels that cancel out"
+        )
+
+
+def _fewest_bits_that_read(form: Form, survey: _Survey, seconds: float) -> tuple[int, Outcome]:
+    passages, own = survey.passages(), form.bit_rate(survey.samples) if form.is_lossy else 0
+    tried = []
+    for factor in _BIT_RATE_FACTORS if form.is_lossy else (1,):
+        bit_rate = round(factor * own)
+        tried.append((bit_rate, outcome := rehearse(form, passages, bit_rate)))
+        if outcome.worth * _EXCERPT_SECONDS >= _ENOUGH and outcome.worth * seconds >= _LEAST:
+            return tried[-1]
+    if tried[-1][1].worth * survey.audible_seconds < _LEAST:
+        raise UnmarkableError(
+            "a trial mark could not be read back: it is too short, too plain, or too faint for"
+            " its bit depth"
+        )
+    return tried[-1]

@@ -1,0 +1,125 @@
+"""What a mark is worth in one recording: mark some of it, code it, and see how well it reads."""
+
+import io
+import math
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from leaktrace.keys import Key
+from leaktrace.media.audio import layout, masking
+from leaktrace.media.audio.formats import Form
+from leaktrace.media.audio.layout import BLOCK, HOP, RATE
+from leaktrace.media.audio.mark.marking import marked_blocks
+from leaktrace.media.audio.masking import CONTEXT
+from leaktrace.media.audio.read import residual
+from leaktrace.media.audio.sound import (
+    Resampler,
+    Sound,
+    frame_of,
+    intact_blocks,
+    intact_frames,
+    joined,
+    windows,
+)
+from leaktrace.tracing.decode.pieces import Piece
+
+EDIT = "MP3 at 128 kbit/s"
+
+_KEY = Key.from_seed(0)
+_LENGTH = 2048
+_BANDS, _TRIAL_BOOST, _MOST_BOOST = 6, 2.0, 3.0
+_SIGNS = _KEY.derive("codeword").signs(_LENGTH)
+
+
+class Outcome(NamedTuple):
+    boosts: list[float]
+    worth: float
+    """Code length × signal-to-noise ratio, for each second."""
+    bytes_a_second: float
+    overshoot: float
+    """How much higher than the original's a copy's peaks may be, as a factor."""
+
+
+def rehearse(form: Form, sound: Sound, bit_rate: int) -> Outcome:
+    boosts = _boosts(form, sound, bit_rate) if form.is_lossy else [1.0]
+    copy, size = _coded(form, _marked(form, sound, boosts), bit_rate)
+    # The whole has more peaks than these passages, and other copies have other noise.
+    peak = abs(sound).max()
+    noise = np.quantile(abs(copy - sound)[abs(sound) > peak / 2], 0.999)
+    overshoot = max(peak + 1.25 * noise, abs(copy).max()) / peak
+    worth = _worth(_as_mp3(copy, form), _reduced(form, sound))
+    seconds = sound.shape[1] / form.rate
+    return Outcome(boosts, worth / seconds, size / seconds, float(overshoot))
+
+
+def _boosts(form: Form, sound: Sound, bit_rate: int) -> list[float]:
+    """Sound that has been coded once sits on the codec's grid, and mostly falls back to it.
+
+    A band's boost is such that what is left of the mark is as strong as in a lossless copy.
+    """
+    marked = _marked(form, sound, [_TRIAL_BOOST])
+    copy, _ = _coded(form, marked, bit_rate)
+    host, mark, change = (
+        layout.spectra(_reduced(form, each)) for each in (sound, marked - sound, copy - sound)
+    )
+    power = masking.power_of(host) + masking.power_of(change)
+    weighted = mark.conj() / (np.stack([*map(residual.smoothed, power)]) + 1e-10)
+    left, given = (
+        (each * weighted).real.reshape(-1, _BANDS, each.shape[-1] // _BANDS).sum(axis=(0, 2))
+        for each in (change, mark)
+    )
+    boosts = given / np.maximum(left, given / _MOST_BOOST + 1e-9)
+    return [max(1.0, math.floor(10 * each) / 10) for each in boosts.tolist()]
+
+
+def _marked(form: Form, sound: Sound, boosts: list[float]) -> Sound:
+    codeword = (_SIGNS[None] > 0).astype(np.uint8)
+    blocks = marked_blocks([sound], form.rate, form.channels, _KEY, codeword, boosts)
+    return joined([block for _, block in blocks], form.channels)
+
+
+def _coded(form: Form, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
+    """As a copy would decode, and its size in bytes."""
+    with form.bare_writer(file := io.BytesIO(), bit_rate) as write:
+        for block in windows([sound], form.channels, 0, BLOCK, 0):
+            write(block)
+    return _decoded(file)[:, : sound.shape[1]], len(file.getvalue())
+
+
+def _reduced(form: Form, sound: Sound) -> Sound:
+    return Resampler(form.rate, RATE, form.channels).push(sound)
+
+
+def _decoded(file: io.BytesIO, rate: int | None = None) -> Sound:
+    with av.open(io.BytesIO(file.getvalue()), "r") as container:
+        channels = container.streams.audio[0].layout.nb_channels
+        return joined([*intact_blocks(intact_frames(container), rate)], channels)
+
+
+def _as_mp3(sound: Sound, form: Form) -> Sound:
+    with av.open(file := io.BytesIO(), "w", "mp3") as container:
+        track = container.add_stream("mp3", 44_100, {"b": "128k"})
+        track.codec_context.thread_count = 1
+        # FFmpeg knows no mix of ambisonic channels.
+        is_plain = not form.layout.startswith("ambisonic")
+        frame = frame_of(sound, form.rate, form.layout if is_plain else f"{form.channels}c")
+        frame.pts = 0
+        container.mux(track.encode(frame) + track.encode(None))
+    return np.asarray(_decoded(file, RATE).mean(axis=0, keepdims=True))
+
+
+def _worth(leak: Sound, original: Sound) -> float:
+    pairs = zip(
+        windows([leak], 1, 0, BLOCK, HOP),
+        windows([original], len(original), CONTEXT, BLOCK, HOP + CONTEXT),
+        strict=False,
+    )
+    pieces = []
+    for number, (heard, window) in enumerate(pairs):
+        spectra, carriers = layout.spectra(window), layout.carriers_of(_KEY, _LENGTH, number)
+        known = spectra[:, 1:-1], masking.strengths(spectra), carriers
+        pieces.append(residual.subtract(layout.spectra(heard[0]), *known).piece)
+    agreement = np.nan_to_num(Piece.joined(pieces).soft(_LENGTH)) * _SIGNS
+    return float(_LENGTH * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12))

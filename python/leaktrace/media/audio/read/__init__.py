@@ -1,0 +1,1 @@
+"""Finding a recording in a leak, and reading its mark."""

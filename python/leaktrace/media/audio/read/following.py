@@ -1,0 +1,132 @@
+"""Following a leak through a work, block by block, across cuts and repeats.
+
+No codeword is used. Where a passage occurs more than once, the pilot settles which one a leak
+holds: every copy leans towards symbols 2p − 1, and each block has carriers of its own.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice, takewhile
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media.audio import layout, masking
+from leaktrace.media.audio.layout import BLOCK, HOP, RATE, Levels, Spectra
+from leaktrace.media.audio.masking import CONTEXT
+from leaktrace.media.audio.matching import Guess
+from leaktrace.media.audio.read import residual
+from leaktrace.media.audio.read.alignment import Place, lock_on
+from leaktrace.media.audio.read.spool import Spool
+from leaktrace.media.protocol import MarkedWork
+from leaktrace.tracing.decode.pieces import Piece
+
+_MOST_MISSES = 3
+_TRIAL_BLOCKS = 3
+_MOST_BACKWARDS = 32
+# In standard deviations. Anything less could be luck, and must not sway the choice of a place.
+_CLEAR_PILOT = 4.5
+# After so many blocks with no clear pilot, other places get another hearing.
+_DOUBT_BLOCKS = 12
+# How many guesses may be tried beyond each window's first: to begin with, and for each window.
+_RIVALS, _RIVALS_A_WINDOW = 128, 0.5
+
+
+class Heard(NamedTuple):
+    """One block of the work, as the leak has it."""
+
+    place: Place
+    piece: Piece
+    spectra: Spectra
+    present: Levels
+    agreement: float
+
+
+def pilot_score(biases: NDArray[np.float64], pieces: Iterable[Piece]) -> float:
+    """How plainly some evidence leans as every copy does, in standard deviations."""
+    terms = (2 * biases - 1) * sum(piece.evidence for piece in pieces)
+    return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0
+
+
+class Follower:
+    def __init__(self, leak: Spool, original: Spool, work: MarkedWork) -> None:
+        self._leak, self._original, self._key = leak, original, work.key
+        self._biases = work.biases
+        self._rivals_left: float = _RIVALS
+        self._reached = 0.0
+
+    def follow(self, guesses: Sequence[Guess]) -> Iterator[Heard]:
+        """Every block that can be found, in the leak's order."""
+        last_guess = max(guess.leak for guess in guesses) * RATE
+        for _, window in groupby(guesses, lambda guess: guess.window):
+            untried = deque(window)
+            self._rivals_left += _RIVALS_A_WINDOW
+            while trial := self._best_trial(untried):
+                for heard in self._run(trial, last_guess):
+                    self._reached = max(self._reached, heard.place.end)
+                    yield heard
+                untried = deque(guess for guess in untried if self._is_ahead(guess))
+
+    def _is_ahead(self, guess: Guess) -> bool:
+        return guess.leak * RATE >= self._reached
+
+    def _best_trial(self, untried: deque[Guess]) -> list[Heard]:
+        """The first blocks from the guess that shows the pilot, or else that sounds most alike."""
+        best: list[Heard] = []
+        is_first = True
+        while untried and (is_first or self._rivals_left >= 1):
+            if not self._is_ahead(guess := untried.popleft()):
+                continue
+            self._rivals_left -= not is_first
+            is_first = False
+            block = int(guess.work * RATE // BLOCK)
+            start = guess.leak * RATE - (guess.work * RATE - block * BLOCK) / guess.speed
+            trial = list(islice(self._walk(Place(block, start, 1 / guess.speed), 1), _TRIAL_BLOCKS))
+            if self._shows_pilot(trial):
+                return trial
+            best = max(best, trial, key=lambda blocks: sum(each.agreement for each in blocks))
+        untried.clear()
+        return best
+
+    def _run(self, trial: list[Heard], last_guess: float) -> Iterator[Heard]:
+        earlier = self._walk(trial[0].place.moved(-1), -1)
+        unread = takewhile(lambda heard: heard.place.end > self._reached + HOP, earlier)
+        yield from reversed(list(islice(unread, _MOST_BACKWARDS)))
+        yield from trial
+        recent = []
+        for heard in self._walk(trial[-1].place.moved(1), 1):
+            yield heard
+            recent.append(heard)
+            if len(recent) == _DOUBT_BLOCKS:
+                if heard.place.end < last_guess and not self._shows_pilot(recent):
+                    return
+                recent = []
+
+    def _walk(self, place: Place, direction: int) -> Iterator[Heard]:
+        """Blocks from `place` on, until the sound has differed for a while."""
+        misses = 0
+        while misses < _MOST_MISSES and self._is_within_both(place):
+            sound = self._original.cut(place.block * BLOCK - CONTEXT, BLOCK + HOP + 2 * CONTEXT)
+            if heard := self._hear(place, layout.spectra(sound)):
+                place, misses = heard.place, 0
+                yield heard
+            else:
+                misses += 1
+            place = place.moved(direction)
+
+    def _is_within_both(self, place: Place) -> bool:
+        in_leak = place.end > 0 and place.start < self._leak.samples
+        return in_leak and place.block >= 0 and self._original.reaches(place.block * BLOCK)
+
+    def _hear(self, place: Place, with_context: Spectra) -> Heard | None:
+        original = with_context[:, 1:-1]
+        if not (lock := lock_on(self._leak, place, original.sum(axis=0))):
+            return None
+        carriers = layout.carriers_of(self._key, len(self._biases), place.block)
+        rest = residual.subtract(lock.spectra, original, masking.strengths(with_context), carriers)
+        place = lock.place.corrected(0, rest.drift)
+        return Heard(place, rest.piece, lock.spectra, rest.present, lock.agreement)
+
+    def _shows_pilot(self, blocks: Iterable[Heard]) -> bool:
+        return pilot_score(self._biases, (heard.piece for heard in blocks)) > _CLEAR_PILOT

@@ -1,0 +1,149 @@
+"""A suspect file's sound, to be compared with many works."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from leaktrace.clock import clock
+from leaktrace.media.audio import formats, layout
+from leaktrace.media.audio.formats.opening import open_sound
+from leaktrace.media.audio.landmarks import Landmarks
+from leaktrace.media.audio.layout import BLOCK, HOP, RATE
+from leaktrace.media.audio.matching import Guess, likeness, seconds_matched
+from leaktrace.media.audio.read.following import Follower, Heard, pilot_score
+from leaktrace.media.audio.read.preview import PRESENT, Preview
+from leaktrace.media.audio.read.spool import Spool
+from leaktrace.media.audio.read.tracks import Signal, Track
+from leaktrace.media.containers import decoding, main_stream
+from leaktrace.media.protocol import Advance, Candidate, MarkedWork, Reading, UnreadableFileError
+from leaktrace.media.stretches import Stretch, Stretches
+
+_MOST_TRACKS = 32
+# A block that lies further than this from where the last one led begins another excerpt.
+_CUT_SAMPLES = 64
+# In standard deviations. A reading with this much of the mark is not worth trying to better.
+_AMPLE_PILOT = 8.0
+
+
+class _Found(NamedTuple):
+    signal: Signal
+    guesses: list[Guess]
+
+
+def _search(signals: Iterable[Signal], descriptor: bytes) -> list[_Found]:
+    """The signals that may hold a work, the likeliest first."""
+    landmarks = Landmarks.from_descriptor(descriptor)
+    found = [_Found(signal, signal.index.guesses(landmarks)) for signal in signals]
+    found.sort(key=lambda each: (likeness(each.guesses), len(each.guesses)), reverse=True)
+    return [each for each in found if each.guesses]
+
+
+class AudioLeak:
+    """Of several tracks or channels, the one that is read is the one with the plainest pilot.
+
+    The one that sounds most like the work may be the unmarked original. The pilot is the same in
+    every copy, so the choice favours nobody.
+    """
+
+    def __init__(self, path: Path, advance: Advance) -> None:
+        self._advance = advance
+        self._in_mixes: dict[bytes, list[_Found]] = {}
+        with decoding(path), open_sound(path) as container:
+            audio = container.streams.audio
+            numbers = [number for number, track in enumerate(audio) if track.codec_context]
+            if len(numbers) > _MOST_TRACKS:
+                raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
+            self._tracks = [Track(path, number, len(audio) == 1, advance) for number in numbers]
+            # A film may still be traced by its pictures.
+            if main_stream(container, "video"):
+                return
+            if not any(track.has_sound() for track in self._tracks):
+                raise UnreadableFileError("it is empty, or too damaged for any sound to be decoded")
+
+    def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
+        mixes, votes = [track.mix for track in self._tracks], np.zeros(len(descriptors))
+        matched = dict.fromkeys(mixes, 0.0)
+        for number, descriptor in enumerate(descriptors):
+            if (found := _search(mixes, descriptor)) and (most := likeness(found[0].guesses)):
+                self._in_mixes[descriptor], votes[number] = found, most
+                for signal, guesses in found:
+                    matched[signal] += seconds_matched(guesses)
+        # A track whose mix is mostly known works is not searched for others, which saves time.
+        unexplained = [t for t in self._tracks if 2 * matched[t.mix] < t.mix.spool().samples / RATE]
+        if channels := [channel for track in unexplained for channel in track.channels]:
+            for number in np.flatnonzero(votes == 0).tolist():
+                if found := _search(channels, descriptors[number]):
+                    votes[number] = likeness(found[0].guesses)
+        order = np.argsort(-votes, kind="stable")[:limit].tolist()
+        return [Candidate(number, float(votes[number])) for number in order if votes[number]]
+
+    def read(self, work: MarkedWork) -> Reading | None:
+        layout.check_version(work)
+        mixes = self._in_mixes.get(work.descriptor) or _search(
+            (track.mix for track in self._tracks), work.descriptor
+        )
+        readings = []
+        with closing(self._readings(work, mixes)) as each:
+            for reading in each:
+                readings.append((score := pilot_score(work.biases, reading.pieces), reading))
+                if score >= _AMPLE_PILOT:
+                    break
+        return max(readings, key=lambda each: each[0])[1] if readings else None
+
+    def _readings(self, work: MarkedWork, mixes: list[_Found]) -> Generator[Reading, None, None]:
+        def in_channels() -> Iterator[_Found]:
+            yield from _search((c for t in self._tracks for c in t.channels), work.descriptor)
+
+        with ExitStack() as stack:
+            original = None
+            for signal, guesses in chain(mixes, in_channels()):
+                leak = signal.spool()
+                with decoding(work.original):
+                    if original is None:
+                        form = formats.form_of_work(work)
+                        blocks = stack.enter_context(form.blocks(RATE))
+                        original = stack.enter_context(closing(Spool(blocks, form.channels)))
+                    heard = Follower(leak, original, work).follow(guesses)
+                    reading = self._gather(heard, leak, original, len(work.biases))
+                if reading:
+                    yield replace(reading, facts={**reading.facts, **signal.facts})
+
+    def _gather(
+        self, blocks: Iterator[Heard], leak: Spool, original: Spool, length: int
+    ) -> Reading | None:
+        blocks = (heard for heard in blocks if (heard.present > PRESENT).any())
+        if not (first := next(blocks, None)):
+            return None
+        stretches, preview = Stretches(length), Preview(first.place.block)
+        seconds = speeds = end = 0.0
+        last, cuts = first.place, 0
+        for heard in chain([first], blocks):
+            place = heard.place
+            stretches.add(stretch := _stretch_of(heard, after=end))
+            preview.add(heard)
+            seconds += stretch.end - stretch.start
+            speeds += (stretch.end - stretch.start) / place.step
+            cuts += abs(last.moved(place.block - last.block).start - place.start) > _CUT_SAMPLES
+            last, end = place, stretch.end
+            self._advance(min(1, place.end / leak.samples))
+        facts: dict[str, float | bool | str] = {
+            "starts in the original at": clock(stretches.all[0].work_start),
+            "seconds matched": round(seconds, 1),
+            "speed": round(speeds / seconds if seconds else 1 / last.step, 4),
+            "cuts": cuts,
+        }
+        aligned, whole, shown = preview.draw(original)
+        return Reading(stretches.soft(), aligned, whole, facts, shown, stretches.all)
+
+
+def _stretch_of(heard: Heard, after: float) -> Stretch:
+    place, frames = heard.place, np.flatnonzero(heard.present > PRESENT)
+    first, stop = HOP * int(frames[0]), HOP * int(frames[-1] + 1)
+    start = max(after, (place.start + first * place.step) / RATE)
+    end = max(start, (place.start + stop * place.step) / RATE)
+    return Stretch(start, end, (place.block * BLOCK + first) / RATE, heard.piece)

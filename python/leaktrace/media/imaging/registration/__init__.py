@@ -1,0 +1,1 @@
+"""Finding where one picture lies in another."""

@@ -1,0 +1,1 @@
+"""Choosing a picture's mark, and writing its copies."""

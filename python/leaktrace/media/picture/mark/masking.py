@@ -1,0 +1,72 @@
+"""How strong a mark each part of a picture hides."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.masking import MASKING_EXPONENT, contrast_of
+from leaktrace.media.imaging.view import View
+from leaktrace.media.picture.layout import MASK_UNITS, MOST_MASK, cells_of
+
+_MOST_GAIN = 0.8
+_SAMPLES_PER_CELL = 12
+# Few distinct values keep the stored mask small.
+_MASK_VALUES = np.unique(np.rint([0, *np.geomspace(4, MOST_MASK, 28)])).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Limits on a mark, in grey levels."""
+
+    error: float
+    """The mean squared error over the picture."""
+    edge_share: float
+    """How far a bare edge counts as texture. It hides little, but graphics have nothing else."""
+    smooth: float = 0.42
+    """The root-mean-square amplitude where there is no texture, as in sky."""
+    least: float = 0.0
+    """Where the texture hides less than this amplitude, there is no mark."""
+    most: float = math.inf
+
+
+class Texture:
+    """Local contrast in each cell of a layout."""
+
+    def __init__(self, view: View, tile: int) -> None:
+        rows, columns = cells = cells_of(view.stored_shape, tile)
+        to_view = view.from_stored @ geometry.scaling(2 * tile / _SAMPLES_PER_CELL)
+        luma = view.luma.sample(to_view, (rows * _SAMPLES_PER_CELL, columns * _SAMPLES_PER_CELL))
+        self._edges, self._texture = contrast_of(luma, 1.8, (4 * rows, 4 * columns), cells)
+        # In a blank area a mark is plain to see, easy to wipe, and swells the file.
+        near = np.ones((2 * _SAMPLES_PER_CELL + 1,) * 2, np.uint8)
+        spans = cv2.morphologyEx(cv2.convertScaleAbs(luma), cv2.MORPH_GRADIENT, near)
+        self._usable: NDArray[np.bool_] = geometry.resized(spans.astype(np.float32), cells) > 0.05
+
+    def mask(self, allowance: Allowance, power: float, rounding: float) -> NDArray[np.uint8]:
+        """The strongest mask that the texture hides, within the allowance.
+
+        A mask of one grey level gives a squared error of `power`, and `rounding` adds to it.
+        """
+        masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** MASKING_EXPONENT
+        usable = self._usable & (_MOST_GAIN * masking >= allowance.least)
+
+        def mask_at(gain: float) -> NDArray[np.uint8]:
+            levels = (gain * masking).clip(allowance.smooth, allowance.most) * usable
+            wanted = levels * (MASK_UNITS / power**0.5)
+            nearest = np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1
+            return np.asarray(_MASK_VALUES[nearest], np.uint8)
+
+        def is_allowed(gain: float) -> bool:
+            mask = mask_at(gain)
+            error = np.mean(power * (mask / MASK_UNITS) ** 2 + rounding * (mask > 0))
+            return bool(error <= allowance.error)
+
+        low, high = (_MOST_GAIN if is_allowed(_MOST_GAIN) else 0.0), _MOST_GAIN
+        while high - low > 0.002:
+            middle = (low + high) / 2
+            low, high = (middle, high) if is_allowed(middle) else (low, middle)
+        return mask_at(low)

@@ -1,0 +1,97 @@
+"""What a layout is worth: mark the picture once, edit it, and see how well the symbols read."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane, Pyramid
+from leaktrace.media.imaging.raster import Pixels
+from leaktrace.media.imaging.view import View
+from leaktrace.media.picture.layout import Layout, Pattern
+from leaktrace.media.picture.read.reference import Reference
+from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
+
+_LENGTHS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144)
+_CHIPS_PER_SYMBOL = 4
+# More symbols help against every attack but averaging, until each is lost in noise.
+_AMPLE_SNR = 1.4
+
+TrialCopy = Callable[[Pattern, Pixels], View]
+"""Gives a real copy that carries a codeword, as it is seen."""
+
+
+class Edit(NamedTuple):
+    name: str
+    scale: float
+    quality: int | None
+
+
+class Outcome(NamedTuple):
+    length: int
+    snr: float
+    edit: str
+
+
+_EDITS = (
+    Edit("half size and JPEG 75", 0.5, 75),
+    Edit("JPEG 75", 1.0, 75),
+    Edit("lossless copying", 1.0, None),
+)
+
+
+class Rehearsal:
+    """For layouts of one picture that differ only in their masks."""
+
+    def __init__(self, view: View, trial_copy: TrialCopy | None = None) -> None:
+        """`trial_copy` is for formats that lose some of a mark in the copy itself."""
+        self._view, self._trial_copy = view, trial_copy
+        self._reference: Reference | None = None
+        self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
+        """Harshest first. Small pictures are seldom halved."""
+
+    def after(self, edit: Edit, layout: Layout, enough: float) -> Outcome | None:
+        """The best code length, if length × signal-to-noise ratio is `enough`."""
+        chips = np.count_nonzero(layout.strengths(REHEARSAL_KEY))
+        if chips < _LENGTHS[0]:
+            return None
+        lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
+        pattern = Pattern(layout, REHEARSAL_KEY, lengths[-1])
+        signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
+        leak = self._edited(self._marked(pattern, (signs > 0).astype(np.uint8)), edit)
+        to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
+        self._reference = self._reference or Reference(self._view, layout)
+        residual = self._reference.subtract_from(Pyramid(leak), to_leak)
+        total = total_snr(pattern.read(residual.evidence, residual.precision), signs)
+        if total < enough:
+            return None
+        length = max((n for n in lengths if total / n >= _AMPLE_SNR), default=lengths[0])
+        return Outcome(length, total / length, edit.name)
+
+    def _marked(self, pattern: Pattern, codeword: Pixels) -> Plane:
+        """Nearly the brightness of a copy's view, without the cost of a copy at full size."""
+        if self._trial_copy:
+            return cv2.cvtColor(self._trial_copy(pattern, codeword).rgb, cv2.COLOR_RGB2GRAY)
+        view, layout, moves = self._view, pattern.layout, pattern.moves(codeword)
+        mark = cv2.warpPerspective(
+            layout.tiles_of(moves * layout.levels_per_move()).repeat(2, 0).repeat(2, 1),
+            view.from_stored @ layout.to_stored(samples_per_tile=2),
+            view.shape[::-1],
+            flags=cv2.INTER_NEAREST if layout.steps else cv2.INTER_LINEAR,
+        )
+        if view.opacity is not None:
+            mark = mark * (view.opacity / np.float32(255))
+        dither = np.resize(REHEARSAL_KEY.stream(65_521), view.shape) / np.float32(256)
+        marked = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) + mark + dither
+        return np.asarray(marked.clip(0, 255), np.uint8)
+
+    def _edited(self, marked: Plane, edit: Edit) -> Plane:
+        scale = min(1, edit.scale * self._view.reduction)
+        leak = geometry.resized(marked, geometry.fitted(self._view.shape, marked.size * scale**2))
+        if edit.quality is None:
+            return leak
+        coded = cv2.imencode(".jpg", leak, [cv2.IMWRITE_JPEG_QUALITY, edit.quality])[1]
+        return np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE))

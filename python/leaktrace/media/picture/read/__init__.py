@@ -1,0 +1,1 @@
+"""Finding a picture in a leak, and reading its mark."""

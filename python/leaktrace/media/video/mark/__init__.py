@@ -1,0 +1,1 @@
+"""Choosing a film's mark, and writing its copies."""

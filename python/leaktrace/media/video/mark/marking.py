@@ -1,0 +1,103 @@
+"""Writing copies, several from one decoding."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import BinaryIO
+
+import numpy as np
+from av import Packet
+from av.stream import Stream
+from av.video.frame import PictureType
+from numpy.typing import NDArray
+
+from leaktrace.media import containers
+from leaktrace.media.protocol import Advance, MarkedWork, unwatched
+from leaktrace.media.video.formats.frames import Film, has_alpha
+from leaktrace.media.video.formats.gif import GifWriter
+from leaktrace.media.video.formats.muxing import Opening, copying
+from leaktrace.media.video.mark.embedding import Embedder, marked
+from leaktrace.media.video.mark.palette import Paletted
+from leaktrace.media.video.pattern import pattern_of
+
+# Decoding and masking are then a small share of the work, and an interruption loses little.
+_COPIES_AT_ONCE = 4
+# An encoder's frames in waiting, with its tables.
+_BYTES_A_PIXEL = 220
+
+
+class VideoMarker:
+    copies_at_once = _COPIES_AT_ONCE
+
+    def __init__(self, work: MarkedWork) -> None:
+        self._work = work
+        transparent = work.parameters.get("transparent")
+        if transparent is None:  # Its plan does not say, so any frame with alpha may use it.
+            with containers.decoding(work.original), Film(work.original) as film:
+                transparent = has_alpha(film.first_frame().picture)
+        self._opening = Opening.of(work.original, transparent)
+        pixels = self._opening.first.width * self._opening.first.height
+        self.bytes_per_call = _COPIES_AT_ONCE * _BYTES_A_PIXEL * pixels
+
+    def write_copies(
+        self,
+        codewords: NDArray[np.uint8],
+        destinations: Sequence[BinaryIO],
+        threads: int = 1,
+        advance: Advance = unwatched,
+    ) -> None:
+        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
+        with (
+            containers.decoding(original),
+            Film(original, threads, to_copy=True) as film,
+            ExitStack() as stack,
+        ):
+            copies = [
+                stack.enter_context(copying(film, self._opening, file, threads))
+                for file in destinations
+            ]
+
+            def pass_on(packet: "Packet[Stream]") -> None:
+                index = packet.stream.index
+                for copy in copies if packet.size else ():
+                    copy.pass_on(packet, index)
+
+            for frame in film.frames(pass_on):
+                pictures = marked(frame, embedder.marks(frame), self._opening.form)
+                ends_on_a_still = film.ends_on(frame)
+                for copy, picture in zip(copies, pictures, strict=True):
+                    if ends_on_a_still:  # MP4 keeps the length only of the frame coded last.
+                        picture.pict_type = PictureType.I
+                    copy.encode(picture)
+                advance(film.share_before(frame))
+
+
+class GifMarker:
+    copies_at_once = _COPIES_AT_ONCE
+
+    def __init__(self, work: MarkedWork) -> None:
+        self._work = work
+        with containers.decoding(work.original), Film(work.original) as film:
+            self._shape = film.first_frame().shape
+        self.bytes_per_call = _BYTES_A_PIXEL * self._shape[0] * self._shape[1]
+
+    def write_copies(
+        self,
+        codewords: NDArray[np.uint8],
+        destinations: Sequence[BinaryIO],
+        threads: int = 1,
+        advance: Advance = unwatched,
+    ) -> None:
+        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
+        transparent = self._work.parameters["transparent"]
+        copies = [GifWriter(file, original, self._shape, transparent) for file in destinations]
+        with containers.decoding(original), Film(original) as film:
+            for frame in film.frames():
+                paletted = Paletted(np.asarray(frame.picture.to_ndarray(format="rgba"), np.uint8))
+                seconds = film.end_of(frame) - frame.time
+                for copy, indexes in zip(
+                    copies, paletted.marked(embedder.marks(frame)), strict=True
+                ):
+                    copy.add(indexes, paletted.palette, seconds)
+                advance(film.share_before(frame))
+        for copy in copies:
+            copy.finish()

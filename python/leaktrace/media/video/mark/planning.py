@@ -1,0 +1,92 @@
+"""Choosing a film's code length, and saying how well it will read."""
+
+import io
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from leaktrace.clock import clock
+from leaktrace.media import containers
+from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError, naming
+from leaktrace.media.video.formats import gif
+from leaktrace.media.video.formats.encoding import ENCODERS, Form
+from leaktrace.media.video.formats.frames import Film
+from leaktrace.media.video.formats.muxing import Opening, copying
+from leaktrace.media.video.mark.rehearsal import EDIT
+from leaktrace.media.video.mark.survey import Survey, survey
+from leaktrace.media.video.pattern import MARKER_VERSION, Layout
+
+_LENGTHS = (2048, 3072, 4096, 6144, 8192)
+# More symbols help against every attack but averaging, until each is lost in noise.
+_AMPLE_SNR = 2.0
+_TYPICAL_SECONDS = 60
+_GIF_BYTES_A_PIXEL = 1.2
+# A frame at the very start or end of a segment has less of its pattern than this.
+_LEAST_WEIGHT = 0.5
+
+
+def plan(original: Path, advance: Advance) -> MarkPlan:
+    """For copies that each carry a whole codeword in every frame."""
+    # What cannot be copied is refused now, and not after hours of work.
+    form = None if gif.is_gif(original) else _try_copy(original)
+    found = survey(original, advance)
+    if form is None:
+        gif.check_whole(original)
+    if found.jump is not None:
+        with naming(original):
+            raise UnmarkableError(
+                f"its clock jumps near {clock(found.jump)}, as where recordings were joined:"
+                " save it as MP4 or MKV"
+            )
+    if form and found.transparent:
+        form = _try_copy(original, transparent=True)
+    bytes_a_pixel = ENCODERS[form.encoder].bytes_a_pixel if form else _GIF_BYTES_A_PIXEL
+    pixels = len(found.frame_times) * math.prod(found.index.shape)
+    found = replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
+    whole = found.snr * found.seconds
+    length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
+    edit = EDIT if found.seconds <= _TYPICAL_SECONDS else f"a cut to one minute, {EDIT}"
+    snr = found.snr * min(found.seconds, _TYPICAL_SECONDS) / length
+    made = _plan(found, found.layout, length, snr, edit)
+    return replace(made, parameters={**made.parameters, "transparent": found.transparent})
+
+
+def _try_copy(original: Path, transparent: bool = False) -> Form:
+    opening = Opening.of(original, transparent)
+    with (
+        containers.decoding(original),
+        Film(original, to_copy=True) as film,
+        copying(film, opening, io.BytesIO(), threads=1),
+    ):
+        return opening.form
+
+
+def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
+    """For a stream, in which each segment of so many seconds carries one symbol.
+
+    A frame's segment is its `Layout.epoch_at`. The length is rounded up to whole bytes.
+    """
+    found = survey(original, advance)
+    if found.transparent:
+        raise UnmarkableError(
+            f"{original.name} has transparency, which a stream cannot keep: give it a background"
+        )
+    layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
+    layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1)
+    weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())
+    marked = len({epoch for epoch, weight in weights if weight > _LEAST_WEIGHT})
+    if 2 * marked < layout.segments:
+        raise UnmarkableError(
+            f"{original.name} has so few frames that {layout.segments - marked:,} of its"
+            f" {layout.segments:,} segments would carry no mark: save it at a constant frame rate"
+        )
+    made = _plan(
+        found, layout, -(-layout.segments // 8) * 8, found.snr * min(seconds, found.layout.epoch)
+    )
+    return replace(made, parameters={**made.parameters, "marked_segments": marked})
+
+
+def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> MarkPlan:
+    snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
+    parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
+    return MarkPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)

@@ -1,0 +1,76 @@
+"""What a layout is worth: mark a few seconds, shrink and compress them, and read them back."""
+
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple, cast
+
+import av
+import numpy as np
+from av import VideoFrame
+from av.video.codeccontext import VideoCodecContext
+
+from leaktrace.media.imaging.geometry import Plane
+from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
+from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.frames import Film, Frame
+from leaktrace.media.video.mark.embedding import Embedder, marked
+from leaktrace.media.video.masking import opaque_samples, samples_of
+from leaktrace.media.video.pattern import Layout, Pattern
+from leaktrace.media.video.read.epochs import EpochSum, Shot, Sighting
+from leaktrace.tracing.decode.pieces import Piece
+
+EDIT = "half size and CRF 28"
+
+_SECONDS, _LENGTH, _EVERY = 1.5, 512, 0.2
+# A short trial starts on a key frame, and skips the copy's own encoding. Both flatter it.
+_CAUTION = 0.5
+
+
+class Outcome(NamedTuple):
+    snr: float
+    """Summed over the symbols, for each second."""
+    bytes: float
+    """Of the shrunk video, for each second."""
+
+
+def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: float) -> Outcome:
+    """From the frame at `start`, in a film that lasts until `end`."""
+    layout = replace(layout, segments=0)
+    signs = REHEARSAL_KEY.signs(_LENGTH)
+    pattern = Pattern(layout, REHEARSAL_KEY, _LENGTH)
+    embedder = Embedder(pattern, (signs[None] > 0).astype(np.uint8))
+    half = Form("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
+    encoder = cast(VideoCodecContext, av.CodecContext.create(half.encoder, "w"))
+    encoder.width, encoder.height, encoder.pix_fmt = half.width, half.height, half.pixel_format
+    encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1
+    encoder.options = {"preset": "veryfast", "crf": "28"}
+
+    packets, shots = [], dict[int | None, Shot]()
+    opaque = dict[int | None, Plane | None]()
+    due = start
+    for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
+        if frame.time < start:
+            continue
+        small = Frame(frame.time, half.fresh(frame.picture))
+        if frame.time >= due:
+            shots[frame.picture.pts], due = Shot(small, layout), frame.time + _EVERY
+            opaque[frame.picture.pts] = opaque_samples(frame, layout)
+        for picture in marked(small, embedder.marks(small), half):
+            packets += encoder.encode(picture)
+    if not shots:
+        return Outcome(0.0, 0.0)
+    packets += encoder.encode(None)
+
+    decoder = av.CodecContext.create("h264", "r")
+    everywhere, sums = np.ones(layout.samples, np.float32), dict[int, EpochSum]()
+    for picture in (each for packet in [*packets, None] for each in decoder.decode(packet)):
+        if shot := shots.get(picture.pts):
+            shown = everywhere if (part := opaque[picture.pts]) is None else part
+            seen = Sighting(shot.time, shot, samples_of(Frame(0, picture), layout), shown)
+            for epoch, weight in layout.weights_at(shot.time).items():
+                sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
+    residuals = {epoch: frames.residual() for epoch, frames in sums.items()}
+    pieces = [pattern.read(e, each.evidence, each.precision) for e, each in residuals.items()]
+    seconds = min(_SECONDS, end - start)
+    total = total_snr(Piece.joined(pieces).soft(_LENGTH), signs)
+    return Outcome(_CAUTION * total / seconds, sum(packet.size for packet in packets) / seconds)

@@ -1,0 +1,1 @@
+"""Finding a film in a leak, and reading its mark."""

@@ -1,0 +1,126 @@
+"""The frames of a suspect file that are looked at. A screenshot is footage of one frame."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+import av
+from av.stream import Disposition
+
+from leaktrace.media import containers
+from leaktrace.media.imaging.view import View
+from leaktrace.media.protocol import Advance, UnreadableFileError, naming
+from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, NoVideoError
+from leaktrace.media.video.index import glimpse_of_whole, is_blank
+from leaktrace.media.video.read.probes import Probe
+
+# Shares of a file's length: each lies in the widest gap that those before it leave.
+_SPOTS = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
+_MOST_TRACKS, _COVER_PIXELS = 64, 4_200_000
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class Footage(Protocol):
+    seconds: float
+
+    def spots(self) -> Iterator[Probe]:
+        """A few frames from all over the file. Asking again gives the same ones."""
+
+    def at(self, time: float) -> Probe | None:
+        """The first frame from a time on that is not blank."""
+
+    def sampled(self, every: float) -> Iterator[Probe]:
+        """Frames in order, about `every` seconds apart."""
+
+
+class Screenshot:
+    seconds = 0.0
+
+    def __init__(self, view: View) -> None:
+        self._probe = Probe.of_picture(view)
+
+    def spots(self) -> Iterator[Probe]:
+        yield self._probe
+
+    def at(self, time: float) -> Probe:
+        return self._probe
+
+    def sampled(self, every: float) -> Iterator[Probe]:
+        return self.spots()
+
+
+class Recording:
+    """A damaged one is read as far as it can be."""
+
+    def __init__(self, path: Path, advance: Advance, track: int | None = None) -> None:
+        self._path, self._advance, self._track = path, advance, track
+        self._spots: dict[float, Probe | None] = {}
+        with containers.decoding(path), Film(path, track=track) as film:
+            film.first_frame()
+            self.seconds = film.seconds or film.counted_seconds()
+
+    def spots(self) -> Iterator[Probe]:
+        for share in _SPOTS:
+            if share not in self._spots:
+                self._spots[share] = self.at(share * self.seconds, early=self.seconds / 16)
+            if probe := self._spots[share]:
+                yield probe
+
+    def sampled(self, every: float) -> Iterator[Probe]:
+        return map(Probe.of_frame, self.frames(every))
+
+    def frames(self, every: float) -> Iterator[Frame]:
+        with containers.decoding(self._path), Film(self._path, EVERY_CORE, self._track) as film:
+            due, count = -math.inf, 0
+            for frame in film.frames():
+                if frame.time >= due:
+                    # Uneven steps cannot fall in with colluders who alternate their frames.
+                    count += 1
+                    due = frame.time + every * (0.3 + count * _GOLDEN % 1)
+                    self._advance(min(1, frame.time / self.seconds))
+                    yield frame
+
+    def at(self, time: float, early: float = 0) -> Probe | None:
+        """A key frame is the sharpest and the cheapest, so one up to `early` before will do."""
+        with containers.decoding(self._path):
+            # What declares no length has no index either, and damage may have taken one away.
+            with suppress(av.FFmpegError), Film(self._path, track=self._track) as film:
+                if time and film.seconds:
+                    return _first_shown(film.frames_from(time), time - early)
+            with Film(self._path, track=self._track) as film:
+                return _first_shown(film.frames(), time - early)
+
+
+def _first_shown(frames: Iterator[Frame], start: float) -> Probe | None:
+    for frame in islice((each for each in frames if each.time >= start), 50):
+        if not is_blank(glimpse_of_whole(frame.luma)):
+            return Probe.of_frame(frame)
+    return None
+
+
+def footage_in(path: Path, advance: Advance) -> list[Footage]:
+    """Each video track and cover picture that can be decoded, the one that plays first."""
+    with containers.decoding(path), containers.open_container(path) as container:
+        main = containers.main_stream(container, "video")
+        tracks = sorted(container.streams.video, key=lambda track: track is not main)
+        if len(tracks) > _MOST_TRACKS:
+            raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} video tracks")
+        is_cover = {track.index: Disposition.attached_pic in track.disposition for track in tracks}
+    found: list[Footage] = []
+    for number in is_cover:
+        with suppress(NoVideoError):
+            found.append(
+                _cover(path, number) if is_cover[number] else Recording(path, advance, number)
+            )
+    if not any(isinstance(each, Recording) for each in found):
+        with naming(path):
+            raise NoVideoError
+    return found
+
+
+def _cover(path: Path, track: int) -> Screenshot:
+    with containers.decoding(path), Film(path, track=track) as film:
+        return Screenshot(film.first_frame().view(_COVER_PIXELS))

@@ -1,0 +1,97 @@
+"""From a leak's sightings to evidence on the symbols, epoch by epoch."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media.imaging.geometry import Plane
+from leaktrace.media.stretches import Stretch, Stretches
+from leaktrace.media.video.index import Index
+from leaktrace.media.video.pattern import Pattern
+from leaktrace.media.video.read.epochs import EpochSum
+from leaktrace.media.video.read.probes import Probe
+from leaktrace.media.video.read.tracking import Patience, Tracker
+
+_LEAST_WEIGHT = 0.15
+# In standard deviations. An epoch under the first may have been read at the wrong time.
+_FAINT, _CLEAR = 2.5, 4.5
+_MOST_EPOCHS_TRIED = 4000
+
+
+class Reader:
+    def __init__(
+        self, tracker: Tracker, pattern: Pattern, index: Index, biases: NDArray[np.float64]
+    ) -> None:
+        self._tracker, self._pattern, self._index, self._biases = tracker, pattern, index, biases
+        self._retiming = Patience(1.0, 60.0)
+
+    def read(self, probes: Iterable[Probe], seconds_each: float) -> Stretches:
+        """Each probe stands for about `seconds_each` of the leak."""
+        stretches = Stretches(self._pattern.length)
+        for epoch, frames in self._epochs(probes):
+            residual = frames.residual()
+            if not residual.precision.any():
+                continue
+            true_epoch = self._by_the_mark(epoch, frames, residual.evidence)
+            piece = self._pattern.read(true_epoch, residual.evidence, residual.precision)
+            start = frames.first.shot.time + (true_epoch - epoch) * self._pattern.layout.epoch
+            stretches.add(Stretch(frames.first.time, frames.last.time + seconds_each, start, piece))
+        return stretches
+
+    def _epochs(self, probes: Iterable[Probe]) -> Iterator[tuple[int, EpochSum]]:
+        layout, sums = self._pattern.layout, dict[int, EpochSum]()
+        for probe in probes:
+            if not (sighting := self._tracker.follow(probe)):
+                continue
+            weights = layout.weights_at(sighting.shot.time)
+            for epoch, weight in weights.items():
+                if weight >= _LEAST_WEIGHT:
+                    sums[epoch] = sums.get(epoch) or EpochSum(sighting)
+                    sums[epoch].add(sighting, weight)
+            for epoch in [epoch for epoch in sums if epoch not in weights]:
+                yield epoch, sums.pop(epoch)
+        yield from sums.items()
+
+    def _by_the_mark(self, epoch: int, frames: EpochSum, evidence: Plane) -> int:
+        """The epoch that these frames really come from, for a still scene does not tell."""
+
+        def clarity(other: int) -> float:
+            return self._pattern.clarity(other, evidence, self._biases) if other >= 0 else 0.0
+
+        best, here = epoch, clarity(epoch)
+        if here >= _CLEAR:
+            self._tracker.confirm()
+        if here >= _FAINT:
+            self._retiming.reset()
+        elif self._retiming.allows(frames.last.time):
+            alike = self._epochs_like(frames)
+            found = max(alike, key=clarity)
+            # Among many epochs, chance alone gives about the root of twice their logarithm.
+            if clarity(found) > max(_CLEAR, math.sqrt(2 * math.log(len(alike))) + 2.5):
+                best = found
+            else:
+                self._tracker.doubt()
+        if best != epoch or self._index.is_still(frames.last.shot.time):
+            before, at, after = (clarity(best + step) for step in (-1, 0, 1))
+            side, rival = (1, after) if after > before else (-1, before)
+            nudge = side * rival / (rival + max(at, 0)) if rival > _CLEAR else 0.0
+            # An epoch overlaps its neighbours as it fades, so a part of each is to be expected.
+            nudge = nudge if abs(nudge) > 0.25 else 0.0
+            self._tracker.shift(frames.last, (best - epoch + nudge) * self._pattern.layout.epoch)
+            best += round(nudge)
+        return best
+
+    def _epochs_like(self, frames: EpochSum) -> list[int]:
+        """Those in which the film looks as it does here, the nearest first."""
+        index, layout, time = self._index, self._pattern.layout, frames.last.shot.time
+        scores = index.likenesses(index.glimpse_at(time)[None].astype(np.float32))[0]
+        here = layout.epoch_at(time)
+        epochs = {here}.union(
+            *(
+                range(layout.epoch_at(index.times[n]), layout.epoch_at(index.times[n + 1]) + 1)
+                for n in np.flatnonzero(scores > 0.93)
+            )
+        )
+        return sorted(epochs, key=lambda epoch: abs(epoch - here))[:_MOST_EPOCHS_TRIED]

@@ -1,0 +1,1 @@
+"""Tardos codes: their biases and codewords, derived from a key or imported."""

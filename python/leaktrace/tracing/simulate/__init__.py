@@ -1,0 +1,1 @@
+"""Trials of decoders on simulated leaks."""

@@ -1,0 +1,1 @@
+"""From originals and recipients to a folder of copies for each."""

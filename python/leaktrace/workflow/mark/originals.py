@@ -1,0 +1,111 @@
+"""Deciding which of the given files can be marked, before anything is written."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from leaktrace.errors import InputError
+from leaktrace.files.durable import LITTER, file_sha256
+from leaktrace.media import MarkPlan, Medium, medium_for
+from leaktrace.media.protocol import Advance
+from leaktrace.vault import Marking, Vault
+from leaktrace.vault.folder_names import folder_key
+from leaktrace.workflow.progress import Progress, step_of
+from leaktrace.workflow.reuse.nesting import work_marked_in
+from leaktrace.workflow.search import Catalogue, check_is_file
+
+_WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
+
+
+@dataclass(frozen=True)
+class Original:
+    """A file that can be marked."""
+
+    path: Path
+    sha256: str
+    marking: Marking
+    descriptor: bytes | None
+    """None if the vault has this work already."""
+    omissions: list[str]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file that was not marked, and why."""
+
+    path: Path
+    reason: str
+
+
+@contextmanager
+def refusing(path: Path, refuse: Callable[[Refusal], None]) -> Iterator[None]:
+    """Note a file's fault and go on to the next."""
+    try:
+        yield
+    except InputError as error:
+        refuse(Refusal(path, str(error)))
+
+
+def survey(
+    paths: Iterable[Path],
+    vault: Vault | None,
+    progress: Progress,
+    refuse: Callable[[Refusal], None],
+) -> list[Original]:
+    """Those that can be marked, of these files and of the files directly inside these folders."""
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    catalogue = Catalogue(vault) if vault else None
+    originals: dict[str, Original] = {}
+    for done, path in enumerate(files):
+        advance = step_of(progress, done, len(files))
+        advance(0)
+        with refusing(path, refuse):
+            if earlier := originals.get(folder_key(path.name)):
+                raise InputError(f"its copies would have the same name as those of {earlier.path}")
+            try:
+                originals[folder_key(path.name)] = _examine(path, catalogue, advance)
+            except OSError as error:
+                raise InputError(error.strerror or str(error)) from error
+    return list(originals.values())
+
+
+def _files_in(path: Path) -> list[Path]:
+    inside = sorted(path.iterdir()) if path.is_dir() else []
+    return [file for file in inside if file.name[0] != "." and file.name not in LITTER] or [path]
+
+
+def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Original:
+    if path.is_dir():
+        raise InputError("it is a folder that is empty, or that lies inside the one given")
+    check_is_file(path)
+    if path.name.encode(errors="ignore").decode() != path.name:
+        raise InputError("its name is not valid Unicode: rename it")
+    medium = medium_for(path)
+    sha256 = file_sha256(path)
+    if catalogue:
+        if known := catalogue.vault.work_with_hash(sha256, medium.name):
+            return Original(path, sha256, known.marking, None, medium.omissions(path))
+        check_unmarked(path, sha256, catalogue, advance)
+    plan = medium.plan(path, advance)
+    return Original(path, sha256, marking_of(medium, plan), plan.descriptor, medium.omissions(path))
+
+
+def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:
+    """Refuse a new original that is, or holds, somebody's copy."""
+    if owner := catalogue.vault.owners([sha256]).get(sha256):
+        raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
+    if work := work_marked_in(path, catalogue, advance):
+        raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
+
+
+def marking_of(medium: Medium, plan: MarkPlan) -> Marking:
+    return Marking(
+        medium.name,
+        plan.marker_version,
+        plan.parameters,
+        plan.length,
+        plan.snr_db,
+        plan.typical_edit,
+        plan.copy_bytes,
+    )

@@ -1,0 +1,1 @@
+"""From leaked files to a verdict on people, and its report."""

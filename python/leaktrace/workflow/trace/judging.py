@@ -1,0 +1,96 @@
+"""From the decoder's verdict on rows of a code to a verdict on people."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from leaktrace.tracing import Codebook, Verdict
+from leaktrace.vault import Issue, PastTrace, Person, Vault, VaultError, Work
+from leaktrace.workflow.trace.sufficiency import more_needed
+from leaktrace.workflow.verdicts import Accused, Trace
+
+Identify = Callable[[int], tuple[Person, list[tuple[Work, Issue]]]]
+"""Who holds a row of the code, and their copies."""
+
+
+def identify_holder(vault: Vault, works: Sequence[Work], holders: Sequence[bytes]) -> Identify:
+    def identify(user: int) -> tuple[Person, list[tuple[Work, Issue]]]:
+        copies = [(work, issue) for work in works for issue in vault.issues(work, [holders[user]])]
+        return copies[0][1].person, copies
+
+    return identify
+
+
+def explain(result: Trace, verdict: Verdict, codes: list[Codebook], identify: Identify) -> Trace:
+    """Fill in a trace from the verdict on these distinct codes."""
+    accused = []
+    for user, bound in zip(verdict.accused, verdict.bounds, strict=True):
+        person, copies = identify(user)
+        accused.append(Accused(person, bound, copies, user))
+    scores = _standard_scores(codes, verdict.weights)
+    for user, weights in verdict.joint_weights.items():  # Show each by the test that named them.
+        scores[user] = _standard_scores(codes, weights)[user]
+    result = replace(
+        result,
+        outcome=verdict.outcome,
+        accused=accused,
+        decoder_reason=verdict.reason,
+        recipients=codes[0].users,
+        accused_scores=scores[verdict.accused],
+        other_scores=np.sort(np.delete(scores, verdict.accused)),
+    )
+    if verdict.reason in ("unmarked", "too-short"):
+        # The decoder knows only the positions. The scale of a medium's symbols can say more.
+        if needed := more_needed(result.leaks, verdict.shortfall):
+            return replace(result, outcome="inconclusive", more_needed=needed)
+        return replace(result, outcome="no-mark", decoder_reason="unmarked")
+    if not verdict.attacks:
+        return result
+    colluders, spread = verdict.colluders, result.works and all(map(_is_spread, result.works))
+    if verdict.reason == "mixed-or-not-on-record" and spread:
+        result, colluders = replace(result, decoder_reason="not-on-record"), 1
+    # With nobody named, many counts fit a leak equally well, and the decoder's is a guess.
+    is_counted = accused or (result.reason == "not-on-record" and colluders == 1)
+    return replace(
+        result,
+        attack=verdict.attack,
+        colluders=colluders if is_counted else None,
+        snr_db=round(verdict.snr_db, 1),
+        unnamed_remain=verdict.unnamed_remain,
+        chain_agreement=round(verdict.chain_agreement, 2),
+    )
+
+
+def _is_spread(work: Work) -> bool:
+    """Whether each symbol lies scattered over the work, in places that only the key tells.
+
+    Colluders cannot then take each symbol whole from one copy or another, as they can a stream's
+    segments, so symbols that all read as ±1 are those of one copy.
+    """
+    return work.sha256 is not None and not work.is_stream
+
+
+def record(result: Trace, vault: Vault) -> Trace:
+    """Every trace is another chance of an error, so the vault notes each, and reports list them."""
+    earlier = [(work, past) for work in result.works for past in vault.traces(work)]
+    named = tuple(each.recipient.identifier for each in result.accused)
+    try:
+        for leak in result.leaks:
+            if leak.work:
+                facts = result.traced, leak.sha256, result.false_accusation, result.outcome
+                vault.record_trace(leak.work, PastTrace(*facts, named))
+    except VaultError:  # A backup on a read-only disk must still give its verdict.
+        return replace(result, earlier=earlier, recorded=False)
+    return replace(result, earlier=earlier)
+
+
+def _standard_scores(codes: list[Codebook], weights: ArrayLike) -> NDArray[np.float64]:
+    """`Codebook.standard_scores` for codes laid end to end."""
+    parts = np.split(np.asarray(weights, np.float64), np.cumsum([code.length for code in codes]))
+    total, variance = np.zeros(codes[0].users), 0.0
+    for code, part in zip(codes, parts[:-1], strict=True):
+        total += code.scores(part) - part @ code.biases
+        variance += float(np.sum(part**2 * code.biases * (1 - code.biases)))
+    return total / (float(np.sqrt(variance)) or 1)
