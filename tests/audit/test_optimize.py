@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import leaktrace as lt
 from leaktrace import audit, spread
 from leaktrace.audit.estimators import costs
-from leaktrace.audit.estimators.even_hosts import Mixture
+from leaktrace.audit.estimators.student_hosts import MarkPosterior, WeightedObservations
 from leaktrace.audit.estimators.symbols import Binary, Circular, Known
-from leaktrace.audit.estimators.uneven_hosts import Mark, Weighted
+from leaktrace.audit.estimators.white_hosts import Mixture
 from leaktrace.audit.optimize import Grassmann, PointProblem, ProjectionProblem, Stiefel, minimize
 from leaktrace.audit.optimize.manifolds import Sphere, inner, orthonormal
 
@@ -58,8 +58,8 @@ def test_geodesics_are_pymanopts_and_transport_is_an_isometry(geometry, seed):
 def weighted_misfit():
     rng = np.random.default_rng(1)
     mean = rng.uniform(-1, 1, (2, 7))
-    data = Weighted(rng.standard_normal((7, 30)), rng.random((7, 30)))
-    return partial(data.misfit, Mark(0.7, 1.3, mean, 1 - mean**2))
+    data = WeightedObservations(rng.standard_normal((7, 30)), rng.random((7, 30)))
+    return partial(data.loss, MarkPosterior(0.7, 1.3, mean, 1 - mean**2))
 
 
 @pytest.mark.parametrize(

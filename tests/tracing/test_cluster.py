@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import leaktrace as lt
-from leaktrace.tracing import cluster as remote
+from leaktrace.tracing.decode import remote_scan as remote
 
 KEY = lt.Key.from_seed(11)
 GUILTY = [3, 9_001, 17_777, 29_999]
@@ -23,7 +23,7 @@ def _scan_but_die_once(marker):
             marker.touch(exist_ok=False)
         except FileExistsError:
             # A worker imports the module afresh, without the patch.
-            from leaktrace.tracing.cluster import _scan
+            from leaktrace.tracing.decode.remote_scan import _scan
 
             return _scan(*arguments)
         return os._exit(1)

@@ -8,7 +8,7 @@ import leaktrace as lt
 from leaktrace.tracing.decode.pieces import Piece, one_by_one
 from leaktrace.tracing.decode.turns import supplied
 from leaktrace.tracing.decode.windows import Windows, runs
-from leaktrace.tracing.soft import Reading
+from leaktrace.tracing.soft import SoftSymbols
 
 
 def turn_taking(code, pirates, turn, noise=0.3, seed=0):
@@ -23,7 +23,7 @@ def test_windows_name_pirates_whom_the_whole_leak_does_not():
     soft, whose = turn_taking(code, pirates, 128)
     assert len(lt.decode(code, soft).accused) < 6
     assert sorted(lt.decode(code, soft, in_order=True).accused) == pirates
-    present = supplied(code, one_by_one(Reading(soft)), pirates)
+    present = supplied(code, one_by_one(SoftSymbols(soft)), pirates)
     assert (present == (whose == np.arange(12)[:, None])).mean() > 0.99
 
 
@@ -51,7 +51,7 @@ def test_window_p_values_hold_for_innocents():
     for seed in range(trials):
         code = lt.Codebook.tardos(lt.Key.from_seed(seed), users=2001, length=160)
         innocents = lt.Codebook.tardos(lt.Key.from_seed(seed), users=2000, length=160)
-        windows = Windows(one_by_one(Reading(turn_taking(code, [2000], 160)[0])), code.biases)
+        windows = Windows(one_by_one(SoftSymbols(turn_taking(code, [2000], 160)[0])), code.biases)
         lowest = min((each.p_value for each in windows.test(innocents, 1).values()), default=1)
         failures += lowest * 2000 * len(windows) <= level
     assert 0 < failures <= stats.binom.ppf(0.999, trials, level)

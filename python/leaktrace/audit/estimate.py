@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.arguments import whole_number
-from leaktrace.audit.estimators.methods import Knowledge, Method, battery
+from leaktrace.audit.estimators.methods import AttackerKnowledge, Method, methods_to_try
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.trust import Trust, choose
 from leaktrace.errors import InputError
@@ -54,7 +54,7 @@ def estimate_carriers(
     carriers = whole_number("the number of carriers", carriers, 1, MAX_CARRIERS)
     if carriers >= data.dimension:
         raise InputError(f"dimension {data.dimension} has no room for {carriers} carriers")
-    whole = Knowledge(data, carriers, _signs(messages, data.count, carriers))
+    whole = AttackerKnowledge(data, carriers, _signs(messages, data.count, carriers))
     rng = np.random.default_rng(seed)
     distinct = _distinct(data)
     if len(distinct) < ROWS_PER_CARRIER * carriers:
@@ -65,7 +65,7 @@ def estimate_carriers(
     if len(distinct) < data.count:
         whole = whole.subset(distinct)
 
-    attempts = battery(method, whole)
+    attempts = methods_to_try(method, whole)
     name, trust = next(iter(attempts)), None
     if check:
         name, trust = choose(attempts, whole, rng)

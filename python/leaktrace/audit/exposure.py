@@ -50,21 +50,21 @@ class Exposure:
 
     @property
     def summary(self) -> str:
-        """The finding, in a sentence for each kind of attacker tried. It never says "secure"."""
+        """The result, in a sentence for each kind of attacker tried. It never says "secure"."""
         lines = []
         for known in sorted({curve.knows_messages for curve in self.estimators}):
             best = self.strongest(knows_messages=known)
             if best:
-                finding = f"{best.needed:,} observations expose the carriers ({best.name})"
+                result = f"{best.needed:,} observations expose the carriers ({best.name})"
             else:
                 # A correlation short of the target may still be enough to read or erase a mark.
                 tried = (c for c in self.estimators if c.knows_messages <= known)
                 reached = max(max(curve.correlations) for curve in tried)
-                finding = (
+                result = (
                     f"not broken by these estimators within {self.max_observations:,} "
                     f"observations, where |rho| reaches {reached:.2f}"
                 )
-            lines.append(f"{'With' if known else 'Without'} the messages: {finding}.")
+            lines.append(f"{'With' if known else 'Without'} the messages: {result}.")
         return "\n".join(lines)
 
     def save_plot(self, path: str | PathLike[str]) -> None:

@@ -15,11 +15,11 @@ Array = NDArray[np.floating[Any]]
 
 # 2 GiB in single precision.
 MAX_ENTRIES = 1 << 29
-# Work that touches every entry goes a slab at a time, so that temporaries stay small.
-SLAB_ENTRIES = 1 << 18
+# Work that touches every entry goes a chunk at a time, so that temporaries stay small.
+CHUNK_ENTRIES = 1 << 18
 
 
-def slabs(count: int, dimension: int, entries: int = SLAB_ENTRIES) -> Iterator[slice]:
+def chunks(count: int, dimension: int, entries: int = CHUNK_ENTRIES) -> Iterator[slice]:
     """Slices that cover `count` rows, about `entries` numbers at a time."""
     rows = max(1, entries // dimension)
     return (slice(start, start + rows) for start in range(0, count, rows))
@@ -50,7 +50,7 @@ class Observations:
         packed = values.flags.c_contiguous or values.flags.f_contiguous
         if values.dtype != np.float32 or not packed or not 1e-6 < peak < 1e6:
             scaled = np.empty(values.shape, np.float32)
-            for rows in slabs(*values.shape):
+            for rows in chunks(*values.shape):
                 scaled[rows] = values[rows] / np.float64(peak)
             values, unit = scaled, peak
         power = cls(values, 1.0).energies().sum() / values.size

@@ -1,4 +1,9 @@
-"""Judging estimates without the key: each half of the observations tests the other's."""
+"""Judging estimates without the key, by two-fold cross-validation.
+
+An estimator returns some direction even for unmarked hosts, and that direction looks marked in the
+rows that it was fitted to. So the carriers are estimated from each half of the observations, and
+tested on the other half.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.audit.estimators import held_out
-from leaktrace.audit.estimators.fit import Found
-from leaktrace.audit.estimators.methods import Attempt, Knowledge
+from leaktrace.audit.estimators.fit import EstimatorResult
+from leaktrace.audit.estimators.methods import AttackerKnowledge, Attempt
 from leaktrace.audit.metrics import subspace_correlation
 from leaktrace.audit.observations import Observations
 from leaktrace.audit.optimize import orthonormal
@@ -51,7 +56,7 @@ class Trust:
 
 
 def choose(
-    attempts: dict[str, Attempt], whole: Knowledge, rng: np.random.Generator
+    attempts: dict[str, Attempt], whole: AttackerKnowledge, rng: np.random.Generator
 ) -> tuple[str, Trust]:
     """The first method that held-out rows confirm, or else the first of all."""
     split = np.array_split(rng.permutation(whole.data.count), 2)
@@ -73,20 +78,24 @@ def choose(
 
 
 def _evidence(
-    known: Knowledge, estimates: list[Found], tests: list[NDArray[np.intp]], *, stable: bool
+    known: AttackerKnowledge,
+    estimates: list[EstimatorResult],
+    tests: list[NDArray[np.intp]],
+    *,
+    stable: bool,
 ) -> float:
     """The log evidence for each estimate in the rows that test it, averaged."""
     each = []
     for found, held in zip(estimates, tests, strict=True):
-        data, readers, directions = known.data, found.carriers, [found.carriers]
-        if found.whitener is not None and found.readers is not None:
-            data, readers = Observations(data.project(found.whitener).T, 1.0), found.readers
-            directions.append(orthonormal(readers @ found.whitener))
+        data, filters, directions = known.data, found.carriers, [found.carriers]
+        if found.whitener is not None and found.filters is not None:
+            data, filters = Observations(data.project(found.whitener).T, 1.0), found.filters
+            directions.append(orthonormal(filters @ found.whitener))
         if known.signs is not None:
-            projections = data.project(readers)[:, held]
+            projections = data.project(filters)[:, held]
             each.append(held_out.message_evidence(projections, known.signs[:, held]))
         elif all(held_out.could_be_carriers(known.data, rows, stable) for rows in directions):
-            each.append(held_out.gap_evidence(data, readers, held))
+            each.append(held_out.gap_evidence(data, filters, held))
         else:
             return 0.0
     return held_out.log_mean_exp(each)

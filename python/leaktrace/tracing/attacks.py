@@ -1,4 +1,8 @@
-"""How colluders may fuse their copies, for simulations."""
+"""How colluders may fuse their copies, for simulations.
+
+The MCMC paper (section IV-C) has two types of attack. Type I, `blending` here, outputs a level
+between the two symbols. Type II, `copying` here, outputs one colluder's symbol.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import comb, entr
 
-from leaktrace.errors import InputError
 from leaktrace.tracing.binomial import counts_of_ones
+from leaktrace.tracing.choices import look_up
 from leaktrace.tracing.soft import Floats
 
 Bits = NDArray[np.uint8]
 
-Forge = Callable[[Bits, np.random.Generator], Floats]
+Attack = Callable[[Bits, np.random.Generator], Floats]
 """From the colluders' codewords, one a row, to an output from -1 to 1 at each position."""
 
 _NEWTON_STEPS = 60
@@ -39,11 +43,11 @@ class CountingAttack:
 
     def __call__(self, codewords: Bits, random: np.random.Generator) -> Floats:
         outputs = self.outputs(len(codewords))
-        ones, lots = codewords.sum(axis=0), random.random(len(codewords[0]))
+        ones, draws = codewords.sum(axis=0), random.random(len(codewords[0]))
         chosen = np.empty(len(ones))
         for count in np.unique(ones):
             limits, here = np.cumsum(outputs.chances[count])[:-1], ones == count
-            chosen[here] = outputs.levels[np.searchsorted(limits, lots[here], side="right")]
+            chosen[here] = outputs.levels[np.searchsorted(limits, draws[here], side="right")]
         return chosen
 
 
@@ -95,12 +99,12 @@ def _worst_case(colluders: int) -> Outputs:
     rule: Floats = np.arange(colluders + 1) / colluders
     for _ in range(_NEWTON_STEPS):
         ones = np.clip(chances @ rule, 1e-12, 1 - 1e-12)
-        slopes = signs * np.log((1 - ones) / ones) @ chances
-        free = np.where(slopes > 0, rule > 1e-6, rule < 1 - 1e-6)
+        gradient = signs * np.log((1 - ones) / ones) @ chances
+        free = np.where(gradient > 0, rule > 1e-6, rule < 1 - 1e-6)
         free[[0, -1]] = False
-        bends = chances.T[free] * (signs / (ones * (ones - 1))) @ chances[:, free]
+        hessian = chances.T[free] * (signs / (ones * (ones - 1))) @ chances[:, free]
         step = np.zeros(colluders + 1)
-        step[free] = np.linalg.solve(bends + _DAMPING * np.eye(len(bends)), slopes[free])
+        step[free] = np.linalg.solve(hessian + _DAMPING * np.eye(len(hessian)), gradient[free])
         tries = (np.clip(rule - step / 2**halvings, 0, 1) for halvings in range(20))
         best = next((each for each in tries if information(each) < information(rule)), None)
         if best is None:
@@ -124,7 +128,7 @@ def _unequal_uniform(codewords: Bits, random: np.random.Generator) -> Floats:
     return np.where(codewords[source, np.arange(length)], 1.0, -1.0)
 
 
-ATTACKS: dict[str, Forge] = {
+ATTACKS: dict[str, Attack] = {
     "uniform": copying(lambda balance: balance),
     "majority": copying(np.sign),
     "minority": copying(lambda balance: -np.sign(balance)),
@@ -141,9 +145,5 @@ ATTACKS: dict[str, Forge] = {
 }
 
 
-def attack_named(attack: str | Forge) -> Forge:
-    if callable(attack):
-        return attack
-    if str(attack).lower() not in ATTACKS:
-        raise InputError(f"there is no attack {attack!r}; choose from {', '.join(ATTACKS)}")
-    return ATTACKS[attack.lower()]
+def attack_named(attack: str | Attack) -> Attack:
+    return look_up("attack", attack, ATTACKS)

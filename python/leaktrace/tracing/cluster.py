@@ -1,35 +1,15 @@
-"""Trials, and scans of users, on the workers of a Dask cluster.
+"""Connecting to a Dask cluster, running jobs on it, and reporting its failures."""
 
-For a scan, each worker rederives a range of users from the code's own key and returns the few who
-answer a query. Nothing is scattered, so Dask rebuilds what a dead worker held.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakKeyDictionary
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
-import numpy as np
-
-from leaktrace import _native
 from leaktrace.errors import Error, InputError
-from leaktrace.tracing.code.codebook import Codebook
-from leaktrace.tracing.code.origins import Imported, Keyed
-
-if TYPE_CHECKING:
-    from leaktrace._native_types import Hits, Query, Scan
 
 Result = TypeVar("Result")
 
-# Several ranges a thread even out the load, and keep the loss of one worker small.
-_RANGES_A_THREAD = 4
-_SHARE_OF_WORKER_MEMORY = 0.4
 _CONNECT_SECONDS = 10
-
-# The ranges that each client holds of each code, kept for as long as the code is.
-_placed: WeakKeyDictionary[Codebook, WeakKeyDictionary[Any, dict[range, Any]]] = WeakKeyDictionary()
 
 
 def _client_class() -> Any:
@@ -47,7 +27,7 @@ def connect(address: str) -> Any:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
 
 
-def _workers(cluster: Any) -> list[dict[str, Any]]:
+def workers_of(cluster: Any) -> list[dict[str, Any]]:
     if not isinstance(cluster, _client_class()):
         raise InputError(f"cluster must be a dask.distributed.Client, not {type(cluster).__name__}")
     workers = list(cluster.scheduler_info(n_workers=-1)["workers"].values())
@@ -58,14 +38,14 @@ def _workers(cluster: Any) -> list[dict[str, Any]]:
 
 def run_each(cluster: Any, job: Callable[[int], Result], numbers: range) -> Iterator[Result]:
     """The job's result for each number, in order."""
-    _workers(cluster)
-    with _losses():
+    workers_of(cluster)
+    with reporting_failures():
         for future in cluster.map(job, numbers, pure=False):
             yield future.result()
 
 
 @contextmanager
-def _losses() -> Iterator[None]:
+def reporting_failures() -> Iterator[None]:
     from distributed import KilledWorker
 
     try:
@@ -74,67 +54,3 @@ def _losses() -> Iterator[None]:
         raise Error("the cluster's scheduler was lost, or cancelled the work") from error
     except KilledWorker as error:
         raise Error("the cluster's workers keep dying: they may have too little memory") from error
-
-
-def remote_scan(cluster: Any, codes: Sequence[Codebook]) -> "Scan":
-    workers = _workers(cluster)
-    # Pooled codes must be cut alike, so the first one's ranges serve for all.
-    ranges = list(_held(cluster, codes[0])) or _cut(codes[0].users, workers)
-    memory = sum(worker["memory_limit"] or 0 for worker in workers) * _SHARE_OF_WORKER_MEMORY
-    parts = [_place(cluster, code, ranges, int(memory) // len(codes)) for code in codes]
-
-    def start(queries: "list[Query]") -> "Callable[[], list[Hits] | None]":
-        futures = [
-            cluster.submit(_scan, users.start, queries, *held, pure=False)
-            for users, *held in zip(ranges, *parts, strict=True)
-        ]
-        return lambda: _collect(cluster, futures)
-
-    return start
-
-
-def _held(cluster: Any, code: Codebook) -> dict[range, Any]:
-    return _placed.setdefault(code, WeakKeyDictionary()).setdefault(cluster, {})
-
-
-def _cut(users: int, workers: list[dict[str, Any]]) -> list[range]:
-    pieces = _RANGES_A_THREAD * sum(worker["nthreads"] for worker in workers)
-    size = -(-users // pieces)
-    return [range(start, min(start + size, users)) for start in range(0, users, size)]
-
-
-def _place(cluster: Any, code: Codebook, ranges: list[range], memory: int) -> list[Any]:
-    held = _held(cluster, code)
-    if list(held) != ranges or any(future.cancelled() for future in held.values()):
-        held.clear()
-        origin = code.origin()
-        if isinstance(origin, Keyed):
-            origin = replace(origin, memory=(memory or origin.memory) // len(ranges))
-        for users in ranges:
-            part = origin.part(users.start, users.stop)
-            held[users] = cluster.submit(_build, part, code.biases, pure=False)
-    return list(held.values())
-
-
-def _build(origin: Keyed | Imported, biases: Any) -> Codebook:
-    return Codebook(origin, np.array(biases), threads=1)
-
-
-def _scan(first: int, queries: "list[Query]", *codes: Codebook) -> "list[Hits]":
-    hits = _native.harvest([code.native for code in codes], queries, 1)
-    return [(users + np.uint32(first), codewords) for users, codewords in hits]
-
-
-@_losses()
-def _collect(cluster: Any, futures: list[Any]) -> "list[Hits] | None":
-    """Waits only briefly, so that the caller can notice Ctrl-C."""
-    from distributed import wait
-
-    with suppress(TimeoutError):
-        wait(futures, timeout=0.1)  # type: ignore[no-untyped-call]
-    if not all(future.done() for future in futures):
-        return None
-    return [
-        (np.concatenate([users for users, _ in hits]), np.concatenate([rows for _, rows in hits]))
-        for hits in zip(*cluster.gather(futures), strict=True)
-    ]

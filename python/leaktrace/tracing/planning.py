@@ -150,10 +150,10 @@ def plan(
 def _information(attack: str, colluders: int, snr_db: float, lowest_bias: float) -> Floats:
     """The mean and the variance, for one position, of a colluder's log-likelihood ratio: a column
     for each number of other colluders who are known."""
-    forge = attack_named(attack)
-    if not isinstance(forge, CountingAttack):
+    strategy = attack_named(attack)
+    if not isinstance(strategy, CountingAttack):
         raise InputError(f"{attack} depends on who holds which share: simulate it instead")
-    outputs = forge.outputs(colluders)
+    outputs = strategy.outputs(colluders)
     # The decoder's model of noise has a floor too, and above it a fixed grid of values will do.
     sigma = max(10 ** (-snr_db / 20), 0.04)
     values = np.linspace(-1 - 5 * sigma, 1 + 5 * sigma, int(2 / sigma) + 21)

@@ -14,16 +14,16 @@ ValueKind = Literal["auto", "soft", "probabilities"]
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """Soft symbols: positive for 1, and NaN where erased."""
+class SoftSymbols:
+    """One reading of a leak: a value for each position, positive for 1 and NaN where erased."""
 
     soft: Floats
     reliability: Floats | None = None
 
 
-def as_reading(
+def as_soft_symbols(
     soft: ArrayLike, length: int, values: ValueKind = "auto", reliability: ArrayLike | None = None
-) -> Reading:
+) -> SoftSymbols:
     symbols = per_position("soft", soft, length)
     if np.isinf(symbols).any():
         position = np.flatnonzero(np.isinf(symbols))[0]
@@ -34,7 +34,7 @@ def as_reading(
         if not np.all(np.isfinite(weights) & (weights >= 0)):
             raise InputError("reliability must be finite, and zero or more, wherever soft is given")
         symbols[weights == 0] = np.nan
-    return Reading(_centred(symbols, values), weights)
+    return SoftSymbols(_centred(symbols, values), weights)
 
 
 def _centred(symbols: Floats, values: ValueKind) -> Floats:
@@ -67,7 +67,7 @@ def unit_scale(soft: Floats) -> Floats:
     return scaled
 
 
-def combine(readings: list[Reading], biases: Floats) -> Reading:
+def combine(readings: list[SoftSymbols], biases: Floats) -> SoftSymbols:
     """One reading of a work from several, since a position may enter a bound only once."""
     if len(readings) == 1:
         return readings[0]
@@ -76,12 +76,13 @@ def combine(readings: list[Reading], biases: Floats) -> Reading:
         values, read = unit_scale(reading.soft), ~np.isnan(reading.soft)
         if not values.any():
             continue
-        # A reading counts for as much as it leans with the biases, which involves no codeword.
-        lean = values @ (2 * biases - 1) / (values @ values)
-        trust = read * max(lean, 0.02)
+        # A reading counts for as much as it predicts the mean symbols, 2p - 1. Weighting it by its
+        # match with a suspect's codeword would be sharper, and would void that suspect's bound.
+        slope = values @ (2 * biases - 1) / (values @ values)
+        precision = read * max(slope, 0.02)
         if reading.reliability is not None:
-            trust *= reading.reliability / reading.reliability[read].mean()
-        total += trust * values
-        weight += trust
+            precision *= reading.reliability / reading.reliability[read].mean()
+        total += precision * values
+        weight += precision
     soft = np.divide(total, weight, out=np.full(len(biases), np.nan), where=weight > 0)
-    return Reading(soft, weight)
+    return SoftSymbols(soft, weight)

@@ -65,8 +65,8 @@ class ConstantNorm:
         curve = (form @ _circle_table()).reshape(-1, 3, len(_ANGLES))
         lowest = curve[:, 0].argmin(axis=1)
         # One step of Newton's method: near convergence the lowest angle is 0, and it is exact.
-        _, slope, bend = curve[np.arange(len(curve)), :, lowest].T
-        best: Array = _ANGLES[lowest] - slope / np.maximum(bend, 40 * np.abs(slope) + TINY)
+        _, slope, curvature = curve[np.arange(len(curve)), :, lowest].T
+        best: Array = _ANGLES[lowest] - slope / np.maximum(curvature, 40 * np.abs(slope) + TINY)
         return best
 
 
@@ -75,9 +75,11 @@ def _circle_table() -> Array:
     """Turns that form's 9 entries into its value, slope and bend at each of `_ANGLES`."""
     cos, sin = np.cos(2 * _ANGLES.astype(np.float64)), np.sin(2 * _ANGLES.astype(np.float64))
     waves = np.stack([(1 + cos) / 2, (1 - cos) / 2, sin])
-    slopes, bends = np.stack([-sin, sin, 2 * cos]), np.stack([-2 * cos, 2 * cos, -4 * sin])
+    slopes, curvatures = np.stack([-sin, sin, 2 * cos]), np.stack([-2 * cos, 2 * cos, -4 * sin])
     left, right = waves[:, None], slopes[:, None]
-    table = np.stack([left * waves, 2 * left * slopes, 2 * (left * bends + right * slopes)], axis=2)
+    table = np.stack(
+        [left * waves, 2 * left * slopes, 2 * (left * curvatures + right * slopes)], axis=2
+    )
     return table.reshape(9, -1).astype(np.float32)
 
 
@@ -108,6 +110,8 @@ class BlindContrast:
         normal_slope = np.tanh(deviation[..., None] * _NORMAL_NODES) @ (
             _NORMAL_NODES * _NORMAL_WEIGHTS
         )
-        pull = np.tanh(scaled) - (normal_slope / deviation).astype(scaled.dtype)[..., None] * scaled
-        pull *= -2 * self.slope / projections.shape[-1] * contrast[..., None]
-        return -np.sum(contrast**2, axis=1), pull
+        gradient = (
+            np.tanh(scaled) - (normal_slope / deviation).astype(scaled.dtype)[..., None] * scaled
+        )
+        gradient *= -2 * self.slope / projections.shape[-1] * contrast[..., None]
+        return -np.sum(contrast**2, axis=1), gradient

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leaktrace.audit.estimators.symbols import Circular, Symbols
+from leaktrace.audit.estimators.symbols import Circular, SymbolPrior
 from leaktrace.audit.observations import Array
 
 
@@ -16,8 +16,8 @@ class Fit:
     carriers: Array
     amplitude: float
     rejection: float
-    symbols: Symbols
-    field: Array
+    symbols: SymbolPrior
+    theta: Array
     score: float
 
     @property
@@ -26,14 +26,14 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Found:
+class EstimatorResult:
     """Estimated carriers, with the `fit` of maximum likelihood if that is how they were found."""
 
     carriers: Array
     fit: Fit | None = None
     whitener: Array | None = None
     """If the symbols are not read along the carriers: a change of basis, rank x dimension."""
-    readers: Array | None = None
+    filters: Array | None = None
     """The directions in that basis along which they are read."""
     ceiling: float = 1.0
     """The highest |ρ| to expect, if the estimate leaves out parts that the hosts drown."""

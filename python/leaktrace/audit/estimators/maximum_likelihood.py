@@ -1,4 +1,11 @@
-"""The maximum-likelihood estimator: choose a host model, search from several starts, rank."""
+"""The maximum-likelihood estimator: choose a host model, search from several starts, rank.
+
+The paper's estimators weigh all observations alike, which suits white Gaussian hosts. In a
+picture, a few busy regions then decide the result, although the flat ones show the mark best. So
+the hosts are first tested for unequal variances, among their samples or their frequencies. If they
+have them, `StudentHosts` models them, and otherwise `WhiteHosts` does. Both likelihoods have local
+maxima, which is why there are several starts.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,11 +16,11 @@ from numpy.typing import NDArray
 from scipy.fft import dct, idct
 
 from leaktrace.audit.estimators import classic
-from leaktrace.audit.estimators.even_hosts import EvenHosts
 from leaktrace.audit.estimators.fit import Fit
 from leaktrace.audit.estimators.scales import FLOOR, Scales, unevenness
+from leaktrace.audit.estimators.student_hosts import StudentHosts
 from leaktrace.audit.estimators.symbols import Binary, Circular, Known
-from leaktrace.audit.estimators.uneven_hosts import UnevenHosts
+from leaktrace.audit.estimators.white_hosts import WhiteHosts
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import (
     ProjectionProblem,
@@ -23,7 +30,7 @@ from leaktrace.audit.optimize import (
     random_points,
 )
 
-# The uneven model holds a weight for every entry, so it works on samples of this many entries:
+# The Student model holds a weight for every entry, so it works on samples of this many entries:
 # to choose the model, to search, and to polish the winner.
 MODEL_ENTRIES, SEARCH_ENTRIES, POLISH_ENTRIES = 1 << 16, 1 << 19, 1 << 24
 ANNEALING = (0.3, 0.6)
@@ -44,20 +51,20 @@ def fit_likelihood(
     # Stationary hosts, such as raw sound, are uneven in frequency.
     spectral_gain, spectral_tail = unevenness(_spectrum(hosts))
     if max(gain, spectral_gain) <= 0:
-        return _fit_even(data, loudest, rng, signs)
+        return _fit_white(data, loudest, rng, signs)
     if gain >= spectral_gain:
-        return _fit_uneven(data, loudest, rng, signs, tail, spectral=False)
-    fit = _fit_uneven(data, _spectrum(loudest), rng, signs, spectral_tail, spectral=True)
+        return _fit_student(data, loudest, rng, signs, tail, spectral=False)
+    fit = _fit_student(data, _spectrum(loudest), rng, signs, spectral_tail, spectral=True)
     return replace(fit, carriers=idct(fit.carriers, norm="ortho"))
 
 
-def _fit_even(
+def _fit_white(
     data: Observations, loudest: Array, rng: np.random.Generator, signs: Array | None
 ) -> Fit:
-    model, (carriers, dimension) = EvenHosts(data), loudest.shape
+    model, (carriers, dimension) = WhiteHosts(data), loudest.shape
     if signs is not None:
         start = orthonormal(classic.known_message(data, signs))
-        return EvenHosts(data, (*ANNEALING, 0.9)).refine(start, Known(signs), 8)
+        return WhiteHosts(data, (*ANNEALING, 0.9)).refine(start, Known(signs), 8)
     # An end of the spectrum is chosen before refining, which flatters a wrong start too.
     starts, end = [loudest], model.refine(loudest, Binary(), 1)
     # With fewer rows than this, the bottom of the spectrum is empty whatever the mark.
@@ -69,19 +76,19 @@ def _fit_even(
     if _is_clear(best) or data.count < 2 * dimension:
         return best
     starts.extend(random_points(rng, 2, carriers, dimension))
-    annealer = EvenHosts(data, ANNEALING)
+    annealer = WhiteHosts(data, ANNEALING)
     annealed = max((_blind(annealer, start, rng, rounds=5) for start in starts), key=_score)
-    settled = EvenHosts(data, ()).refine(annealed.carriers, annealed.symbols, 3)
+    settled = WhiteHosts(data, ()).refine(annealed.carriers, annealed.symbols, 3)
     # Annealing can force a false pattern into noise, worth up to a nat for each free number.
     return settled if settled.score > best.score + 1.5 * loudest.size else best
 
 
 def _is_clear(fit: Fit) -> bool:
     """Whether the symbols can be read, and on more evidence than chance gives."""
-    return float(np.mean(np.abs(fit.field))) > 3 and fit.score > fit.carriers.size / 2
+    return float(np.mean(np.abs(fit.theta))) > 3 and fit.score > fit.carriers.size / 2
 
 
-def _fit_uneven(
+def _fit_student(
     data: Observations,
     loudest: Array,
     rng: np.random.Generator,
@@ -90,9 +97,9 @@ def _fit_uneven(
     *,
     spectral: bool,
 ) -> Fit:
-    def model_of(which: NDArray[np.intp]) -> UnevenHosts:
+    def model_of(which: NDArray[np.intp]) -> StudentHosts:
         rows = _spectrum(data.rows(which)) if spectral else data.rows(which)
-        return UnevenHosts(rows, Scales.fitted(rows**2 + FLOOR, tail))
+        return StudentHosts(rows, Scales.fitted(rows**2 + FLOOR, tail))
 
     everything = _sample(data, POLISH_ENTRIES, rng)
     if signs is not None:
@@ -102,16 +109,18 @@ def _fit_uneven(
 
     searched = everything[: max(SEARCH_ENTRIES // data.dimension, data.dimension // 4)]
     model = model_of(searched)
-    starts = [loudest, *_uneven_starts(model, len(loudest), rng)]
+    starts = [loudest, *_student_starts(model, len(loudest), rng)]
     first = Binary() if len(loudest) == 1 else Circular()
-    scouts = sorted((model.refine(start, first, 4) for start in starts), key=_score)
-    best = max((_blind(model, fit.carriers, rng, rounds=10) for fit in scouts[-2:]), key=_score)
+    short_fits = sorted((model.refine(start, first, 4) for start in starts), key=_score)
+    best = max((_blind(model, fit.carriers, rng, rounds=10) for fit in short_fits[-2:]), key=_score)
     if len(searched) == len(everything):
         return best
     return model_of(everything).refine(best.carriers, best.symbols, 6)
 
 
-def _uneven_starts(model: UnevenHosts, carriers: int, rng: np.random.Generator) -> Iterable[Array]:
+def _student_starts(
+    model: StudentHosts, carriers: int, rng: np.random.Generator
+) -> Iterable[Array]:
     rows, scales = model.rows, model.scales
     # PCA once every row and column is equally loud, and outliers are cut down.
     evened = rows * scales.precisions(rows**2) * np.sqrt(np.outer(scales.rows, scales.columns))
@@ -128,39 +137,39 @@ def _uneven_starts(model: UnevenHosts, carriers: int, rng: np.random.Generator) 
 
 
 def _blind(
-    model: EvenHosts | UnevenHosts, start: Array, rng: np.random.Generator, rounds: int
+    model: WhiteHosts | StudentHosts, start: Array, rng: np.random.Generator, rounds: int
 ) -> Fit:
     """With several carriers: find their span, then whether it holds a cube or a sphere."""
     if len(start) == 1:
         return model.refine(start, Binary(), rounds)
     sphere = model.refine(start, Circular(), rounds)
-    turn = _corner_turn(sphere, rng)
-    cube = model.refine(turn @ sphere.carriers, Binary(), rounds)
-    if cube.score > sphere.score or _has_corners(turn @ sphere.field):
+    rotation = _corner_rotation(sphere, rng)
+    cube = model.refine(rotation @ sphere.carriers, Binary(), rounds)
+    if cube.score > sphere.score or _has_corners(rotation @ sphere.theta):
         return cube
-    return replace(sphere, carriers=turn @ sphere.carriers)
+    return replace(sphere, carriers=rotation @ sphere.carriers)
 
 
-def _has_corners(field: Array) -> bool:
+def _has_corners(theta: Array) -> bool:
     """Whether directions gather on the diagonals. The scores alone favour the freer sphere."""
-    size, lengths = len(field), np.linalg.norm(field, axis=0) + 1e-12
-    excess = 3 / (size + 2) - np.sum((field / lengths) ** 4, axis=0)
+    size, lengths = len(theta), np.linalg.norm(theta, axis=0) + 1e-12
+    excess = 3 / (size + 2) - np.sum((theta / lengths) ** 4, axis=0)
     variance = 24 * (size - 1) / ((size + 2) ** 2 * (size + 4) * (size + 6))
-    sureness = np.minimum(lengths, 10)
-    return bool(sureness @ excess > (2 + size) * np.sqrt(variance * sureness @ sureness))
+    weights = np.minimum(lengths, 10)
+    return bool(weights @ excess > (2 + size) * np.sqrt(variance * weights @ weights))
 
 
-def _corner_turn(fit: Fit, rng: np.random.Generator) -> Array:
+def _corner_rotation(fit: Fit, rng: np.random.Generator) -> Array:
     """The rotation within the span that brings the symbols nearest a cube's corners."""
 
-    def cost(fields: Array) -> tuple[Array, Array]:
-        return -Binary().evidence(fields).sum(axis=-1), -Binary().mean(fields)
+    def cost(thetas: Array) -> tuple[Array, Array]:
+        return -Binary().evidence(thetas).sum(axis=-1), -Binary().mean(thetas)
 
     # No single sure observation may outvote the rest.
-    fields = fit.field / np.maximum(np.linalg.norm(fit.field, axis=0) / 10, 1)
-    turns = random_points(rng, 8, len(fields), len(fields))
-    problem = ProjectionProblem(Observations(fields.T, 1.0), cost)
-    return minimize(problem, turns, manifold=Stiefel, max_iterations=30).best
+    thetas = fit.theta / np.maximum(np.linalg.norm(fit.theta, axis=0) / 10, 1)
+    rotations = random_points(rng, 8, len(thetas), len(thetas))
+    problem = ProjectionProblem(Observations(thetas.T, 1.0), cost)
+    return minimize(problem, rotations, manifold=Stiefel, max_iterations=30).best
 
 
 def _sample(data: Observations, entries: int, rng: np.random.Generator) -> NDArray[np.intp]:

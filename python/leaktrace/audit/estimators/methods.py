@@ -1,4 +1,4 @@
-"""The estimators by name, behind one signature, and the battery that "best" runs."""
+"""The estimators by name, behind one signature, and the order in which "best" tries them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from leaktrace.audit.estimators import classic
-from leaktrace.audit.estimators.fit import Found
+from leaktrace.audit.estimators.fit import EstimatorResult
 from leaktrace.audit.estimators.maximum_likelihood import fit_likelihood
 from leaktrace.audit.estimators.whitened import whitened
 from leaktrace.audit.observations import Array, Observations
@@ -20,11 +20,11 @@ Method = str | Callable[[Array, int, np.random.Generator], ArrayLike]
 _CENTRED = ("ml-centred", "whitened")
 # The fallbacks copy the data or pass over it hundreds of times. Past this size, those above work on
 # a sample, and the others are left out.
-MAX_BATTERY_ENTRIES = 1 << 24
+MAX_FALLBACK_ENTRIES = 1 << 24
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class AttackerKnowledge:
     """What an attacker has: observations, a number of carriers, and perhaps the symbols."""
 
     data: Observations
@@ -35,7 +35,7 @@ class Knowledge:
         """The knowledge as the named attempt takes it."""
         if name not in _CENTRED:
             return self
-        stride = -(-self.data.count // max(MAX_BATTERY_ENTRIES // self.data.dimension, 256))
+        stride = -(-self.data.count // max(MAX_FALLBACK_ENTRIES // self.data.dimension, 256))
         sample = self.subset(np.arange(0, self.data.count, stride)) if stride > 1 else self
         return replace(sample, data=sample.data.centred())
 
@@ -44,15 +44,15 @@ class Knowledge:
         return replace(self, data=self.data.subset(which), signs=signs)
 
 
-Attempt = Callable[[Knowledge, np.random.Generator], Found]
+Attempt = Callable[[AttackerKnowledge, np.random.Generator], EstimatorResult]
 
 
-def _likeliest(known: Knowledge, rng: np.random.Generator) -> Found:
+def _likeliest(known: AttackerKnowledge, rng: np.random.Generator) -> EstimatorResult:
     fit = fit_likelihood(known.data, known.carriers, rng, known.signs)
-    return Found(fit.carriers, fit)
+    return EstimatorResult(fit.carriers, fit)
 
 
-def _whitened(known: Knowledge, rng: np.random.Generator) -> Found:
+def _whitened(known: AttackerKnowledge, rng: np.random.Generator) -> EstimatorResult:
     # With a stream of its own, trying it does not change the other attempts' results.
     return whitened(known.data, known.carriers, rng.spawn(1)[0], known.signs)
 
@@ -78,7 +78,7 @@ def name_of(method: Method) -> str:
     return method if isinstance(method, str) else getattr(method, "__name__", "custom")
 
 
-def battery(method: Method, known: Knowledge) -> dict[str, Attempt]:
+def methods_to_try(method: Method, known: AttackerKnowledge) -> dict[str, Attempt]:
     """The attempts that `method` stands for, in the order in which to try them."""
     if callable(method):
         return {name_of(method): partial(_custom, method)}
@@ -99,29 +99,31 @@ def has_mean(data: Observations) -> bool:
     return bool(offset > 8 * data.dimension)
 
 
-def _suited(known: Knowledge) -> list[str]:
+def _suited(known: AttackerKnowledge) -> list[str]:
     names = ["ml", "ml-centred"] if has_mean(known.data) else ["ml"]
     if known.signs is not None:
         names.append("mmse")
-    elif known.data.values.size <= MAX_BATTERY_ENTRIES:
+    elif known.data.values.size <= MAX_FALLBACK_ENTRIES:
         names += ["pca-ica", "cm", "informed-ica", *["cn"] * (known.carriers > 1)]
     return [*names, "whitened"]
 
 
-def _signed_mean(known: Knowledge, rng: np.random.Generator) -> Found:
+def _signed_mean(known: AttackerKnowledge, rng: np.random.Generator) -> EstimatorResult:
     assert known.signs is not None
-    return Found(classic.known_message(known.data, known.signs))
+    return EstimatorResult(classic.known_message(known.data, known.signs))
 
 
-def _classic(estimator: classic.Estimator, known: Knowledge, rng: np.random.Generator) -> Found:
-    return Found(estimator(known.data, known.carriers, rng))
+def _classic(
+    estimator: classic.Estimator, known: AttackerKnowledge, rng: np.random.Generator
+) -> EstimatorResult:
+    return EstimatorResult(estimator(known.data, known.carriers, rng))
 
 
 def _custom(
     estimator: Callable[[Array, int, np.random.Generator], ArrayLike],
-    known: Knowledge,
+    known: AttackerKnowledge,
     rng: np.random.Generator,
-) -> Found:
+) -> EstimatorResult:
     rows = np.atleast_2d(np.asarray(estimator(known.data.rows(), known.carriers, rng), np.float64))
     shape = (known.carriers, known.data.dimension)
     if rows.shape != shape:
@@ -129,4 +131,4 @@ def _custom(
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     if not (np.isfinite(lengths).all() and lengths.all()):
         raise InputError("the estimator returned a row of zeros, NaN or infinity")
-    return Found(rows / lengths)
+    return EstimatorResult(rows / lengths)

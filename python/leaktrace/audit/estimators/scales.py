@@ -55,10 +55,10 @@ class Scales:
             math.lgamma((tail + 1) / 2) - math.lgamma(tail / 2) - math.log(tail * math.pi) / 2
         )
         ratios = squares / np.outer(tail * self.rows, self.columns)
-        misfit = np.log(1 + ratios).sum(axis=1).sum(dtype=np.float64)
+        loss = np.log(1 + ratios).sum(axis=1).sum(dtype=np.float64)
         widths = dimension * np.log(self.rows).sum(dtype=np.float64)
         widths += count * np.log(self.columns).sum(dtype=np.float64)
-        return float(squares.size * constant - (tail + 1) / 2 * misfit - widths / 2)
+        return float(squares.size * constant - (tail + 1) / 2 * loss - widths / 2)
 
 
 def unevenness(hosts: Array) -> tuple[float, float]:

@@ -1,7 +1,7 @@
-"""What an attacker assumes of the symbols b, each of mean square 1.
+"""The attacker's prior on the symbols b, each of mean square 1.
 
-The data gives each observation a `field` θ (... x K x observations): its likelihood is
-proportional to exp(θ · b).
+As a function of b, an observation's likelihood is proportional to exp(θ · b). The data thus enters
+only through the natural parameter `theta` (... x K x observations).
 """
 
 import math
@@ -18,14 +18,14 @@ from leaktrace.audit.observations import Array
 if TYPE_CHECKING:
     from scipy.interpolate import CubicSpline
 
-_PULLS = (1e-4, 1e8)
+_KAPPA_RANGE = (1e-4, 1e8)
 
 
-class Symbols(Protocol):
-    def evidence(self, field: Array) -> Array:
+class SymbolPrior(Protocol):
+    def evidence(self, theta: Array) -> Array:
         """log E exp(θ · b), one value an observation."""
 
-    def mean(self, field: Array) -> Array:
+    def mean(self, theta: Array) -> Array:
         """The posterior mean of b, which is also the derivative of `evidence`."""
 
     def variance(self, mean: Array) -> Array:
@@ -39,12 +39,12 @@ class Symbols(Protocol):
 class Binary:
     """Independent signs."""
 
-    def evidence(self, field: Array) -> Array:
-        total: Array = log_cosh(field).sum(axis=-2)
+    def evidence(self, theta: Array) -> Array:
+        total: Array = log_cosh(theta).sum(axis=-2)
         return total
 
-    def mean(self, field: Array) -> Array:
-        return np.tanh(field)
+    def mean(self, theta: Array) -> Array:
+        return np.tanh(theta)
 
     def variance(self, mean: Array) -> Array:
         return 1 - mean**2
@@ -57,15 +57,15 @@ class Binary:
 class Circular:
     """Uniform on the sphere of radius √K, so that the posterior is von Mises-Fisher."""
 
-    def evidence(self, field: Array) -> Array:
-        pull = self._pull(field)
-        total: Array = _bessel_tables(field.shape[-2])[0](np.log(pull)) + pull
+    def evidence(self, theta: Array) -> Array:
+        kappa = self._concentration(theta)
+        total: Array = _bessel_tables(theta.shape[-2])[0](np.log(kappa)) + kappa
         return total
 
-    def mean(self, field: Array) -> Array:
-        pull = self._pull(field)
-        shrink = np.exp(_bessel_tables(field.shape[-2])[1](np.log(pull)))
-        mean: Array = shrink.astype(field.dtype)[..., None, :] * field
+    def mean(self, theta: Array) -> Array:
+        kappa = self._concentration(theta)
+        shrink = np.exp(_bessel_tables(theta.shape[-2])[1](np.log(kappa)))
+        mean: Array = shrink.astype(theta.dtype)[..., None, :] * theta
         return mean
 
     def variance(self, mean: Array) -> Array:
@@ -77,22 +77,22 @@ class Circular:
         return average
 
     @staticmethod
-    def _pull(field: Array) -> Array:
+    def _concentration(theta: Array) -> Array:
         """The concentration κ = √K |θ|."""
-        pull: Array = np.sqrt(field.shape[-2] * np.sum(field**2, axis=-2, dtype=np.float64))
-        return pull.clip(*_PULLS)
+        kappa: Array = np.sqrt(theta.shape[-2] * np.sum(theta**2, axis=-2, dtype=np.float64))
+        return kappa.clip(*_KAPPA_RANGE)
 
 
 @cache
 def _bessel_tables(carriers: int) -> tuple["CubicSpline", "CubicSpline"]:
-    """By log κ: the evidence less κ, and the log of the mean over the field."""
+    """By log κ: the evidence less κ, and the log of the ratio of the posterior mean to θ."""
     from scipy.interpolate import CubicSpline
 
-    order, pull = carriers / 2 - 1, np.geomspace(*_PULLS, 1000)
-    bessel = special.ive(order, pull)
-    evidence = math.lgamma(order + 1) + order * np.log(2 / pull) + np.log(bessel)
-    shrink = carriers * special.ive(order + 1, pull) / bessel / pull
-    return CubicSpline(np.log(pull), evidence), CubicSpline(np.log(pull), np.log(shrink))
+    order, kappa = carriers / 2 - 1, np.geomspace(*_KAPPA_RANGE, 1000)
+    bessel = special.ive(order, kappa)
+    evidence = math.lgamma(order + 1) + order * np.log(2 / kappa) + np.log(bessel)
+    shrink = carriers * special.ive(order + 1, kappa) / bessel / kappa
+    return CubicSpline(np.log(kappa), evidence), CubicSpline(np.log(kappa), np.log(shrink))
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,9 @@ class Known(Binary):
 
     signs: Array
 
-    def evidence(self, field: Array) -> Array:
-        total: Array = np.sum(field * self.signs, axis=-2)
+    def evidence(self, theta: Array) -> Array:
+        total: Array = np.sum(theta * self.signs, axis=-2)
         return total
 
-    def mean(self, field: Array) -> Array:
-        return np.broadcast_to(self.signs, field.shape)
+    def mean(self, theta: Array) -> Array:
+        return np.broadcast_to(self.signs, theta.shape)

@@ -8,7 +8,7 @@ import numpy as np
 
 from leaktrace.audit.estimators import classic
 from leaktrace.audit.estimators.costs import InformedContrast, log_cosh
-from leaktrace.audit.estimators.fit import Found
+from leaktrace.audit.estimators.fit import EstimatorResult
 from leaktrace.audit.observations import Array, Observations
 from leaktrace.audit.optimize import orthonormal
 
@@ -22,7 +22,7 @@ CLEAR_OF_NOISE = 4
 
 def whitened(
     data: Observations, carriers: int, rng: np.random.Generator, signs: Array | None = None
-) -> Found:
+) -> EstimatorResult:
     """`signs` (carriers x observations) are known symbols."""
     variances, axes = _spectrum(data.rows())
     floor = LEAST_VARIANCE * variances[0]
@@ -33,16 +33,16 @@ def whitened(
         whitener = axes[:rank] / np.sqrt(np.maximum(variances[:rank, None], floor))
         white = Observations(data.project(whitener).T, 1.0)
         if signs is None:
-            readers = classic.deflate(white, carriers, rng, [InformedContrast(-1.0)], _axes(white))
+            filters = classic.deflate(white, carriers, rng, [InformedContrast(-1.0)], _axes(white))
         else:
-            readers = classic.known_message(white, signs)
-        symbols = white.project(readers)
+            filters = classic.known_message(white, signs)
+        symbols = white.project(filters)
         fit = log_cosh(symbols) if signs is None else symbols * signs
         # Each direction that is kept flatters the fit a little.
-        options.append((float(fit.mean()) - 0.1 * rank / data.count, whitener, readers, symbols))
-    _, whitener, readers, symbols = max(options, key=lambda option: option[0])
+        options.append((float(fit.mean()) - 0.1 * rank / data.count, whitener, filters, symbols))
+    _, whitener, filters, symbols = max(options, key=lambda option: option[0])
     rows, ceiling = _carriers(data, symbols if signs is None else signs)
-    return Found(rows, whitener=whitener, readers=readers, ceiling=ceiling)
+    return EstimatorResult(rows, whitener=whitener, filters=filters, ceiling=ceiling)
 
 
 def _spectrum(rows: Array) -> tuple[Array, Array]:
@@ -77,9 +77,9 @@ def _carriers(data: Observations, symbols: Array) -> tuple[Array, float]:
     priors = power * np.geomspace(1e-4, 1, 40)
     totals = priors[:, None] + errors
     rest = max(float(np.sum(means**2) - np.sum(along**2)) / len(means), 0)
-    misfit = np.sum(np.log(totals) + np.mean(along**2, axis=0) / totals, axis=1)
-    misfit += (data.dimension - len(axes)) * np.log(priors) + rest / priors
-    prior = priors[np.argmin(misfit)]
-    drowned = errors / (prior + errors)
-    rows = orthonormal(means - (along * drowned) @ axes)
-    return rows, float(np.sqrt(1 - drowned.sum() / data.dimension))
+    loss = np.sum(np.log(totals) + np.mean(along**2, axis=0) / totals, axis=1)
+    loss += (data.dimension - len(axes)) * np.log(priors) + rest / priors
+    prior = priors[np.argmin(loss)]
+    shrinkage = errors / (prior + errors)
+    rows = orthonormal(means - (along * shrinkage) @ axes)
+    return rows, float(np.sqrt(1 - shrinkage.sum() / data.dimension))

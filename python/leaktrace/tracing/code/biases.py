@@ -38,3 +38,10 @@ def round_to_thresholds(biases: ArrayLike, length: int) -> NDArray[np.uint16]:
     if not np.all((values > 0) & (values < 1)):
         raise InputError("every bias must lie strictly between 0 and 1")
     return np.clip(np.rint(values * SCALE), 1, SCALE - 1).astype(np.uint16)
+
+
+def score_deviation(
+    weights: NDArray[np.float64], biases: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The standard deviation of a random codeword · weights, for each row of `weights`."""
+    return np.asarray(np.sqrt(weights**2 @ (biases * (1 - biases))))

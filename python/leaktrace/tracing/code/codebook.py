@@ -10,7 +10,13 @@ from leaktrace import _native
 from leaktrace.arguments import numeric_array, per_position, whole_number
 from leaktrace.errors import InputError
 from leaktrace.keys.key import Key, as_label
-from leaktrace.tracing.code.biases import SCALE, BiasLaw, draw_thresholds, round_to_thresholds
+from leaktrace.tracing.code.biases import (
+    SCALE,
+    BiasLaw,
+    draw_thresholds,
+    round_to_thresholds,
+    score_deviation,
+)
 from leaktrace.tracing.code.origins import Imported, Keyed, as_symbols, pack, packed_bytes
 from leaktrace.tracing.threads import threads_for
 
@@ -164,7 +170,7 @@ class Codebook:
     def standard_scores(self, weights: ArrayLike) -> NDArray[np.float64]:
         """`scores` in standard deviations above the mean of a random codeword."""
         values = per_position("weights", weights, self.length)
-        spread = np.sqrt(values**2 @ (self.biases * (1 - self.biases)))
+        spread = float(score_deviation(values, self.biases))
         standard: NDArray[np.float64] = (self.scores(values) - values @ self.biases) / (spread or 1)
         return standard
 
@@ -182,6 +188,12 @@ class Codebook:
             self.has_biases,
             self.max_colluders,
         )
+
+
+def checked_code(code: Codebook) -> Codebook:
+    if not isinstance(code, Codebook):
+        raise InputError(f"code must be a Codebook, not {type(code).__name__}")
+    return code
 
 
 def _unpickle(

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import betaln, logit, logsumexp, rel_entr, xlogy
 
 from leaktrace.errors import InputError
-from leaktrace.tracing.code.repeats import COLUMN_SAMPLE, check_repeated_columns
+from leaktrace.tracing.code.repeats import COLUMN_SAMPLE, REFUSAL_NATS, check_repeated_columns
 from leaktrace.tracing.soft import Floats
 
-_NATS = math.log(1e9)
 _ROW_SAMPLE = 64
 
 
@@ -45,7 +44,7 @@ def _check_columns(ones: NDArray[np.int64], users: int, biases: Floats) -> None:
     share = ones / users
     surprise = users * (rel_entr(share, biases) + rel_entr(1 - share, 1 - biases))
     worst = int(np.argmax(surprise))
-    if surprise[worst] > _NATS + math.log(2 * len(biases)):
+    if surprise[worst] > REFUSAL_NATS + math.log(2 * len(biases)):
         raise _refuse(
             f"position {worst} has {ones[worst]:,} ones among {users:,} users, "
             f"but its bias is {biases[worst]:.4g}"
@@ -58,19 +57,19 @@ def _check_columns(ones: NDArray[np.int64], users: int, biases: Floats) -> None:
         np.sum(betaln(k + t * p, users - k + t * (1 - p)) - betaln(t * p, t * (1 - p))) - stated
         for t in (1, 4, 16, users, 4 * users, 16 * users)
     ]
-    if logsumexp(ratios) - math.log(len(ratios)) > _NATS:
+    if logsumexp(ratios) - math.log(len(ratios)) > REFUSAL_NATS:
         raise _refuse("the counts of ones in its columns stray too far from them")
     # A sum of squares has a sub-Gaussian lower tail.
     variance = users * p * (1 - p)
     fourth_moment = variance * (1 + 3 * (users - 2) * p * (1 - p))
     shortfall = np.sum(variance - (k - users * p) ** 2)
-    if shortfall > math.sqrt(2 * _NATS * np.sum(fourth_moment)) + 1e-6:
+    if shortfall > math.sqrt(2 * REFUSAL_NATS * np.sum(fourth_moment)) + 1e-6:
         raise _refuse("its columns are too evenly balanced to be random, as in a structured code")
 
 
 def _deviation_limit(weights: Floats, biases: Floats, tests: int, copies: int = 1) -> Floats:
     """Bernstein's limit on how far the sum of `copies` scores strays from its mean."""
-    nats = _NATS + math.log(2 * tests)
+    nats = REFUSAL_NATS + math.log(2 * tests)
     variance = copies * (weights**2 @ (biases * (1 - biases)))
     jump = np.abs(weights).max(axis=-1) * nats / 3
     return np.asarray(jump + np.sqrt(jump**2 + 2 * variance * nats))
@@ -92,7 +91,7 @@ def _check_duplicate_rows(
 ) -> None:
     # Some two users share a codeword of probability under q less than users² × q of the time. A
     # likelier duplicate may be chance, so it is let in, and `decode` names neither of its holders.
-    limit = -_NATS - 2 * math.log(len(packed))
+    limit = -REFUSAL_NATS - 2 * math.log(len(packed))
     free = (biases > 0) & (biases < 1)
     if np.log(np.minimum(biases, 1 - biases)[free]).sum() > limit:
         return

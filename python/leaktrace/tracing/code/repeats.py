@@ -20,13 +20,15 @@ from leaktrace.tracing.soft import Floats
 COLUMN_SAMPLE = 512
 """Enough users to tell any two columns apart."""
 
-_NATS = math.log(1e9)
+REFUSAL_NATS = math.log(1e9)
+"""The log of the evidence at which a check refuses a code."""
+
 # Correlations are summed over as many users as have about this many symbols.
 _CORRELATED_SYMBOLS = 2**18
 _TILTS = (0.03, 0.1, 0.3, 0.7, 1.3, 2.0)
 
 Labels = NDArray[np.intp]
-Finding = tuple[float, str]
+Statistic = tuple[float, str]
 """The log of a test's statistic, and what it would show."""
 
 
@@ -41,22 +43,22 @@ def check_repeated_columns(symbols: NDArray[np.uint8], biases: Floats) -> None:
     residuals = symbols[: max(1, _CORRELATED_SYMBOLS // len(biases))] - biases
     upright = residuals * np.where(biases > 0.5, -1, 1)
     variances = biases * (1 - biases)
-    findings = [
+    statistics = [
         *_copied_columns(symbols.T[positions], biases[positions], alike[positions], positions),
         _correlated_by_bias(upright, variances, alike),
         _correlated_by_distance(residuals, variances),
     ]
-    evidence, finding = max(findings)
-    if evidence > _NATS + math.log(len(findings)):
+    evidence, description = max(statistics)
+    if evidence > REFUSAL_NATS + math.log(len(statistics)):
         raise InputError(
-            f"{finding}, so the same evidence would count twice: "
+            f"{description}, so the same evidence would count twice: "
             "give each position once, and combine repeated readings of it"
         )
 
 
 def _copied_columns(
     columns: NDArray[np.uint8], biases: Floats, alike: Labels, positions: Labels
-) -> Iterator[Finding]:
+) -> Iterator[Statistic]:
     """Likelihood ratios of "some columns copy an earlier one, or its inverse"."""
     ones, users = columns.sum(axis=1), columns.shape[1]
     as_given = xlogy(ones, biases) + xlogy(users - ones, 1 - biases)
@@ -70,15 +72,15 @@ def _copied_columns(
     for group in (np.zeros_like(alike), alike):
         earlier, matches = _earlier_equals(group), _earlier_equals(group * len(group) + pattern)
         copied = xlogy(1, matches / np.maximum(earlier, 1)) - chances
-        finding = f"position {positions[np.argmax(copied)]} repeats an earlier one"
+        description = f"position {positions[np.argmax(copied)]} repeats an earlier one"
         # The chance that a column is a copy: fixed, or rising as in a shuffled code.
         shares = [share * (earlier > 0) for share in (0.5, 0.05, 1 / (len(group) + 1))]
         shares += [earlier / (earlier + n * np.bincount(group)[group]) for n in (0.06, 0.3, 1, 4)]
         for share in shares:
-            yield np.logaddexp(np.log1p(-share), xlogy(1, share) + copied).sum(), finding
+            yield np.logaddexp(np.log1p(-share), xlogy(1, share) + copied).sum(), description
 
 
-def _all_repeated(pattern: Labels, chances: Floats, alike: Labels) -> Finding:
+def _all_repeated(pattern: Labels, chances: Floats, alike: Labels) -> Statistic:
     """The likelihood ratio of "every column comes the same number of times, in any order".
 
     `chances` are the logs of the columns' probabilities.
@@ -96,7 +98,7 @@ def _all_repeated(pattern: Labels, chances: Floats, alike: Labels) -> Finding:
     return ratio - math.log(times * (times - 1)), f"every position comes {times} times"
 
 
-def _correlated_by_bias(residuals: Floats, variances: Floats, alike: Labels) -> Finding:
+def _correlated_by_bias(residuals: Floats, variances: Floats, alike: Labels) -> Statistic:
     """Whether each symbol follows the same user's earlier symbols at positions of equal bias."""
     order = np.argsort(alike, kind="stable")
     residuals, variances, alike = residuals[:, order], variances[order], alike[order]
@@ -108,7 +110,7 @@ def _correlated_by_bias(residuals: Floats, variances: Floats, alike: Labels) -> 
     return float(evidence), "positions with the same bias repeat one another"
 
 
-def _correlated_by_distance(residuals: Floats, variances: Floats) -> Finding:
+def _correlated_by_distance(residuals: Floats, variances: Floats) -> Statistic:
     """Whether each symbol follows the one a fixed distance before it, or that one's inverse."""
     length = len(variances)
     size = fft.next_fast_len(2 * length, real=True)

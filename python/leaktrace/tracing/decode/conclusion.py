@@ -1,4 +1,10 @@
-"""From the suspects' bounds and the search's estimates to a verdict."""
+"""From the suspects' bounds and the search's estimates to a verdict.
+
+One rule decides who is accused: a suspect is named if their bound is at most `false_accusation`,
+unless another row of an imported code has the same codeword. The search's posterior has no say in
+it, because that is only as good as its model of the attack. Everything else in this module
+explains the result, by saying why nobody was named or whether other sources remain.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.tracing.code.codebook import Codebook
-from leaktrace.tracing.decode.accomplices import unexplained_lean
 from leaktrace.tracing.decode.presence import PRESENCE_LEVEL, shortfall
 from leaktrace.tracing.decode.reasons import Reason, reason_for_mark, shares_codeword
+from leaktrace.tracing.decode.unnamed_sources import unexplained_correlation
 from leaktrace.tracing.decode.verdict import AttackEstimate, Suspect, Verdict
 from leaktrace.tracing.soft import Floats
 
@@ -20,9 +26,9 @@ if TYPE_CHECKING:
 
 Leaks = Sequence[tuple[Codebook, Floats]]
 
-# Evidence of a source who is not named: a bound under the first, or a lean over the second. Chance
-# gives each about once in a thousand times.
-_NEARLY_NAMED, _TELLING_LEAN = 1e-3, 3.1
+# Evidence of a source who is not named: a bound under the first, or an `unexplained_correlation`
+# over the second. Chance gives each about once in a thousand times.
+_NEARLY_NAMED, _SIGNIFICANT_CORRELATION = 1e-3, 3.1
 # From here up, the search can tell symbols that are all ±1 from an average of several copies.
 _CLEAR_SNR_DB = 3.0
 
@@ -56,26 +62,29 @@ def conclude(
     )
     nearly_named = any(s.bound <= _NEARLY_NAMED and s.user not in verdict.accused for s in suspects)
     if named:
-        return verdict if nearly_named else _without_unfounded_sources(verdict, leaks)
+        return verdict if nearly_named else _without_unsupported_sources(verdict, leaks)
     if passed:
         return replace(verdict, reason="shared-codeword")
     if presence > PRESENCE_LEVEL:
         return _without_mark(verdict, leaks)
     if nearly_named:
         return replace(verdict, reason="too-weak")
-    return _with_nobodys_mark(verdict, leaks)
+    return _with_unmatched_mark(verdict, leaks)
 
 
-def _without_unfounded_sources(verdict: Verdict, leaks: Leaks) -> Verdict:
-    """The search's belief in more sources stands only if the leak points beyond the named."""
+def _without_unsupported_sources(verdict: Verdict, leaks: Leaks) -> Verdict:
+    """The search's estimate of more sources stands only if the leak points beyond the named."""
     count = len(verdict.accused)
-    if not verdict.unnamed_remain or unexplained_lean(leaks, verdict.accused) > _TELLING_LEAN:
+    if (
+        not verdict.unnamed_remain
+        or unexplained_correlation(leaks, verdict.accused) > _SIGNIFICANT_CORRELATION
+    ):
         return verdict
     verdict = replace(verdict, colluders=count, unnamed_probability=0.0)
     return _as_one_copy(verdict) if count == 1 else verdict
 
 
-def _with_nobodys_mark(verdict: Verdict, leaks: Leaks) -> Verdict:
+def _with_unmatched_mark(verdict: Verdict, leaks: Leaks) -> Verdict:
     two_levels = all(
         attack.name == "uniform" and attack.snr_db >= _CLEAR_SNR_DB for attack in verdict.attacks
     )

@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 from leaktrace import _native
 from leaktrace.arguments import real_number
 from leaktrace.errors import InputError
-from leaktrace.tracing.code.codebook import Codebook
+from leaktrace.tracing.code.codebook import Codebook, checked_code
 from leaktrace.tracing.decode.conclusion import conclude
 from leaktrace.tracing.decode.pieces import Piece, one_by_one
-from leaktrace.tracing.decode.pooling import Works, checked_code
+from leaktrace.tracing.decode.pooling import PooledCodes
 from leaktrace.tracing.decode.presence import mark_presence
 from leaktrace.tracing.decode.verdict import Suspect, Verdict
 from leaktrace.tracing.decode.windows import WINDOW_SHARE, Windows
-from leaktrace.tracing.soft import Reading, ValueKind, as_reading
+from leaktrace.tracing.soft import SoftSymbols, ValueKind, as_soft_symbols
 from leaktrace.tracing.threads import thread_count
 
 BOUND_FLOOR = 1e-30
@@ -44,7 +44,7 @@ def decode(
     follow one another in time, as a stream's segments do, and adds tests for colluders who take
     turns. `cluster` is a Dask client whose workers do the scanning, except for those tests.
     """
-    reading = as_reading(soft, checked_code(code).length, values, reliability)
+    reading = as_soft_symbols(soft, checked_code(code).length, values, reliability)
     parts = [[one_by_one(reading) if in_order else ()]]
     return _decode([code], [[reading]], parts, false_accusation, threads, attempts, cluster)[0]
 
@@ -70,7 +70,7 @@ def decode_many(
     weights = [None] * len(softs) if reliabilities is None else list(reliabilities)
     if len(weights) != len(softs):
         raise InputError(f"there are {len(softs)} leaks but {len(weights)} reliabilities")
-    leaks = [[as_reading(s, length, values, w)] for s, w in zip(softs, weights, strict=True)]
+    leaks = [[as_soft_symbols(s, length, values, w)] for s, w in zip(softs, weights, strict=True)]
     parts = [[one_by_one(reading) if in_order else ()] for (reading,) in leaks]
     return _decode([code], leaks, parts, false_accusation, threads, attempts, cluster)
 
@@ -96,7 +96,7 @@ def decode_pooled(
         if not isinstance(leak, tuple | list) or len(leak) not in (2, 3):
             raise InputError("each leak must be (code, soft) or (code, soft, reliability)")
         codes.append(checked_code(leak[0]))
-        readings.append(as_reading(leak[1], leak[0].length, values, *leak[2:]))
+        readings.append(as_soft_symbols(leak[1], leak[0].length, values, *leak[2:]))
     if not codes:
         raise InputError("there are no leaks to pool")
     if isinstance(in_order, bool):
@@ -118,7 +118,7 @@ def _listed(name: str, items: Iterable[Any]) -> list[Any]:
 
 def _decode(
     codes: Sequence[Codebook],
-    leaks: Sequence[Sequence[Reading]],
+    leaks: Sequence[Sequence[SoftSymbols]],
     pieces: Sequence[Sequence[Sequence[Piece]]],
     false_accusation: float,
     threads: int | None,
@@ -127,16 +127,16 @@ def _decode(
 ) -> list[Verdict]:
     level = checked_level(false_accusation)
     attempts = real_number("attempts", attempts, 1, 1e18)
-    works = Works(codes)
-    gathered = [works.gather(readings) for readings in leaks]
-    users, unpadded = works.users(cluster), works.unpadded()
+    pooled = PooledCodes(codes)
+    gathered = [pooled.combine_by_code(readings) for readings in leaks]
+    users, unpadded = pooled.users(cluster), pooled.unpadded()
     windows = [
         [Windows(each, code.biases) for code, each in zip(codes, leak, strict=True)]
         for leak in pieces
     ]
     whole_share = 1 - WINDOW_SHARE if any(map(any, windows)) else 1
     results = _native.decode(
-        users, gathered, works.seed(), attempts / whole_share, thread_count(threads), works.tags()
+        users, gathered, pooled.seed(), attempts / whole_share, thread_count(threads), pooled.tags()
     )
     verdicts = []
     for raw, leak, its_windows in zip(results, gathered, windows, strict=True):
@@ -146,16 +146,16 @@ def _decode(
             for user, bound, weights in raw["suspects"]
         ]
         if any(its_windows):
-            suspects = _with_windows(suspects, works, codes, its_windows, attempts, threads)
+            suspects = _with_windows(suspects, pooled, codes, its_windows, attempts, threads)
             presence = len(codes) * min(each.presence(presence) for each in its_windows)
-        read = [(code, soft) for code, (_, soft, _) in zip(works.codes, leak, strict=True)]
+        read = [(code, soft) for code, (_, soft, _) in zip(pooled.codes, leak, strict=True)]
         verdicts.append(conclude(raw, read, suspects, level, presence, unpadded))
     return verdicts
 
 
 def _with_windows(
     suspects: Sequence[Suspect],
-    works: Works,
+    pooled: PooledCodes,
     codes: Sequence[Codebook],
     windows: Sequence[Windows],
     attempts: float,
@@ -168,5 +168,5 @@ def _with_windows(
         for user, found in its_windows.test(code, threads).items():
             bound = max(found.p_value * tests, BOUND_FLOOR)
             if user not in best or bound < best[user].bound:
-                best[user] = Suspect(user, bound, works.spread_out(number, found.weights))
+                best[user] = Suspect(user, bound, pooled.zero_extended(number, found.weights))
     return sorted(best.values(), key=lambda suspect: suspect.bound)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from leaktrace import _native
 from leaktrace.arguments import numeric_array, per_position, whole_number
 from leaktrace.errors import InputError
-from leaktrace.tracing.code.codebook import Codebook
+from leaktrace.tracing.code.codebook import Codebook, checked_code
 from leaktrace.tracing.code.origins import as_symbols, pack
-from leaktrace.tracing.decode.pooling import Works, checked_code
-from leaktrace.tracing.soft import Floats, ValueKind, as_reading
+from leaktrace.tracing.decode.pooling import PooledCodes
+from leaktrace.tracing.soft import Floats, ValueKind, as_soft_symbols
 from leaktrace.tracing.threads import thread_count
 
 
@@ -43,11 +43,11 @@ def joint_tests(
     threads: int | None = None,
 ) -> list[JointTest]:
     """The test that `decode` would put each of `users` to, suspected or not."""
-    works = Works([checked_code(code)])
-    leak = works.gather([as_reading(soft, code.length, values, reliability)])
+    pooled = PooledCodes([checked_code(code)])
+    leak = pooled.combine_by_code([as_soft_symbols(soft, code.length, values, reliability)])
     indexes = [whole_number("a user index", user, 0, code.users - 1) for user in users]
     tests = _native.tests_without(
-        works.users(None), leak, works.seed(), indexes, thread_count(threads), works.tags()
+        pooled.users(None), leak, pooled.seed(), indexes, thread_count(threads), pooled.tags()
     )
     return [JointTest(code, test) for test in tests]
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from leaktrace.tracing.soft import Floats, Reading
+from leaktrace.tracing.soft import Floats, SoftSymbols
 
 GROUP_POSITIONS = 16
 
@@ -41,8 +41,10 @@ class Piece:
         soft, seen = np.full(length, np.nan), self.precision > 0
         if seen.any():
             # A symbol of which little was seen is drawn towards 0, lest its noise be magnified.
-            caution = self.precision[seen].mean() / 4
-            np.divide(self.evidence, self.precision + caution, out=soft[self.positions], where=seen)
+            shrinkage = self.precision[seen].mean() / 4
+            np.divide(
+                self.evidence, self.precision + shrinkage, out=soft[self.positions], where=seen
+            )
         return soft
 
 
@@ -54,7 +56,7 @@ def grouped(pieces: Sequence[Piece]) -> tuple[list[Piece], int]:
     return [Piece.joined(pieces[at : at + size]) for at in range(0, len(pieces), size)], size
 
 
-def one_by_one(reading: Reading) -> list[Piece]:
+def one_by_one(reading: SoftSymbols) -> list[Piece]:
     """The pieces of a leak whose positions follow one another in time."""
     seen = np.flatnonzero(~np.isnan(reading.soft))
     precision = np.ones(len(reading.soft)) if reading.reliability is None else reading.reliability

@@ -1,4 +1,10 @@
-"""The codes of one decoding: a single work's, or several whose evidence is pooled."""
+"""The codes of one decoding: a single work's, or several whose evidence is pooled.
+
+Pooling puts each user's codewords end to end and decodes them as one long code. The bound assumes
+that its positions are independent. Two leaks of the same code are not: an innocent who matches one
+by chance matches the other too, and would be counted twice. So leaks of one code are averaged into
+one first, and imported codes are checked for columns that they share.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,19 +17,13 @@ from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.tracing.code.codebook import Codebook
 from leaktrace.tracing.code.origins import packed_bytes
-from leaktrace.tracing.soft import Floats, Reading, combine
+from leaktrace.tracing.soft import Floats, SoftSymbols, combine
 
 if TYPE_CHECKING:
     from leaktrace._native_types import Users, Work
 
 
-def checked_code(code: Codebook) -> Codebook:
-    if not isinstance(code, Codebook):
-        raise InputError(f"code must be a Codebook, not {type(code).__name__}")
-    return code
-
-
-class Works:
+class PooledCodes:
     """Independent codes of the same users. A code that is given twice is kept once."""
 
     def __init__(self, codes: Sequence[Codebook]) -> None:
@@ -43,9 +43,9 @@ class Works:
             symbols = np.hstack([code.codewords(sample) for code in self.codes])
             check_repeated_columns(symbols, self.biases)
 
-    def gather(self, readings: Sequence[Reading]) -> list["Work"]:
+    def combine_by_code(self, readings: Sequence[SoftSymbols]) -> list["Work"]:
         """One reading for each distinct code, from one for each code as given."""
-        groups: list[list[Reading]] = [[] for _ in self.codes]
+        groups: list[list[SoftSymbols]] = [[] for _ in self.codes]
         for place, reading in zip(self._place_of, readings, strict=True):
             groups[place].append(reading)
         works = []
@@ -55,7 +55,11 @@ class Works:
         return works
 
     def seed(self) -> bytes:
-        """Fixed by the codes, so a rerun is no second chance, yet by none of their codewords."""
+        """The seed of the searches, which follows from the codes' keys or biases.
+
+        With a fresh seed, every rerun would give an innocent another chance of being named. A seed
+        taken from the codewords would make a suspect's tests depend on their own codeword.
+        """
         labels = [
             code.keyed.secret if code.keyed else hashlib.sha256(code.biases.tobytes()).digest()
             for code in self.codes
@@ -63,7 +67,7 @@ class Works:
         return Key(bytes(32)).derive("search", *labels).secret_bytes()
 
     def tags(self) -> bytes | None:
-        """Those of the users' identifiers, which each suspect's seeds follow in place of a row."""
+        """The hashes of the users' identifiers, if any. They seed each suspect's own search."""
         rosters = (code.keyed.users for code in self.codes if code.keyed)
         return next((roster for roster in rosters if isinstance(roster, bytes)), None)
 
@@ -72,7 +76,7 @@ class Works:
         masks = [np.arange(8 * packed_bytes(code.length)) < code.length for code in self.codes]
         return np.concatenate(masks)
 
-    def spread_out(self, number: int, weights: NDArray[np.int32]) -> NDArray[np.int32]:
+    def zero_extended(self, number: int, weights: NDArray[np.int32]) -> NDArray[np.int32]:
         """Weights for the code given as `number`, with zeros for all the other codes."""
         parts = [np.zeros(code.length, np.int32) for code in self.codes]
         parts[self._place_of[number]] = weights
@@ -81,7 +85,7 @@ class Works:
     def users(self, cluster: Any) -> "Users":
         if cluster is None:
             return [code.native for code in self.codes]
-        from leaktrace.tracing.cluster import remote_scan
+        from leaktrace.tracing.decode.remote_scan import remote_scan
 
         return self.codes[0].users, remote_scan(cluster, self.codes)
 

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from leaktrace import _native
 from leaktrace.arguments import numeric_array, real_number, whole_number
 from leaktrace.errors import InputError
-from leaktrace.tracing.code.codebook import Codebook
-from leaktrace.tracing.decode.pooling import checked_code
-from leaktrace.tracing.soft import ValueKind, as_reading
+from leaktrace.tracing.code.codebook import Codebook, checked_code
+from leaktrace.tracing.soft import ValueKind, as_soft_symbols
 from leaktrace.tracing.threads import thread_count
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def estimate_attack(
     values: ValueKind = "auto",
 ) -> tuple[AttackModel, NDArray[np.float64]]:
     """One of the paper's EM loops: the fitted attack, and the log-likelihood at each step."""
-    symbols = as_reading(soft, checked_code(code).length, values).soft
+    symbols = as_soft_symbols(soft, checked_code(code).length, values).soft
     size = whole_number("colluders", colluders, 1, _native.MAX_COLLUDERS)
     biases = code.column_probabilities
     model, steps = _native.estimate_attack(symbols, biases, _copies(fusion), size, bool(symmetric))
@@ -111,7 +110,7 @@ def sample_posterior(
     `model` treats 0 and 1 differently, as such a test does, the default is the prior of any other
     size. Otherwise it is 0, as in the paper: in a leak, all 0s do not stand for nobody.
     """
-    symbols = as_reading(soft, checked_code(code).length, values).soft
+    symbols = as_soft_symbols(soft, checked_code(code).length, values).soft
     wanted = code.max_colluders if max_colluders is None else max_colluders
     slots = min(whole_number("max_colluders", wanted, 1, _native.MAX_COLLUDERS), code.users)
     burn_in = whole_number("burn_in", burn_in, 0, 2**31)

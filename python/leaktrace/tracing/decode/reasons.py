@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from leaktrace.tracing.code.codebook import Codebook
-from leaktrace.tracing.decode.strangers import MarkStrength
+from leaktrace.tracing.decode.mark_strength import MarkStrength
 from leaktrace.tracing.soft import Floats
 
 Reason = Literal[

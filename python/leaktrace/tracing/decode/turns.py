@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from leaktrace.tracing.code.biases import score_deviation
 from leaktrace.tracing.code.codebook import Codebook
 from leaktrace.tracing.decode.pieces import Piece, grouped
 from leaktrace.tracing.decode.windows import runs, single_source_weights
@@ -25,7 +26,7 @@ def supplied(code: Codebook, pieces: Sequence[Piece], users: Sequence[int]) -> N
     columns = []
     for group in groups:
         weights = single_source_weights(group, biases)
-        spread = np.sqrt(weights**2 @ (biases * (1 - biases))) + 1e-9
+        spread = score_deviation(weights, biases) + 1e-9
         columns.append(deviations @ weights / spread)
     turns = [_turns(scores) for scores in np.transpose(columns)]
     return np.array(turns, np.bool_).repeat(size, axis=1)[:, : len(pieces)]
@@ -36,11 +37,14 @@ def _turns(scores: Floats) -> list[bool]:
     parts = (scores[run] for run in [*runs(len(scores)), slice(None)])
     best = max(parts, key=lambda part: part.sum() / np.sqrt(len(part)))
     expected = min(float(best.mean()), _MOST_EXPECTED_SCORE)
-    # How much likelier the best path that ends in a turn is than the best that does not.
-    leads = [0.0]
+    # With two states, the recursion needs one number a step: the log odds of the best path that
+    # ends in a turn against the best that does not.
+    log_odds = [0.0]
     for score in scores:
-        leads.append(min(max(leads[-1], -_CHANGE), _CHANGE) + expected * (score - expected / 2))
-    path = [leads[-1] > 0]
-    for lead in leads[-2:0:-1]:
-        path.append(lead > (-_CHANGE if path[-1] else _CHANGE))
+        log_odds.append(
+            min(max(log_odds[-1], -_CHANGE), _CHANGE) + expected * (score - expected / 2)
+        )
+    path = [log_odds[-1] > 0]
+    for odds in log_odds[-2:0:-1]:
+        path.append(odds > (-_CHANGE if path[-1] else _CHANGE))
     return path[::-1]

@@ -14,6 +14,8 @@ Outcome = Literal["traced", "inconclusive", "no-mark"]
 
 
 class Suspect(NamedTuple):
+    """A user who was tested. Only the bound says whether they may be accused."""
+
     user: int
     bound: float
     weights: NDArray[np.int32] | None

@@ -1,5 +1,10 @@
 """Single-user tests on runs of a leak, for colluders who take turns.
 
+Someone who supplied two minutes of a film has a high score there, but the noise of all the other
+minutes hides it in the score of the whole. We do not know where a turn starts or ends, so we test
+overlapping runs, called windows, in lengths that double. Keeping only the best window would give
+an innocent many chances, so `decoding` multiplies each p-value by the number of windows.
+
 Each window's weights follow from the leak and the biases alone, and its tail is exact, so the
 tests add to the bound as the decoder's own do: see docs/guarantee.md.
 """
@@ -12,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
+from leaktrace.tracing.code.biases import score_deviation
 from leaktrace.tracing.code.codebook import Codebook
 from leaktrace.tracing.decode.evidence import tail_probability, whole_weights
 from leaktrace.tracing.decode.pieces import Piece, grouped
@@ -24,7 +30,7 @@ WINDOW_SHARE = 0.2
 _LEAST_POSITIONS = 64
 _STEPS_PER_WINDOW = 4
 # A window seldom starts and ends with a turn, so this share of it is put down to others.
-_STRAY = 0.08
+_OTHERS_SHARE = 0.08
 _WINDOWS_A_SCAN = 64
 _SUSPECTS_A_WINDOW, _WINDOWS_A_SUSPECT = 3, 3
 # In an innocent's standard deviations. Lower scores are not worth an exact tail.
@@ -56,11 +62,15 @@ def single_source_weights(piece: Piece, biases: Floats) -> Floats:
     weights = np.zeros(len(biases))
     if not values.any():
         return weights
-    lean, size = 2 * ones - 1, np.sqrt(np.mean(values**2))
-    gain = np.clip(values @ lean / (lean @ lean + 1e-9), 0.1 * size, 0.95 * size)
+    mean_symbols, size = 2 * ones - 1, np.sqrt(np.mean(values**2))
+    gain = np.clip(
+        values @ mean_symbols / (mean_symbols @ mean_symbols + 1e-9), 0.1 * size, 0.95 * size
+    )
     one = 0.5 + 0.5 * np.tanh(gain * values / (size**2 - gain**2))
-    stray = _STRAY * (ones * one + (1 - ones) * (1 - one)) + 1e-9
-    weights[seen] = np.log(((1 - _STRAY) * one + stray) / ((1 - _STRAY) * (1 - one) + stray))
+    others = _OTHERS_SHARE * (ones * one + (1 - ones) * (1 - one)) + 1e-9
+    weights[seen] = np.log(
+        ((1 - _OTHERS_SHARE) * one + others) / ((1 - _OTHERS_SHARE) * (1 - one) + others)
+    )
     return weights
 
 
@@ -108,7 +118,7 @@ class Windows:
             batch = islice(windows, _WINDOWS_A_SCAN)
             weights = np.stack([single_source_weights(window, biases) for window in batch])
             users, scores = code.top(weights, _SUSPECTS_A_WINDOW, threads=threads)
-            spread = np.sqrt(weights**2 @ (biases * (1 - biases))) + 1e-9
+            spread = score_deviation(weights, biases) + 1e-9
             standard = (scores - (weights @ biases)[:, None]) / spread[:, None]
             for row, rank in np.argwhere(standard > _LEAST_SCORE).tolist():
                 entry = float(standard[row, rank]), first + row

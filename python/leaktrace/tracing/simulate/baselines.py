@@ -11,6 +11,7 @@ import numpy as np
 from leaktrace.errors import InputError
 from leaktrace.tracing.attacks import CountingAttack, Outputs, attack_named
 from leaktrace.tracing.binomial import counts_of_ones
+from leaktrace.tracing.choices import look_up
 from leaktrace.tracing.decode.decoding import decode
 from leaktrace.tracing.decode.evidence import tail_probability, whole_weights
 from leaktrace.tracing.decode.posterior import AttackModel, Posterior, sample_posterior
@@ -22,7 +23,7 @@ Decoder = Callable[[Trial], Iterable[int]]
 # The paper does not give its threshold τ on the marginals.
 PAPER_THRESHOLD = 0.95
 # Without noise a likelihood ratio can be infinite; this caps it.
-_DOUBT = 1e-9
+_DENSITY_FLOOR = 1e-9
 
 
 def _passing(trial: Trial, weights: Floats, users: Iterable[int] | None = None) -> list[int]:
@@ -64,8 +65,8 @@ def _true_weights(trial: Trial) -> Callable[[list[int]], Floats]:
             (chances * np.take_along_axis(by_count, counts + own, axis=1)).sum(axis=1)
             for own in (0, 1)
         )
-        doubt = _DOUBT * (zero + one) + 1e-300
-        return np.asarray(np.log((one + doubt) / (zero + doubt)))
+        floor = _DENSITY_FLOOR * (zero + one) + 1e-300
+        return np.asarray(np.log((one + floor) / (zero + floor)))
 
     return weights
 
@@ -145,8 +146,4 @@ DECODERS: dict[str, Decoder] = {
 
 
 def decoder_named(decoder: str | Decoder) -> Decoder:
-    if callable(decoder):
-        return decoder
-    if str(decoder).lower() not in DECODERS:
-        raise InputError(f"there is no decoder {decoder!r}; choose from {', '.join(DECODERS)}")
-    return DECODERS[decoder.lower()]
+    return look_up("decoder", decoder, DECODERS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaktrace.arguments import real_number
-from leaktrace.tracing.soft import Floats, Reading
+from leaktrace.tracing.soft import Floats, SoftSymbols
 
 _OUTLIER_SCALE = 30.0
 _STUDENT_FREEDOM = 3
@@ -39,7 +39,7 @@ class Distortion:
     def sigma(self) -> float:
         return math.pow(10, -self.snr_db / 20)
 
-    def apply(self, outputs: Floats, random: np.random.Generator) -> Reading:
+    def apply(self, outputs: Floats, random: np.random.Generator) -> SoftSymbols:
         length = len(outputs)
         flipped, outlying, erased, level = random.random((4, length))
         reliability = 10 ** (self.reliability_db * (2 * level - 1) / 10)
@@ -52,9 +52,9 @@ class Distortion:
         if self.hard:
             soft = np.where(soft == 0, np.sign(noise), np.sign(soft))
         soft[erased < self.erasures] = np.nan
-        return Reading(soft, reliability if self.reliability_db else None)
+        return SoftSymbols(soft, reliability if self.reliability_db else None)
 
-    def densities(self, reading: Reading, levels: Floats) -> Floats:
+    def densities(self, reading: SoftSymbols, levels: Floats) -> Floats:
         """The likelihood of each position (a row) for each output level; 1 where erased."""
         from scipy import stats
 

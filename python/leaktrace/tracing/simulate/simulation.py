@@ -11,7 +11,7 @@ import psutil
 
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
-from leaktrace.tracing.attacks import Forge
+from leaktrace.tracing.attacks import Attack
 from leaktrace.tracing.cluster import run_each
 from leaktrace.tracing.code.biases import BiasLaw
 from leaktrace.tracing.code.codebook import DEFAULT_MEMORY
@@ -43,7 +43,7 @@ def simulate(
     users: int = 10_000,
     length: int = 2048,
     colluders: int = 8,
-    attack: str | Forge = "uniform",
+    attack: str | Attack = "uniform",
     snr_db: float | None = None,
     *,
     decoders: Decoders = ("leaktrace", "symmetric", "laarhoven"),

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from leaktrace import _native
 from leaktrace.arguments import per_position, whole_number
 from leaktrace.keys import Key
-from leaktrace.tracing.attacks import Forge, attack_named
+from leaktrace.tracing.attacks import Attack, attack_named
 from leaktrace.tracing.code.biases import BiasLaw, cutoff
 from leaktrace.tracing.code.codebook import Codebook
 from leaktrace.tracing.decode.decoding import checked_level
 from leaktrace.tracing.decode.posterior import Posterior, sample_posterior
 from leaktrace.tracing.simulate.distortion import Distortion
-from leaktrace.tracing.soft import Floats, Reading
+from leaktrace.tracing.soft import Floats, SoftSymbols
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Scenario:
     users: int = 10_000
     length: int = 2048
     colluders: int = 8
-    attack: str | Forge = "uniform"
+    attack: str | Attack = "uniform"
     distortion: Distortion = field(default_factory=Distortion)
     max_colluders: int | None = None
     """What the code is built for; by default, `colluders`."""
@@ -64,7 +64,7 @@ class Trial:
     scenario: Scenario
     code: Codebook
     colluders: NDArray[np.int64]
-    reading: Reading
+    reading: SoftSymbols
 
     @property
     def soft(self) -> Floats:

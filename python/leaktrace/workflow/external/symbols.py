@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from leaktrace.errors import InputError
 from leaktrace.files.tables import Notify, warn_of
 from leaktrace.tracing import mark_presence
-from leaktrace.tracing.soft import Reading, ValueKind, as_reading
+from leaktrace.tracing.soft import SoftSymbols, ValueKind, as_soft_symbols
 from leaktrace.workflow.external.numbers import Columns, Floats, read_columns
 from leaktrace.workflow.search import CLEARLY_MARKED
 
@@ -23,7 +23,7 @@ def read_symbols(
     *,
     encoding: str | None = None,
     notify: Notify = warn_of,
-) -> Reading:
+) -> SoftSymbols:
     """Readings of one position are combined, since a position may enter a bound only once."""
     length = len(biases)
     columns = read_columns(path, _VALUES, length, encoding=encoding, notify=notify)
@@ -35,7 +35,7 @@ def read_symbols(
         for index in np.flatnonzero(read & ~(columns.reliability >= 0)).tolist():
             raise columns.error(index, "a value needs a reliability of 0 or more")
     try:
-        entries = as_reading(columns.values, len(read), values, columns.reliability)
+        entries = as_soft_symbols(columns.values, len(read), values, columns.reliability)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -49,7 +49,7 @@ def read_symbols(
         if mark_presence(biases, shifted) <= CLEARLY_MARKED:
             raise columns.error(int(positions.argmin()), _FROM_ZERO)
     even = entries.reliability is None and np.ptp(weight[weight > 0]) == 0
-    return Reading(soft, None if even else np.asarray(weight, np.float64))
+    return SoftSymbols(soft, None if even else np.asarray(weight, np.float64))
 
 
 def checked_positions(columns: Columns, length: int) -> NDArray[np.int64]:

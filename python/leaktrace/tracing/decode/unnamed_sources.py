@@ -8,8 +8,8 @@ from leaktrace.tracing.code.codebook import Codebook
 from leaktrace.tracing.soft import Floats, unit_scale
 
 
-def unexplained_lean(leaks: Sequence[tuple[Codebook, Floats]], named: list[int]) -> float:
-    """How far leaks lean with the biases beyond what `named` explain, in standard deviations.
+def unexplained_correlation(leaks: Sequence[tuple[Codebook, Floats]], named: list[int]) -> float:
+    """How far leaks correlate with the biases beyond what `named` explain, as a z-score.
 
     The search's model takes a leak's noise to be alike everywhere. Where it is not, as in a crop,
     the model can fit better with a source that does not exist. This test needs no model of noise.
@@ -17,7 +17,7 @@ def unexplained_lean(leaks: Sequence[tuple[Codebook, Floats]], named: list[int])
     its values there are unrelated to the biases, since the biases reached it only through their
     codewords. Anyone else holds a 1 more often where the bias is high, and pulls the values along.
     """
-    lean = variance = 0.0
+    covariance = variance = 0.0
     for code, soft in leaks:
         read = ~np.isnan(soft)
         symbols = code.codewords(named)[:, read].T
@@ -28,10 +28,10 @@ def unexplained_lean(leaks: Sequence[tuple[Codebook, Floats]], named: list[int])
         table -= np.column_stack([np.bincount(group, column) / sizes for column in table.T])[group]
         values, biases, held = table[:, 0], table[:, 1], table[:, 2:]
         # Unequal shares among the named would only add noise.
-        rest = values - held @ np.linalg.lstsq(held.T @ held, held.T @ values, rcond=None)[0]
-        weight = 1 / (np.mean(rest**2) + 1e-6)
+        residual = values - held @ np.linalg.lstsq(held.T @ held, held.T @ values, rcond=None)[0]
+        weight = 1 / (np.mean(residual**2) + 1e-6)
         # The variance of `rest @ biases` when the biases are shuffled within each group.
-        squares = np.bincount(group, rest**2) * np.bincount(group, biases**2)
-        lean += weight * (rest @ biases)
+        squares = np.bincount(group, residual**2) * np.bincount(group, biases**2)
+        covariance += weight * (residual @ biases)
         variance += weight**2 * np.sum(squares / np.maximum(sizes - 1, 1))
-    return float(lean / np.sqrt(variance + 1e-6))
+    return float(covariance / np.sqrt(variance + 1e-6))

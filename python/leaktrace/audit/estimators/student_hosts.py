@@ -1,4 +1,4 @@
-"""The likelihood of ISS on hosts with loud and quiet parts, as pictures have.
+"""The likelihood of ISS on Student-t hosts with loud and quiet parts, as pictures have.
 
 The host under observation y is y + u S, where u = α z - β b, z = S y, α = λ / (1 - λ) and
 β = ν / (1 - λ). Its density is maximised by variational EM, over the symbols b, each entry's
@@ -13,7 +13,7 @@ import numpy as np
 
 from leaktrace.audit.estimators.fit import Fit
 from leaktrace.audit.estimators.scales import FLOOR, Scales
-from leaktrace.audit.estimators.symbols import Symbols
+from leaktrace.audit.estimators.symbols import SymbolPrior
 from leaktrace.audit.observations import Array
 from leaktrace.audit.optimize import Grassmann, PointProblem, Stiefel, minimize
 
@@ -21,7 +21,7 @@ ITERATIONS = 2
 
 
 @dataclass(frozen=True)
-class Mark:
+class MarkPosterior:
     """α, β, and the posterior mean and variance of the symbols (K x observations)."""
 
     alpha: float
@@ -34,7 +34,7 @@ class Mark:
         return self.alpha * projections - self.beta * self.mean
 
 
-class Weighted:
+class WeightedObservations:
     """The observations under fixed precisions W. All that follows is matrix products."""
 
     def __init__(self, rows: Array, weights: Array) -> None:
@@ -46,105 +46,118 @@ class Weighted:
         grams = (pairs @ self.weights.T).reshape(len(point), len(point), -1)
         return point @ self.rows.T, point @ self.weighted.T, grams
 
-    def misfit(self, mark: Mark, points: Array) -> tuple[Array, Array]:
+    def loss(self, mark: MarkPosterior, points: Array) -> tuple[Array, Array]:
         """Half the expected weighted energy of the hosts, less a constant, and its gradient."""
         (point,) = points
-        projections, matches, grams = self.products(point)
+        projections, correlations, grams = self.products(point)
         removal = mark.removal(projections)
         moments = removal[:, None] * removal
         np.einsum("kki->ki", moments)[...] += mark.beta**2 * mark.variance
-        value = np.vdot(removal, matches) + np.vdot(moments, grams) / 2
+        value = np.vdot(removal, correlations) + np.vdot(moments, grams) / 2
         by_column = moments.reshape(-1, len(self.rows)) @ self.weights
         gradient = removal @ self.weighted
-        gradient += mark.alpha * (matches + _apply(grams, removal)) @ self.rows
+        gradient += mark.alpha * (correlations + _apply(grams, removal)) @ self.rows
         gradient += _apply(by_column.reshape(len(point), *point.shape), point)
         return value[None], gradient[None]
 
 
 @dataclass(frozen=True)
-class UnevenHosts:
+class StudentHosts:
     """`rows` are the observations, and `scales` fit them as if they were unmarked."""
 
     rows: Array
     scales: Scales
 
-    def refine(self, start: Array, symbols: Symbols, rounds: int) -> Fit:
+    def refine(self, start: Array, symbols: SymbolPrior, rounds: int) -> Fit:
         point, scales, squares = start, self.scales, self.rows**2
         manifold = Stiefel if len(start) > 1 else Grassmann
         dimension = start.shape[1]
-        mark: Mark | None = None
+        mark: MarkPosterior | None = None
         for _ in range(rounds):
-            data = Weighted(self.rows, scales.precisions(squares))
+            data = WeightedObservations(self.rows, scales.precisions(squares))
             products = data.products(point)
-            mark, field = self._improved(mark, symbols, *products)
+            mark, theta = self._improved(mark, symbols, *products)
             power = mark.removal(products[0]) ** 2 + mark.beta**2 * mark.variance
-            certainty = dimension + power @ data.weights
+            precision = dimension + power @ data.weights
             point = minimize(
-                PointProblem(partial(data.misfit, mark)),
+                PointProblem(partial(data.loss, mark)),
                 point[None],
                 manifold=manifold,
                 max_iterations=ITERATIONS,
-                curvature=certainty,
+                curvature=precision,
             ).best
-            squares = self._host_squares(point, mark, power, certainty)
+            squares = self._host_squares(point, mark, power, precision)
             scales = scales.improved(squares)
         assert mark is not None
-        # Fields reach millions, so this difference needs double precision throughout.
-        exact = field.astype(np.float64)
-        surprise = np.vdot(exact, symbols.mean(exact)) - symbols.evidence(exact).sum()
-        spread = np.sum(np.log(certainty / dimension) + dimension / certainty - 1) / 2
+        # θ reaches millions, so this difference needs double precision throughout.
+        exact = theta.astype(np.float64)
+        symbol_divergence = np.vdot(exact, symbols.mean(exact)) - symbols.evidence(exact).sum()
+        carrier_divergence = np.sum(np.log(precision / dimension) + dimension / precision - 1) / 2
         stretch = mark.mean.size * math.log1p(mark.alpha)
         return Fit(
             carriers=point,
             amplitude=mark.beta / (1 + mark.alpha),
             rejection=mark.alpha / (1 + mark.alpha),
             symbols=symbols,
-            field=field,
-            score=scales.log_likelihood(squares) + stretch - float(surprise + spread),
+            theta=theta,
+            score=scales.log_likelihood(squares)
+            + stretch
+            - float(symbol_divergence + carrier_divergence),
         )
 
-    def _host_squares(self, point: Array, mark: Mark, power: Array, certainty: Array) -> Array:
+    def _host_squares(
+        self, point: Array, mark: MarkPosterior, power: Array, precision: Array
+    ) -> Array:
         """The expected square of each entry of each host."""
         hosts: Array = np.dot(mark.removal(point @ self.rows.T).T, point)
         hosts += self.rows
         hosts *= hosts
         by_row = np.concatenate([mark.beta**2 * mark.variance, power])
-        hosts += by_row.T @ np.concatenate([point**2, 1 / certainty])
+        hosts += by_row.T @ np.concatenate([point**2, 1 / precision])
         hosts += FLOOR
         return hosts
 
     def _improved(
-        self, mark: Mark | None, symbols: Symbols, projections: Array, matches: Array, grams: Array
-    ) -> tuple[Mark, Array]:
-        """Better symbols, then the α and β that suit them; and the symbols' field."""
+        self,
+        mark: MarkPosterior | None,
+        symbols: SymbolPrior,
+        projections: Array,
+        correlations: Array,
+        grams: Array,
+    ) -> tuple[MarkPosterior, Array]:
+        """Better symbols, then the α and β that suit them; and the symbols' natural parameter θ."""
         own = np.einsum("kki->ki", grams)
         if mark is None:
-            mean = symbols.mean(3 * matches / np.sqrt(own))
-            mark = Mark(0.0, 0.0, mean, symbols.variance(mean))
-            mark = self._sized(mark, projections, matches, grams, 0.0)
+            mean = symbols.mean(3 * correlations / np.sqrt(own))
+            mark = MarkPosterior(0.0, 0.0, mean, symbols.variance(mean))
+            mark = self._sized(mark, projections, correlations, grams, 0.0)
         others = _apply(grams, mark.mean) - symbols.constant(own) * mark.mean
-        field = mark.beta * (matches + mark.alpha * _apply(grams, projections) - mark.beta * others)
-        mean = symbols.mean(field)
-        mark = Mark(mark.alpha, mark.beta, mean, symbols.variance(mean))
+        theta = mark.beta * (
+            correlations + mark.alpha * _apply(grams, projections) - mark.beta * others
+        )
+        mean = symbols.mean(theta)
+        mark = MarkPosterior(mark.alpha, mark.beta, mean, symbols.variance(mean))
         count, dimension = self.rows.shape
         # With few rows the carriers can bend to any projections, and λ would run to 1.
         max_alpha = math.sqrt(1 + count / dimension) - 1
-        return self._sized(mark, projections, matches, grams, max_alpha), field
+        return self._sized(mark, projections, correlations, grams, max_alpha), theta
 
     @staticmethod
     def _sized(
-        mark: Mark, projections: Array, matches: Array, grams: Array, max_alpha: float
-    ) -> Mark:
+        mark: MarkPosterior, projections: Array, correlations: Array, grams: Array, max_alpha: float
+    ) -> MarkPosterior:
         """Minimise Σ (u·c + E uGu / 2) - NK log(1 + α): linear in β, then quadratic in α."""
         z, b = projections.astype(np.float64), mark.mean.astype(np.float64)
         zgz, zgb = np.vdot(z, _apply(grams, z)), np.vdot(b, _apply(grams, z))
         bgb = np.vdot(b, _apply(grams, b)) + np.einsum("kki,ki", grams, mark.variance)
-        zc, bc = np.vdot(z, matches), np.vdot(b, matches)
+        zc, bc = np.vdot(z, correlations), np.vdot(b, correlations)
         square = max(zgz - zgb**2 / bgb, 1e-12)
         linear = zc - zgb * bc / bgb - square
         stretch = (math.sqrt(linear**2 + 4 * square * b.size) - linear) / (2 * square)
         alpha = float(np.clip(stretch - 1, 0, max_alpha))
-        return Mark(alpha, max(float((bc + alpha * zgb) / bgb), 1e-6), mark.mean, mark.variance)
+        return MarkPosterior(
+            alpha, max(float((bc + alpha * zgb) / bgb), 1e-6), mark.mean, mark.variance
+        )
 
 
 def _apply(matrices: Array, vectors: Array) -> Array:
