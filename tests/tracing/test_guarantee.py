@@ -65,7 +65,7 @@ def test_the_weights_that_accused_a_user_do_not_depend_on_their_codeword():
         assert verdict.bounds[verdict.accused.index(user)] <= max(own * 1.001, 1e-12)
 
 
-def test_a_leak_with_more_sources_than_seats_gets_few_tests_that_leave_their_users_out():
+def test_a_leak_with_more_sources_than_slots_gets_few_tests_that_leave_their_users_out():
     code = lt.Codebook.tardos(lt.Key.from_seed(3), 1000, 512)
     bits, biases = code.codewords(range(1000)), code.biases
     soft = 2 * bits[:300].mean(axis=0) - 1

@@ -12,7 +12,7 @@ def code_for(users, length, seed=1):
     return lt.Codebook.tardos(lt.Key.from_seed(seed), users, length)
 
 
-def stranger(code, random, noise=0.3):
+def unlisted_copy(code, random, noise=0.3):
     signs = np.where(random.random(code.length) < code.biases, 1.0, -1.0)
     return signs + random.normal(0, noise, code.length)
 
@@ -24,12 +24,12 @@ def first(soft, count):
 @pytest.mark.parametrize("read", [0, 1, 30])
 def test_a_short_leak_is_too_short_to_tell_and_the_length_asked_for_is_enough(read):
     code, random = code_for(10, 400), np.random.default_rng(0)
-    verdict = lt.decode(code, first(stranger(code, random), read), values="soft")
+    verdict = lt.decode(code, first(unlisted_copy(code, random), read), values="soft")
     assert (verdict.outcome, verdict.reason, verdict.colluders) == ("inconclusive", "too-short", 0)
     enough = read + verdict.shortfall.positions
 
     def shown(count):
-        leaks = (first(stranger(code, random), count) for _ in range(200))
+        leaks = (first(unlisted_copy(code, random), count) for _ in range(200))
         return np.mean([mark_presence(code.biases, soft) <= PRESENCE_LEVEL for soft in leaks])
 
     assert shown(enough) > 0.95
@@ -53,19 +53,19 @@ def test_what_counts_is_the_biases_of_the_positions_read():
 def test_a_strangers_copy_is_told_from_a_mix_as_far_as_it_can_be():
     random = np.random.default_rng(0)
     few, many = code_for(5, 1024), code_for(3000, 1024)
-    verdict = lt.decode(few, stranger(few, random))
+    verdict = lt.decode(few, unlisted_copy(few, random))
     assert (verdict.outcome, verdict.reason, verdict.colluders) == (
         "inconclusive",
         "not-on-record",
         1,
     )
-    assert lt.decode(few, stranger(few, random, noise=1.5)).reason == "not-on-record"
-    assert lt.decode(many, stranger(many, random)).reason == "mixed-or-not-on-record"
+    assert lt.decode(few, unlisted_copy(few, random, noise=1.5)).reason == "not-on-record"
+    assert lt.decode(many, unlisted_copy(many, random)).reason == "mixed-or-not-on-record"
 
 
 @pytest.mark.parametrize("attack", ["uniform", "average", "majority", "coin-flip"])
 @pytest.mark.parametrize(("users", "colluders", "snr_db"), [(3, 3, -12), (6, 6, -5), (12, 12, 0)])
-def test_users_on_record_are_not_taken_for_strangers(attack, users, colluders, snr_db):
+def test_users_on_record_are_not_taken_for_unlisted_ones(attack, users, colluders, snr_db):
     scenario = Scenario(users, 512, colluders, attack, Distortion(snr_db), max_colluders=5)
     for number in range(3):
         trial = scenario.trial(1, number)

@@ -2,7 +2,7 @@
 
 use leaktrace_codebook as code;
 use leaktrace_codebook::scan::Backend;
-use leaktrace_codebook::{Blocks, Key, Recipe, Roster, require};
+use leaktrace_codebook::{Blocks, Generator, Key, Roster, require};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -61,8 +61,8 @@ impl Codebook {
             }
         };
         run(py, threads, |interrupt| {
-            let recipe = Recipe::new(&Key(secret), thresholds)?;
-            code::Codebook::derive(recipe, roster, memory, interrupt).map(Self)
+            let generator = Generator::new(&Key(secret), thresholds)?;
+            code::Codebook::derive(generator, roster, memory, interrupt).map(Self)
         })
     }
 

@@ -4,7 +4,7 @@ use leaktrace_codebook::work::{self, Interrupt};
 use leaktrace_codebook::{Blocks, Hits, Joined, Key, Query, Result};
 use leaktrace_decoder as decoder;
 use leaktrace_decoder::evidence::{self, Tail, Weights};
-use leaktrace_decoder::{Leak, Local, Named, Population, Symbols, Verdict};
+use leaktrace_decoder::{Leak, Local, Named, Population, SoftSymbols, Verdict};
 use numpy::{IntoPyArray, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -27,7 +27,7 @@ fn copied(works: &[Work]) -> Vec<OwnedWork> {
 }
 
 fn leak(works: &[OwnedWork], seed: [u8; 32]) -> Result<Leak> {
-    let symbols = works.iter().map(|(biases, soft, reliability)| Symbols {
+    let symbols = works.iter().map(|(biases, soft, reliability)| SoftSymbols {
         biases,
         soft,
         reliability: reliability.as_deref(),
@@ -185,8 +185,8 @@ pub fn ln_tails(
 }
 
 /// What a [`Remote`] function runs on each share of the users.
-#[pyfunction]
-pub fn harvest<'py>(
+#[pyfunction(name = "harvest")]
+pub fn range_search<'py>(
     py: Python<'py>,
     codes: Vec<Py<Codebook>>,
     queries: Vec<(PyReadonlyArray1<'py, f32>, f32)>,
@@ -198,7 +198,7 @@ pub fn harvest<'py>(
     };
     let queries: Vec<_> = queries.iter().map(query).collect();
     let hits = run(py, threads, |stop| {
-        Local(&joined(&codes)?).harvest(&queries, stop)
+        Local(&joined(&codes)?).range_search(&queries, stop)
     })?;
     let arrays = |hits: &Hits| (hits.users.to_pyarray(py), hits.codewords.to_pyarray(py));
     Ok(hits.iter().map(arrays).collect())

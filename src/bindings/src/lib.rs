@@ -19,7 +19,7 @@ mod _native {
     #[pymodule_export]
     use crate::codebook::{Codebook, backend, backends, identify};
     #[pymodule_export]
-    use crate::decode::{JointTest, decode, harvest, ln_tails, round_weights, tests_without};
+    use crate::decode::{JointTest, decode, ln_tails, range_search, round_weights, tests_without};
     #[pymodule_export]
     use crate::keys::{arcsine_thresholds, derive_key, key_stream};
     #[pymodule_export]

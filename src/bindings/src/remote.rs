@@ -61,7 +61,7 @@ impl Population for Remote {
         self.users
     }
 
-    fn harvest(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
+    fn range_search(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
         let answer = Python::attach(|py| self.ask(py, queries, interrupt));
         let answer = answer.unwrap_or_else(|failure| {
             self.failure.get_or_init(|| failure);

@@ -2,7 +2,7 @@
 
 use crate::packed::{BLOCK_USERS, Blocks, Line, Packed, bytes_per_codeword};
 use crate::work::{self, Interrupt};
-use crate::{Recipe, Result, Roster, require};
+use crate::{Generator, Result, Roster, require};
 
 pub const MAX_USERS: usize = 2_000_000_000;
 pub const MAX_LENGTH: usize = 1 << 20;
@@ -14,18 +14,18 @@ pub struct Codebook {
     biases: Vec<f64>,
     /// The first users' codewords: all of them, unless `source` can derive the rest.
     stored: Packed,
-    source: Option<(Recipe, Roster)>,
+    source: Option<(Generator, Roster)>,
 }
 
 impl Codebook {
     /// Keeps as many codewords as fit in `memory` bytes, and derives the others when they are read.
     pub fn derive(
-        recipe: Recipe,
+        generator: Generator,
         roster: Roster,
         memory: usize,
         interrupt: &Interrupt,
     ) -> Result<Self> {
-        let biases = recipe.biases();
+        let biases = generator.biases();
         check_size(roster.users(), biases.len())?;
         let bytes = bytes_per_codeword(biases.len());
         let affordable = memory / (bytes * BLOCK_USERS) * BLOCK_USERS;
@@ -39,14 +39,14 @@ impl Codebook {
             for (index, block) in (run * RUN_BLOCKS..).zip(lines.chunks_mut(bytes)) {
                 interrupt.check()?;
                 let first = index * BLOCK_USERS;
-                recipe.derive_block(&roster, first..users.min(first + BLOCK_USERS), block);
+                generator.derive_block(&roster, first..users.min(first + BLOCK_USERS), block);
             }
             Ok(())
         })?;
         Ok(Self {
             biases,
             stored,
-            source: Some((recipe, roster)),
+            source: Some((generator, roster)),
         })
     }
 
@@ -70,7 +70,7 @@ impl Codebook {
         &self.biases
     }
 
-    fn source(&self) -> &(Recipe, Roster) {
+    fn source(&self) -> &(Generator, Roster) {
         self.source
             .as_ref()
             .expect("an imported code is stored whole")
@@ -105,9 +105,9 @@ impl Blocks for Codebook {
         if index < self.stored.blocks() {
             return self.stored.stored(index);
         }
-        let (recipe, roster) = self.source();
+        let (generator, roster) = self.source();
         scratch.resize(self.bytes(), Line::ZERO);
-        recipe.derive_block(roster, self.users_of(index), scratch);
+        generator.derive_block(roster, self.users_of(index), scratch);
         scratch
     }
 
@@ -115,9 +115,9 @@ impl Blocks for Codebook {
         if user < self.stored.users() {
             return self.stored.codeword(user);
         }
-        let (recipe, roster) = self.source();
+        let (generator, roster) = self.source();
         let mut codeword = Vec::new();
-        recipe.derive(roster, user..user + 1, |_, bytes| codeword = bytes.to_vec());
+        generator.derive(roster, user..user + 1, |_, bytes| codeword = bytes.to_vec());
         codeword
     }
 }

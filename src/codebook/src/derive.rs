@@ -67,7 +67,7 @@ const LOW_BYTES: u128 = 1 << 31;
 
 /// All that is needed to derive any codeword of one code.
 #[derive(Clone)]
-pub struct Recipe {
+pub struct Generator {
     cipher: Cipher,
     thresholds: Vec<u16>,
     high: Vec<Plane>,
@@ -75,7 +75,7 @@ pub struct Recipe {
     low: Vec<Plane>,
 }
 
-impl Recipe {
+impl Generator {
     pub fn new(code_key: &Key, thresholds: Vec<u16>) -> Result<Self> {
         require!(!thresholds.contains(&0), "a bias must be above 0");
         let planes = |shift: u32| {

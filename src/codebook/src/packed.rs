@@ -52,7 +52,8 @@ pub trait Blocks: Sync {
     /// Bytes in a codeword, which is also lines in a block.
     fn bytes(&self) -> usize;
 
-    /// Block `index`, built in `scratch` if it is not stored. Lanes past the last user hold anything.
+    /// Block `index`, built in `scratch` if it is not stored. Lanes past the last user hold
+    /// anything.
     fn block<'a>(&'a self, index: usize, scratch: &'a mut Vec<Line>) -> &'a [Line];
 
     fn codeword(&self, user: usize) -> Vec<u8>;

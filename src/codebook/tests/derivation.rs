@@ -3,14 +3,14 @@
 use aes::Aes128;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use leaktrace_codebook::work::Interrupt;
-use leaktrace_codebook::{Blocks, Codebook, Key, Recipe, Roster, biases, symbol};
+use leaktrace_codebook::{Blocks, Codebook, Generator, Key, Roster, biases, symbol};
 
 const KEY: Key = Key([7; 32]);
 
 fn code(thresholds: &[u16], users: usize, memory: usize) -> Codebook {
-    let recipe = Recipe::new(&KEY, thresholds.to_vec()).unwrap();
+    let generator = Generator::new(&KEY, thresholds.to_vec()).unwrap();
     Codebook::derive(
-        recipe,
+        generator,
         Roster::Numbered(0..users),
         memory,
         &Interrupt::default(),

@@ -2,7 +2,7 @@
 
 use leaktrace_codebook::scan::{Backend, Tables};
 use leaktrace_codebook::work::Interrupt;
-use leaktrace_codebook::{BLOCK_USERS, Blocks, Packed, Query, harvest, symbol, top};
+use leaktrace_codebook::{BLOCK_USERS, Blocks, Packed, Query, range_search, symbol, top};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rand::{RngExt, SeedableRng};
@@ -102,7 +102,7 @@ fn one_huge_weight_does_not_flatten_the_others() {
 }
 
 #[test]
-fn harvest_returns_those_above_the_threshold_with_their_codewords() {
+fn range_search_returns_those_above_the_threshold_with_their_codewords() {
     let random = &mut Random::seed_from_u64(3);
     let (codewords, code) = random_code(random, 1000, 256);
     let weights: Vec<f32> = (0..256).map(|at| [1.0, -1.0][at % 2]).collect();
@@ -113,7 +113,7 @@ fn harvest_returns_those_above_the_threshold_with_their_codewords() {
         weights,
         threshold: 7.5,
     };
-    let hits = harvest(&code, &[query], &Interrupt::default())
+    let hits = range_search(&code, &[query], &Interrupt::default())
         .unwrap()
         .remove(0);
     assert!(expected.len() > 100);

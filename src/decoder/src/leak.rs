@@ -1,8 +1,9 @@
-//! A leak as the search sees it.
+//! A leak as the search sees it: quantised, so that likelihoods can be looked up in small tables.
 //!
-//! The search only proposes weights, so it may round: biases fall into a few classes and soft
-//! values into a few readings. Its tables then have one entry for each cell, a class with a
-//! reading, however long the code is. The bound uses the true biases.
+//! Biases fall into a few *classes*, reliabilities into a few *grades*, and each grade's soft
+//! values into a few *bins*. A *cell* is a class together with a bin. All positions in one cell are
+//! alike to the model, so a table needs one entry for each cell, however long the code is. The
+//! rounding can cost a little power. It cannot weaken the bound, which uses the true biases.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use leaktrace_codebook::{Key, MAX_LENGTH, Result, padded_length, require};
 use crate::numeric::LANES;
 
 /// What was read from the leak of one work.
-pub struct Symbols<'a> {
+pub struct SoftSymbols<'a> {
     pub biases: &'a [f64],
     /// Positive for symbol 1, at any scale. NaN is an erasure.
     pub soft: &'a [f64],
@@ -29,7 +30,7 @@ pub struct Leak {
 
 impl Leak {
     /// `seed` must not depend on any codeword.
-    pub fn new(works: &[Symbols], seed: Key) -> Result<Self> {
+    pub fn new(works: &[SoftSymbols], seed: Key) -> Result<Self> {
         require!(!works.is_empty(), "at least one leak is needed");
         let (mut parts, mut biases) = (Vec::new(), Vec::new());
         for work in works {
@@ -69,17 +70,17 @@ pub(crate) struct Part {
     pub read: usize,
     /// The mean bias of each class.
     pub classes: Vec<f32>,
-    /// The mean soft value of each reading.
-    pub readings: Vec<f32>,
+    /// The mean soft value of each bin.
+    pub bins: Vec<f32>,
     pub grades: Vec<Grade>,
-    /// `class * readings + reading` at each position, or [`Part::cells`] if it is erased.
+    /// `class * bins + bin` at each position, or [`Part::cells`] if it is erased.
     pub cell_of: Vec<u32>,
 }
 
 /// Positions of like reliability. Each grade has its own gain and noise.
 pub(crate) struct Grade {
-    /// Padded to whole vectors with readings that no position has.
-    pub readings: Range<usize>,
+    /// Padded to whole vectors with bins that no position has.
+    pub bins: Range<usize>,
     pub positions: usize,
 }
 
@@ -88,8 +89,8 @@ const MOST_GRADES: usize = 6;
 const POSITIONS_A_GRADE: usize = 150;
 
 impl Part {
-    fn new(symbols: &Symbols, first: usize) -> Result<Self> {
-        let Symbols { biases, soft, .. } = *symbols;
+    fn new(symbols: &SoftSymbols, first: usize) -> Result<Self> {
+        let SoftSymbols { biases, soft, .. } = *symbols;
         let length = biases.len();
         require!(
             soft.len() == length && symbols.reliability.is_none_or(|r| r.len() == length),
@@ -109,26 +110,26 @@ impl Part {
             positions: first..first + padded_length(length),
             read: read.len(),
             classes: Vec::new(),
-            readings: Vec::new(),
+            bins: Vec::new(),
             grades: Vec::new(),
             cell_of: Vec::new(),
         };
-        let mut reading_of = vec![0; length];
+        let mut bin_of = vec![0; length];
         let grades = (read.len() / POSITIONS_A_GRADE).clamp(1, MOST_GRADES);
         let ranks = sorted(read.iter().map(|&position| reliability(position)));
         let grades = group(&read, reliability, &quantiles(&ranks, grades));
         let cuts = if grades.len() == 1 { 40 } else { 16 };
         for positions in grades {
-            part.add_grade(&positions, soft, cuts, &mut reading_of);
+            part.add_grade(&positions, soft, cuts, &mut bin_of);
         }
         let classes = group(&read, |position| biases[position], &class_edges());
-        let erased = classes.len() * part.readings.len();
+        let erased = classes.len() * part.bins.len();
         part.cell_of = vec![erased as u32; part.positions.len()];
         for (class, positions) in classes.iter().enumerate() {
             let bias = mean(positions, |position| biases[position]);
             part.classes.push(bias.clamp(1e-6, 1.0 - 1e-6));
             for &position in positions {
-                let cell = class * part.readings.len() + reading_of[position];
+                let cell = class * part.bins.len() + bin_of[position];
                 part.cell_of[position] = cell as u32;
             }
         }
@@ -148,26 +149,26 @@ impl Part {
             .get(sizes.len() * 99 / 100)
             .map_or(1.0, |&s| scaled(s));
         edges.extend((0..=cuts).map(|cut| reach * (2.0 * cut as f64 / cuts as f64 - 1.0)));
-        let first = self.readings.len();
+        let first = self.bins.len();
         for members in group(positions, value, &sorted(edges.into_iter())) {
-            members.iter().for_each(|&p| out[p] = self.readings.len());
-            self.readings.push(mean(&members, value));
+            members.iter().for_each(|&p| out[p] = self.bins.len());
+            self.bins.push(mean(&members, value));
         }
-        let padded = self.readings.len().next_multiple_of(LANES);
-        self.readings.resize(padded, 0.0);
+        let padded = self.bins.len().next_multiple_of(LANES);
+        self.bins.resize(padded, 0.0);
         self.grades.push(Grade {
-            readings: first..padded,
+            bins: first..padded,
             positions: positions.len(),
         });
     }
 
     pub fn cells(&self) -> usize {
-        self.classes.len() * self.readings.len()
+        self.classes.len() * self.bins.len()
     }
 
-    /// The class and the reading of a cell that is not the erased one.
+    /// The class and the bin of a cell that is not the erased one.
     pub fn split(&self, cell: usize) -> (usize, usize) {
-        (cell / self.readings.len(), cell % self.readings.len())
+        (cell / self.bins.len(), cell % self.bins.len())
     }
 }
 

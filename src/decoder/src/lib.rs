@@ -1,8 +1,22 @@
 //! From the soft symbols of a leak to the users who made it.
 //!
-//! [`decode`] is the default decoder: a [`search`] proposes suspects, and each is then tested
-//! against weights found without them, with a proven bound on the [`evidence`]. [`paper`] is the decoder of
-//! Furon, Guyader and Cérou, which gives posterior probabilities and no guarantee.
+//! [`decode`] is the default decoder. Start with `accusation`, which decides who is tested. It
+//! calls `search`, an MCMC over coalitions that fits the models in `attack`, and [`evidence`],
+//! which turns a suspect's codeword into a p-value. Only `evidence` has to be exact: a poor search
+//! loses colluders, and does not frame anyone.
+//!
+//! [`paper`] is the decoder of Furon, Guyader and Cérou, "Decoding Fingerprints Using the Markov
+//! Chain Monte Carlo Method", called the MCMC paper here. It gives posterior probabilities and no
+//! guarantee.
+//!
+//! # Terms
+//!
+//! - A position's *bias* is the probability that a codeword holds a 1 there.
+//! - *Weights* are one number a position, and a user's *score* is `codeword · weights`.
+//! - A coalition of size c has c *slots*, like the components of the paper's vector s (section II).
+//!   Each holds a known *member*, or an unknown colluder whose symbols are marginalised out.
+//! - A *suspect* is a user who is tested, and their *bound* is their p-value after Bonferroni's
+//!   correction. They are accused if it is at most the allowed chance of naming any innocent.
 
 #![forbid(unsafe_code)]
 
@@ -17,7 +31,7 @@ mod search;
 mod verdict;
 
 pub use accusation::{BOUND_FLOOR, decode, tests_without};
-pub use leak::{Leak, Symbols};
+pub use leak::{Leak, SoftSymbols};
 pub use population::{Identity, Local, Named, Population};
 pub use verdict::{AttackEstimate, Suspect, Verdict};
 

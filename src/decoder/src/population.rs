@@ -1,7 +1,7 @@
 //! How the decoder reaches users.
 
 use leaktrace_codebook::work::Interrupt;
-use leaktrace_codebook::{Blocks, Hits, Query, Result, Tag, harvest, require};
+use leaktrace_codebook::{Blocks, Hits, Query, Result, Tag, range_search, require};
 
 /// Who a user is, whichever row they are in. It says nothing of their codeword.
 ///
@@ -29,8 +29,8 @@ impl Identity {
 pub trait Population: Sync {
     fn users(&self) -> usize;
 
-    /// Must answer as [`harvest`] does on all the codewords.
-    fn harvest(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>>;
+    /// Must answer as [`range_search`] does on all the codewords.
+    fn range_search(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>>;
 
     /// `user` must be one of the rows.
     fn identity(&self, user: u32) -> Identity {
@@ -60,8 +60,8 @@ impl Population for Named<'_> {
         self.population.users()
     }
 
-    fn harvest(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
-        self.population.harvest(queries, interrupt)
+    fn range_search(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
+        self.population.range_search(queries, interrupt)
     }
 
     fn identity(&self, user: u32) -> Identity {
@@ -77,7 +77,7 @@ impl Population for Local<'_> {
         self.0.users()
     }
 
-    fn harvest(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
-        harvest(self.0, queries, interrupt)
+    fn range_search(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
+        range_search(self.0, queries, interrupt)
     }
 }

@@ -41,7 +41,7 @@ pub struct Verdict {
     pub unequal_shares: bool,
     /// The posterior probability of each coalition size, from zero up.
     pub sizes: Vec<f64>,
-    /// How far independent chains seated the same users, from 0 to 1.
+    /// How far independent chains sampled the same users, from 0 to 1.
     pub chain_agreement: f64,
     pub single_weights: Vec<f32>,
 }

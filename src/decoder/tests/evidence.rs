@@ -52,12 +52,12 @@ fn the_mixture_p_value_is_valid_and_not_wasteful() {
     let random = &mut Random::seed_from_u64(1);
     let biases: Vec<f64> = (0..12).map(|_| random.random_range(0.1..0.9)).collect();
     let mut weights = || (0..12).map(|_| random.random_range(-3.0..3.0)).collect();
-    let modes: Vec<(usize, Vec<f32>)> = [1, 2, 7].map(|count| (count, weights())).into();
+    let components: Vec<(usize, Vec<f32>)> = [1, 2, 7].map(|count| (count, weights())).into();
     let levels = [0.1, 0.01, 0.001];
     let mut rates = [0.0; 3];
     for key in 0..KEYS {
-        let (modes, key) = (modes.iter().cloned(), Key([key; 32]));
-        let mixture = Mixture::new(modes, &biases, &key, &Interrupt::default()).unwrap();
+        let (components, key) = (components.iter().cloned(), Key([key; 32]));
+        let mixture = Mixture::new(components, &biases, &key, &Interrupt::default()).unwrap();
         for (codeword, chance) in codewords(&biases) {
             let tail = mixture.tail(&codeword);
             for (rate, level) in rates.iter_mut().zip(levels) {
@@ -65,7 +65,7 @@ fn the_mixture_p_value_is_valid_and_not_wasteful() {
             }
         }
     }
-    // The decoys make one key's rate vary by a tenth, and so the mean of all by a hundredth.
+    // The draws make one key's rate vary by a tenth, and so the mean of all by a hundredth.
     for (rate, level) in rates.into_iter().zip(levels) {
         assert!(
             0.8 * level < rate && rate < 1.02 * level,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use leaktrace_codebook::work::Interrupt;
 use leaktrace_codebook::{Hits, Key, Packed, Query, Result, symbol};
-use leaktrace_decoder::{Leak, Local, Population, Symbols, decode, tests_without};
+use leaktrace_decoder::{Leak, Local, Population, SoftSymbols, decode, tests_without};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 
@@ -26,9 +26,9 @@ impl Population for CountedPasses {
         USERS
     }
 
-    fn harvest(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
+    fn range_search(&self, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
         self.1.fetch_add(1, Ordering::Relaxed);
-        Local(&self.0).harvest(queries, interrupt)
+        Local(&self.0).range_search(queries, interrupt)
     }
 }
 
@@ -63,7 +63,7 @@ fn replacing_a_codeword_leaves_that_users_tests_identical() {
         let codewords: Vec<_> = (0..USERS).map(&mut draw).collect();
         let softs = [0, 1, 2].map(|style| forge(&codewords, style, random));
         let leaks = softs.each_ref().map(|soft| {
-            let symbols = Symbols {
+            let symbols = SoftSymbols {
                 biases: &biases,
                 soft,
                 reliability: None,

@@ -19,7 +19,7 @@ class Suspect(NamedTuple):
     user: int
     bound: float
     weights: NDArray[np.int32] | None
-    """Those of the test that gave the bound, unless it was the single-user test."""
+    """Those of the search without this user, if one was run, or of a window that did better."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Verdict:
     weights: NDArray[np.float64] = field(compare=False, repr=False)
     """The single-user weights, with pooled works end to end, for `Codebook.standard_scores`."""
     joint_weights: dict[int, NDArray[np.int32]] = field(compare=False, repr=False)
-    """For each accused whom the single-user test did not settle, the weights that named them."""
+    """For each accused whom the single-user test did not settle, the weights found without them."""
     reason: Reason | None = None
     """Why nobody is named."""
     shortfall: Shortfall | None = None

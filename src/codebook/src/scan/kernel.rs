@@ -1,4 +1,21 @@
 //! The scan of one block, written once for every vector width.
+//!
+//! A segment adds 128 look-ups of a byte each, which would overflow a byte. Widening every look-up
+//! to 16 bits costs three operations. Two are enough, if we keep a sum that is exact but wraps, and
+//! another that is rough but does not:
+//!
+//! ```text
+//! for each of the segment's 16 quads, a quad being 8 groups of 4 positions:
+//!     found[0..8] = shuffle(table[group], the users' patterns), for each group
+//!     wrapped  += sum of found                   in bytes, modulo 256
+//!     averages += average of found, pair by pair in bytes, and only then widened to 16 bits
+//! rough = 8 * averages
+//! total = rough - ((rough - wrapped) mod 256)
+//! ```
+//!
+//! Each of the three levels of averaging rounds up by at most a half, so eight times a quad's
+//! average is from 0 to 12 too high. Over 16 quads, `rough` is then less than 256 too high, and the
+//! wrapped sum tells exactly by how much.
 
 use super::tables::{Quad, SEGMENT_QUADS, Tables};
 use crate::{BLOCK_USERS, Line};
@@ -100,10 +117,6 @@ fn score_batch<S: Simd, const N: usize>(
 }
 
 /// A segment's sums, with two neighbouring users in each word.
-///
-/// Widening every look-up to 16 bits costs three operations. Two are enough: bytes are added
-/// modulo 256, and also averaged eight at a time. Eight times such an average is at most 12 too
-/// high, so a segment's total is less than 256 too high, and the modular sum tells by how much.
 #[derive(Clone, Copy)]
 struct Sums {
     wrapped: [u16; BLOCK_USERS / 2],

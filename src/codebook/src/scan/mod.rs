@@ -1,8 +1,27 @@
 //! The scan: approximate `codeword · weights` for 64 users at a time.
 //!
-//! Each group of four positions gets a 16-entry table of partial sums, rounded to bytes, and a
-//! byte shuffle looks up many users at once. The sums are integers, so all back ends agree bit
-//! for bit, and a user's score depends on no other user and on no other query of the batch.
+//! Both decoders spend their time on this sum, taken for every user. The obvious way, a matrix
+//! product in floating point, widens each one-bit symbol to 32 bits and spends a multiplication and
+//! an addition on it. But four symbols have only 16 patterns, so their partial sums fit in a table.
+//! Rounded to bytes, that table fits in a vector register, and one byte shuffle looks up four
+//! positions for 16 to 64 users. FAISS's fast scan scores product-quantised vectors in the same
+//! way.
+//!
+//! ```text
+//! once for each query (tables.rs):
+//!     for each group of 4 positions, and each of its 16 patterns:
+//!         table[group][pattern] = round((pattern · weights - the group's lowest sum) / step)
+//! for each block of 64 users (kernel.rs):
+//!     scores = the sum of every group's lowest sum
+//!     for each segment of 512 positions, which has its own step:
+//!         total = sum over its groups of shuffle(table[group], the users' patterns)
+//!         scores += step * total
+//! ```
+//!
+//! The totals are integers, so all back ends agree bit for bit, and a user's score depends on no
+//! other user and on no other query of the batch. The decoder's leave-one-out tests rely on that.
+//! [`Tables::error_bound`] says how far the rounding can move a score, and no bound on an
+//! accusation uses a scanned score.
 
 mod backend;
 mod kernel;

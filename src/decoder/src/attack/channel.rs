@@ -1,10 +1,10 @@
-//! One attack in full: the density of each reading, given the colluders' count of ones.
+//! One attack in full: the density of each bin, given the colluders' count of ones.
 
 use leaktrace_codebook::scan::vectorised;
 
 use super::family::{Family, Outputs};
+use super::histogram::{ByBin, Histogram, LEAST_DENSITY, binomials};
 use super::noise::Noise;
-use super::tally::{ByReading, LEAST_DENSITY, Tally, binomials};
 use crate::leak::Part;
 use crate::numeric::{add_scaled, ln};
 
@@ -19,30 +19,30 @@ pub struct Channel {
     pub penalty: f64,
 }
 
-/// A channel's densities at the readings of one part.
+/// A channel's densities at the bins of one part.
 pub struct Densities {
     pub outputs: Outputs,
     /// A row for each level.
     pub by_level: Vec<f32>,
-    pub by_count: ByReading,
+    pub by_count: ByBin,
 }
 
 impl Channel {
     /// A start for EM, from the moments of the leak.
-    pub fn guess(part: &Part, tally: &Tally, family: Family, size: usize) -> Self {
+    pub fn guess(part: &Part, histogram: &Histogram, family: Family, size: usize) -> Self {
         let noise = part.grades.iter().map(|grade| {
-            let [mut size, mut lean, mut full_lean] = [0.0, 0.0, 1e-3];
-            for (class, reading, count) in tally.cells() {
-                if grade.readings.contains(&reading) {
-                    let (value, mean) = (part.readings[reading], 2.0 * part.classes[class] - 1.0);
+            let [mut size, mut covariance, mut variance] = [0.0, 0.0, 1e-3];
+            for (class, bin, count) in histogram.cells() {
+                if grade.bins.contains(&bin) {
+                    let (value, mean) = (part.bins[bin], 2.0 * part.classes[class] - 1.0);
                     // Where the bias is extreme the colluders agree, and the gain shows.
                     let weight = count * mean * (mean * mean) * (mean * mean);
                     size += count * value.abs().min(3.0) / grade.positions as f32;
-                    lean += weight * value;
-                    full_lean += weight * mean;
+                    covariance += weight * value;
+                    variance += weight * mean;
                 }
             }
-            let gain = (lean / full_lean).max(0.7 * size).clamp(0.1, 200.0);
+            let gain = (covariance / variance).max(0.7 * size).clamp(0.1, 200.0);
             Noise::guess(gain, (0.7 * size).max(0.2 * gain))
         });
         Self {
@@ -75,22 +75,22 @@ impl Channel {
 
     pub fn densities(&self, part: &Part) -> Densities {
         let outputs = self.family.kind().outputs(&self.shape);
-        let readings = part.readings.len();
-        let mut by_level = vec![0.0; outputs.levels.len() * readings];
+        let bins = part.bins.len();
+        let mut by_level = vec![0.0; outputs.levels.len() * bins];
         vectorised(
             #[inline(always)]
             || {
-                for (row, &level) in by_level.chunks_mut(readings).zip(&outputs.levels) {
+                for (row, &level) in by_level.chunks_mut(bins).zip(&outputs.levels) {
                     for (grade, noise) in part.grades.iter().zip(&self.noise) {
-                        let range = || grade.readings.clone();
-                        noise.densities(&part.readings[range()], level, &mut row[range()]);
+                        let range = || grade.bins.clone();
+                        noise.densities(&part.bins[range()], level, &mut row[range()]);
                     }
                 }
             },
         );
-        let mut by_count = ByReading::zeros(part, self.size());
+        let mut by_count = ByBin::zeros(part, self.size());
         for &(ones, level, chance) in &outputs.chances {
-            for (out, density) in by_count.column_mut(ones).zip(&by_level[level * readings..]) {
+            for (out, density) in by_count.column_mut(ones).zip(&by_level[level * bins..]) {
                 *out += chance * density;
             }
         }
@@ -106,7 +106,7 @@ impl Densities {
     /// The log density of every cell when `unknown` colluders' symbols are averaged out: a row
     /// for each count of ones among the rest, ending in a zero for the erased cell.
     pub fn ln_table(&self, part: &Part, unknown: usize) -> Vec<f32> {
-        let (size, readings) = (self.by_count.size, part.readings.len());
+        let (size, bins) = (self.by_count.size, part.bins.len());
         let rows: Vec<f32> = (0..=size).flat_map(|k| self.by_count.column(k)).collect();
         let binomials = binomials(part, unknown);
         let mut table = vec![0.0; (size - unknown + 1) * (part.cells() + 1)];
@@ -115,8 +115,8 @@ impl Densities {
             || {
                 for (known, out) in table.chunks_mut(part.cells() + 1).enumerate() {
                     let out = &mut out[..part.cells()];
-                    for (class, out) in out.chunks_mut(readings).enumerate() {
-                        let rows = rows[known * readings..].chunks(readings);
+                    for (class, out) in out.chunks_mut(bins).enumerate() {
+                        let rows = rows[known * bins..].chunks(bins);
                         for (&chance, row) in binomials.of(class).iter().zip(rows) {
                             if chance > 0.0 {
                                 add_scaled(out, chance, row);

@@ -1,11 +1,14 @@
 //! Fitting a channel by expectation-maximisation, given the colluders known so far.
+//!
+//! This extends section V of the MCMC paper. The latent variable is the count of ones among the
+//! unknown colluders only, so the fit sharpens as members are found.
 
 use leaktrace_codebook::scan::vectorised;
 
 use super::channel::{Channel, Densities};
-use super::family::{Family, Kind};
+use super::family::{Family, OutputKind};
+use super::histogram::{ByBin, Histogram, binomials};
 use super::noise::Moments;
-use super::tally::{ByReading, Tally, binomials};
 use crate::leak::Part;
 use crate::numeric::ln;
 
@@ -19,22 +22,22 @@ pub struct Fit {
 }
 
 impl Fit {
-    /// Improves `channel` until it settles, or until it plainly cannot reach `ambition`.
+    /// Improves `channel` until it settles, or until it plainly cannot reach `target`.
     pub fn new(
         mut channel: Channel,
         part: &Part,
-        tally: &Tally,
+        histogram: &Histogram,
         steps: usize,
-        ambition: f64,
+        target: f64,
     ) -> Self {
-        let unknown = binomials(part, channel.size() - tally.seats);
+        let unknown = binomials(part, channel.size() - histogram.slots);
         let mut before = f64::NEG_INFINITY;
         for step in 0.. {
             let densities = channel.densities(part);
-            let mut slopes = ByReading::zeros(part, channel.size());
-            let now = tally.ln_likelihood(&densities.by_count, &unknown, Some(&mut slopes));
+            let mut slopes = ByBin::zeros(part, channel.size());
+            let now = histogram.ln_likelihood(&densities.by_count, &unknown, Some(&mut slopes));
             let rise = now - before;
-            if step == steps || rise < 0.1 || now + 15.0 * rise < ambition {
+            if step == steps || rise < 0.1 || now + 15.0 * rise < target {
                 return Self {
                     channel,
                     densities,
@@ -53,71 +56,72 @@ impl Fit {
     }
 }
 
-fn maximise(channel: &mut Channel, part: &Part, densities: &Densities, slopes: &ByReading) {
-    let (readings, outputs) = (part.readings.len(), &densities.outputs);
-    let mut credit = vec![0.0; densities.by_level.len()];
+/// The M-step. `slopes` times a density is the expected number of positions that it accounts for.
+fn maximise(channel: &mut Channel, part: &Part, densities: &Densities, slopes: &ByBin) {
+    let (bins, outputs) = (part.bins.len(), &densities.outputs);
+    let mut level_slopes = vec![0.0; densities.by_level.len()];
     // For each count of ones, the positions at which it gave -1 and +1, if the attack copies.
     let mut copied = vec![[0.0; 2]; channel.shape.len()];
     for &(ones, level, chance) in &outputs.chances {
-        let row = credit[level * readings..].iter_mut();
+        let row = level_slopes[level * bins..].iter_mut();
         row.zip(slopes.column(ones))
             .for_each(|(out, slope)| *out += chance * slope);
-        if channel.family.is_learned() && channel.family.kind() == Kind::Copy {
-            let pairs = slopes
-                .column(ones)
-                .zip(&densities.by_level[level * readings..]);
+        if channel.family.is_learned() && channel.family.kind() == OutputKind::Copy {
+            let pairs = slopes.column(ones).zip(&densities.by_level[level * bins..]);
             copied[ones][level] =
                 chance * pairs.map(|(slope, density)| slope * density).sum::<f32>();
         }
     }
-    // For each level of a blend: how firmly the leak places it, and that times where.
-    let mut placed = vec![(0.0, 0.0); outputs.levels.len()];
+    // For each level of a blend: the precision of its estimate, and that times the estimate.
+    let mut estimates = vec![(0.0, 0.0); outputs.levels.len()];
     for (grade, noise) in part.grades.iter().zip(&mut channel.noise) {
         let mut moments = vec![Moments::default(); outputs.levels.len()];
         vectorised(
             #[inline(always)]
             || {
                 for (index, out) in moments.iter_mut().enumerate() {
-                    let credit = &credit[index * readings..][grade.readings.clone()];
-                    let values = &part.readings[grade.readings.clone()];
-                    *out = noise.moments(values, outputs.levels[index], credit);
+                    let level_slopes = &level_slopes[index * bins..][grade.bins.clone()];
+                    let values = &part.bins[grade.bins.clone()];
+                    *out = noise.moments(values, outputs.levels[index], level_slopes);
                 }
             },
         );
         let improved = noise.improved(&outputs.levels, &moments);
-        for ((placed, moments), level) in placed.iter_mut().zip(&moments).zip(&outputs.levels) {
-            let (firmness, pull) = noise.pull(moments);
-            placed.0 += improved.gain * improved.gain * firmness;
-            placed.1 += improved.gain * (pull + firmness * noise.gain * level);
+        for ((estimates, moments), level) in estimates.iter_mut().zip(&moments).zip(&outputs.levels)
+        {
+            let (precision, gradient) = noise.precision_and_gradient(moments);
+            estimates.0 += improved.gain * improved.gain * precision;
+            estimates.1 += improved.gain * (gradient + precision * noise.gain * level);
         }
         *noise = improved;
     }
     if channel.family.is_learned() {
-        if channel.family.kind() == Kind::Copy {
+        if channel.family.kind() == OutputKind::Copy {
             let from_counts = |&[zeros, ones]: &[f32; 2]| (zeros + ones, ones - zeros);
-            placed = copied.iter().map(from_counts).collect();
+            estimates = copied.iter().map(from_counts).collect();
         }
-        learn_shape(channel, &placed);
+        learn_shape(channel, &estimates);
     }
 }
 
 /// Sets each free value of the shape to its posterior mean, and charges Occam's factor for it.
-fn learn_shape(channel: &mut Channel, placed: &[(f32, f32)]) {
+fn learn_shape(channel: &mut Channel, estimates: &[(f32, f32)]) {
     let size = channel.size();
-    let symmetric = channel.family != Family::LopsidedCopy;
+    let symmetric = channel.family != Family::AsymmetricCopy;
     channel.penalty = 0.0;
     for ones in 1..size {
-        let (mut firmness, mut total) = placed[ones];
+        let (mut precision, mut total) = estimates[ones];
         if symmetric {
-            firmness += placed[size - ones].0;
-            total -= placed[size - ones].1;
+            precision += estimates[size - ones].0;
+            total -= estimates[size - ones].1;
         }
         let linear = channel.family.shape(ones, size);
-        let value = (total + SHAPE_PRECISION * linear) / (firmness + SHAPE_PRECISION);
+        let value = (total + SHAPE_PRECISION * linear) / (precision + SHAPE_PRECISION);
         channel.shape[ones] = value.clamp(-1.0, 1.0);
         if !symmetric || 2 * ones < size {
-            let strain = SHAPE_PRECISION * (value - linear) * (value - linear);
-            channel.penalty += f64::from(0.5 * (ln(1.0 + firmness / SHAPE_PRECISION) + strain));
+            let prior_cost = SHAPE_PRECISION * (value - linear) * (value - linear);
+            channel.penalty +=
+                f64::from(0.5 * (ln(1.0 + precision / SHAPE_PRECISION) + prior_cost));
         }
     }
 }

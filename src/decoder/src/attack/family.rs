@@ -18,14 +18,14 @@ pub enum Family {
     /// Copies one symbol, by a learned rule that treats 0 and 1 alike.
     FreeCopy,
     /// Copies one symbol, by any learned rule.
-    LopsidedCopy,
+    AsymmetricCopy,
     /// Blends the symbols, by a learned rule.
     FreeBlend,
 }
 
 /// What a family's shape, one number for each count of ones, stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum OutputKind {
     /// The mean of an output that is +1 or -1: the paper's type II, with shape 2θ - 1.
     Copy,
     /// The output itself: the paper's type I, with shape μ.
@@ -48,7 +48,7 @@ impl Family {
         Self::Groups(3),
         Self::Groups(4),
         Self::FreeCopy,
-        Self::LopsidedCopy,
+        Self::AsymmetricCopy,
         Self::FreeBlend,
     ];
 
@@ -64,7 +64,7 @@ impl Family {
             Self::Average2 => "average2",
             Self::Median => "median",
             Self::Groups(_) => "groups",
-            Self::FreeCopy | Self::LopsidedCopy => "other-copy",
+            Self::FreeCopy | Self::AsymmetricCopy => "other-copy",
             Self::FreeBlend => "other-blend",
         }
     }
@@ -81,19 +81,22 @@ impl Family {
         candidates.find(matches).unwrap_or(self)
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> OutputKind {
         match self {
-            Self::Average | Self::Average2 | Self::Median | Self::FreeBlend => Kind::Blend,
-            Self::Groups(group) => Kind::Groups(group.into()),
-            _ => Kind::Copy,
+            Self::Average | Self::Average2 | Self::Median | Self::FreeBlend => OutputKind::Blend,
+            Self::Groups(group) => OutputKind::Groups(group.into()),
+            _ => OutputKind::Copy,
         }
     }
 
     pub fn is_learned(self) -> bool {
-        matches!(self, Self::FreeCopy | Self::LopsidedCopy | Self::FreeBlend)
+        matches!(
+            self,
+            Self::FreeCopy | Self::AsymmetricCopy | Self::FreeBlend
+        )
     }
 
-    /// Every copy counts in proportion, so a colluder may also hold several seats.
+    /// Every copy counts in proportion, so a colluder may also hold several slots.
     pub fn is_linear(self) -> bool {
         matches!(self, Self::Uniform | Self::Average)
     }
@@ -102,7 +105,7 @@ impl Family {
     pub fn smallest_size(self) -> usize {
         match self {
             Self::Uniform => 1,
-            Self::Average | Self::AllOnes | Self::AllZeros | Self::LopsidedCopy => 2,
+            Self::Average | Self::AllOnes | Self::AllZeros | Self::AsymmetricCopy => 2,
             Self::Groups(group) => usize::from(group) + 1,
             _ => 3,
         }
@@ -136,7 +139,7 @@ pub struct Outputs {
     pub chances: Vec<(usize, usize, f32)>,
 }
 
-impl Kind {
+impl OutputKind {
     pub fn outputs(self, shape: &[f32]) -> Outputs {
         let size = shape.len() - 1;
         let (levels, chances) = match self {

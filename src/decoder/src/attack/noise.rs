@@ -13,11 +13,11 @@ pub struct Noise {
     pub flips: f32,
 }
 
-/// A noiseless leak would otherwise drive σ to zero, and one odd reading would outweigh the rest.
+/// A noiseless leak would otherwise drive σ to zero, and one odd value would outweigh the rest.
 const SIGMA_FLOOR: f32 = 0.04;
 const SHARE_FLOOR: f32 = 1e-4;
 
-/// Expected sums over the positions that one level produced, with r the reading less the level.
+/// Expected sums over the positions that one level produced, with r the value less the level.
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
     /// Of 1, r and r², for the Gaussian core.
@@ -28,7 +28,7 @@ pub struct Moments {
     flipped: f32,
 }
 
-/// The density of a reading, split by what produced it.
+/// The density of a value, split by what produced it.
 struct Density {
     residual: f32,
     core: f32,
@@ -48,7 +48,7 @@ impl Noise {
     }
 
     #[inline(always)]
-    fn density(&self, reading: f32, level: f32, flipped: bool) -> Density {
+    fn density(&self, value: f32, level: f32, flipped: bool) -> Density {
         const GAUSSIAN: f32 = 0.398_942_3;
         const STUDENT: f32 = 0.367_552_6;
         let share = if flipped {
@@ -56,7 +56,7 @@ impl Noise {
         } else {
             1.0 - self.flips
         };
-        let residual = if flipped { -reading } else { reading } - self.gain * level;
+        let residual = if flipped { -value } else { value } - self.gain * level;
         let square = residual * residual;
         let core = share * (1.0 - self.heavy_share) * GAUSSIAN / self.sigma;
         let heavy = share * self.heavy_share * STUDENT / self.heavy_scale;
@@ -70,26 +70,26 @@ impl Noise {
     }
 
     #[inline(always)]
-    pub fn densities(&self, readings: &[f32], level: f32, out: &mut [f32]) {
-        for (out, &reading) in out.iter_mut().zip(readings) {
-            let kept = self.density(reading, level, false);
-            let flipped = self.density(reading, level, true);
+    pub fn densities(&self, values: &[f32], level: f32, out: &mut [f32]) {
+        for (out, &value) in out.iter_mut().zip(values) {
+            let kept = self.density(value, level, false);
+            let flipped = self.density(value, level, true);
             *out = (kept.core + kept.heavy) + (flipped.core + flipped.heavy);
         }
     }
 
-    /// `credit` times a reading's density is how many positions the level accounts for.
+    /// `slopes` times a value's density is how many positions the level accounts for.
     #[inline(always)]
-    pub fn moments(&self, readings: &[f32], level: f32, credit: &[f32]) -> Moments {
+    pub fn moments(&self, values: &[f32], level: f32, slopes: &[f32]) -> Moments {
         let mut moments = Moments::default();
         for flipped in [false, true] {
             let mut sums = [[0.0; LANES]; 7];
-            let credit = credit.as_chunks::<LANES>().0;
-            for (readings, credit) in readings.as_chunks::<LANES>().0.iter().zip(credit) {
+            let slopes = slopes.as_chunks::<LANES>().0;
+            for (values, slopes) in values.as_chunks::<LANES>().0.iter().zip(slopes) {
                 for lane in 0..LANES {
-                    let density = self.density(readings[lane], level, flipped);
-                    let (r, core) = (density.residual, credit[lane] * density.core);
-                    let count = credit[lane] * density.heavy;
+                    let density = self.density(values[lane], level, flipped);
+                    let (r, core) = (density.residual, slopes[lane] * density.core);
+                    let count = slopes[lane] * density.heavy;
                     let heavy = count * density.heavy_weight;
                     let terms = [
                         core,
@@ -117,8 +117,8 @@ impl Noise {
         moments
     }
 
-    /// How firmly the readings place a level, and that times how far they would move it.
-    pub fn pull(&self, moments: &Moments) -> (f32, f32) {
+    /// The precision of a level's estimate, and the gradient of the log-likelihood in that level.
+    pub fn precision_and_gradient(&self, moments: &Moments) -> (f32, f32) {
         let (core, heavy) = (self.sigma * self.sigma, self.heavy_scale * self.heavy_scale);
         let weighted = |power: usize| moments.core[power] / core + moments.heavy[power] / heavy;
         (weighted(0), weighted(1))
@@ -126,13 +126,13 @@ impl Noise {
 
     /// The M-step, given the moments of each level.
     pub fn improved(&self, levels: &[f32], moments: &[Moments]) -> Self {
-        let (mut firmness, mut pull) = (1e-3, 0.0);
+        let (mut precision, mut gradient) = (1e-3, 0.0);
         for (level, moments) in levels.iter().zip(moments) {
-            let (weight, shift) = self.pull(moments);
-            firmness += level * level * weight;
-            pull += level * shift;
+            let (weight, shift) = self.precision_and_gradient(moments);
+            precision += level * level * weight;
+            gradient += level * shift;
         }
-        let gain = (self.gain + pull / firmness).clamp(0.02, 200.0);
+        let gain = (self.gain + gradient / precision).clamp(0.02, 200.0);
         let [
             mut core,
             mut core_squares,
@@ -153,7 +153,8 @@ impl Noise {
         let sigma = (core_squares / (core + 1e-6))
             .sqrt()
             .max(SIGMA_FLOOR * gain);
-        // Each oddity forfeits a few positions, so those that the leak does not call for die out.
+        // Four positions are taken off the counts of flips and of heavy tails, so that a kind of
+        // noise which the leak does not call for shrinks to the floor.
         let share = |count: f32| ((count - 4.0) / (core + heavy + 1.0)).clamp(SHARE_FLOOR, 0.45);
         Self {
             gain,

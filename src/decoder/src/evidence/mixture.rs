@@ -1,12 +1,22 @@
-//! Testing a codeword against every coalition that a search sampled, instead of their average.
+//! The mixture test: a codeword against every coalition that a search sampled.
 //!
-//! Each sampled state tilts the biases towards the symbols that its missing member would hold.
-//! The statistic L is the likelihood ratio of the mixture of these tilts, Q, to the biases, P. Its
-//! tail cannot be convolved, so it is found by importance sampling in a form that is a valid
-//! p-value at any number of draws: with decoys y drawn from Q, and the codeword x among them,
+//! When a search is torn between coalitions, each of them predicts different symbols for the
+//! missing member. Weights averaged over them blur these predictions together, although a
+//! colluder's codeword follows one of them throughout. The most powerful statistic is the
+//! likelihood ratio L = Q / P. Here P draws a codeword from the biases, and Q is a mixture with one
+//! component for each sampled state, which tilts the biases towards the symbols that its missing
+//! member would hold.
+//!
+//! L is not a sum over positions, so its tail cannot be convolved. Plain Monte Carlo would need
+//! over 10¹² random codewords to show a p-value of 10⁻¹². Importance sampling from Q needs few, but
+//! its estimate is often too low, and so is not a p-value. It becomes one, for any number of draws,
+//! if the suspect's codeword x is counted as one more draw:
 //!
 //! ```text
-//! p = mean over all y of [L(y) >= L(x)] / L(y).
+//! for k in 1..=512:
+//!     pick a component in proportion to its count, and draw y[k] from its tilted biases
+//! y[0] = x
+//! p = (1 / 513) * sum of 1 / L(y[k]), over the k in 0..=512 for which L(y[k]) >= L(x)
 //! ```
 //!
 //! `docs/guarantee.md` has the proof. It needs L to be the true ratio of Q to P, which is why the
@@ -19,35 +29,35 @@ use libm::{exp, log};
 
 use crate::numeric::ln_sum_exp;
 
-const DECOYS: usize = 512;
+const DRAWS: usize = 512;
 /// Tilts are in these parts of a nat, and so small that no score overflows 32 bits.
 const STEPS_A_NAT: f64 = 128.0;
 const LARGEST_TILT: i16 = 1024;
 /// A position is not tilted if its bias is this near 0 or 1, where a chance could round badly.
 const EXTREME_BIAS: f64 = 1e-5;
-/// Covers the rounding of the decoys' chances and of the sums, over the longest code.
+/// Covers the rounding of the draws' chances and of the sums, over the longest code.
 const ROUNDING_ALLOWANCE: f64 = 1.001;
 
 #[derive(Clone, PartialEq, Debug)]
-struct Mode {
+struct Component {
     count: usize,
     tilts: Vec<i16>,
-    /// The log of the mode's share, less that of its normalising constant.
+    /// The log of the component's share, less that of its normalising constant.
     offset: f64,
 }
 
 #[derive(Clone, PartialEq, Debug)]
 pub struct Mixture {
-    modes: Vec<Mode>,
-    /// ln L of each decoy.
-    decoys: Vec<f64>,
+    components: Vec<Component>,
+    /// ln L of each draw.
+    draws: Vec<f64>,
 }
 
 impl Mixture {
-    /// Each of `modes` is a positive count and log-likelihood-ratio weights; there must be one at
-    /// least. `randomness` must be independent of the codewords to be tested.
+    /// Each of `components` is a positive count and log-likelihood-ratio weights; there must be one
+    /// at least. `randomness` must be independent of the codewords to be tested.
     pub fn new(
-        modes: impl Iterator<Item = (usize, Vec<f32>)>,
+        components: impl Iterator<Item = (usize, Vec<f32>)>,
         biases: &[f64],
         randomness: &Key,
         interrupt: &Interrupt,
@@ -61,10 +71,10 @@ impl Mixture {
             (one, one + (1.0 - bias))
         };
         let mut mixture = Self {
-            modes: Vec::new(),
-            decoys: Vec::new(),
+            components: Vec::new(),
+            draws: Vec::new(),
         };
-        for (count, weights) in modes {
+        for (count, weights) in components {
             interrupt.check()?;
             let tilts: Vec<i16> = weights.iter().zip(biases).map(whole_tilt).collect();
             let runs = tilts.chunks(32).zip(biases.chunks(32));
@@ -73,15 +83,19 @@ impl Mixture {
                     log(tilts.iter().zip(biases).map(|at| tilted(at).1).product())
                 })
                 .sum();
-            mixture.modes.push(Mode {
+            mixture.components.push(Component {
                 count,
                 tilts,
                 offset: -ln_moment,
             });
         }
-        let total: usize = mixture.modes.iter().map(|mode| mode.count).sum();
-        for mode in &mut mixture.modes {
-            mode.offset += log(mode.count as f64 / total as f64);
+        let total: usize = mixture
+            .components
+            .iter()
+            .map(|component| component.count)
+            .sum();
+        for component in &mut mixture.components {
+            component.offset += log(component.count as f64 / total as f64);
         }
 
         let mut stream = Uniforms {
@@ -89,38 +103,38 @@ impl Mixture {
             offset: 0,
             bytes: Vec::new(),
         };
-        let tickets: Vec<usize> = stream
-            .take(DECOYS)
+        let picks: Vec<usize> = stream
+            .take(DRAWS)
             .map(|u| (u * total as f64) as usize)
             .collect();
-        let (mut first, mut decoys) = (0, Vec::new());
-        for mode in &mixture.modes {
-            let owned = first..first + mode.count;
+        let (mut first, mut draws) = (0, Vec::new());
+        for component in &mixture.components {
+            let owned = first..first + component.count;
             first = owned.end;
-            let chances = mode.tilts.iter().zip(biases).map(tilted);
+            let chances = component.tilts.iter().zip(biases).map(tilted);
             let chances: Vec<f64> = chances.map(|(one, either)| one / either).collect();
-            for _ in tickets.iter().filter(|ticket| owned.contains(ticket)) {
+            for _ in picks.iter().filter(|pick| owned.contains(pick)) {
                 interrupt.check()?;
-                let draws = stream.take(chances.len()).zip(&chances);
-                let decoy: Vec<i16> = draws.map(|(u, &chance)| i16::from(u < chance)).collect();
-                decoys.push(mixture.ln_ratio(&decoy));
+                let uniforms = stream.take(chances.len()).zip(&chances);
+                let draw: Vec<i16> = uniforms.map(|(u, &chance)| i16::from(u < chance)).collect();
+                draws.push(mixture.ln_ratio(&draw));
             }
         }
-        mixture.decoys = decoys;
+        mixture.draws = draws;
         Ok(mixture)
     }
 
     fn ln_ratio(&self, symbols: &[i16]) -> f64 {
-        let mut terms = Vec::with_capacity(self.modes.len());
+        let mut terms = Vec::with_capacity(self.components.len());
         vectorised(
             #[inline(always)]
             || {
-                for mode in &self.modes {
+                for component in &self.components {
                     let mut score = 0;
-                    for (&tilt, &symbol) in mode.tilts.iter().zip(symbols) {
+                    for (&tilt, &symbol) in component.tilts.iter().zip(symbols) {
                         score += i32::from(tilt) * i32::from(symbol);
                     }
-                    terms.push(f64::from(score) / STEPS_A_NAT + mode.offset);
+                    terms.push(f64::from(score) / STEPS_A_NAT + component.offset);
                 }
             },
         );
@@ -129,12 +143,12 @@ impl Mixture {
 
     /// A p-value: for a random codeword, it is at most α with probability at most α.
     pub fn tail(&self, codeword: &[u8]) -> f64 {
-        let positions = 0..self.modes[0].tilts.len();
+        let positions = 0..self.components[0].tilts.len();
         let symbols: Vec<i16> = positions.map(|at| symbol(codeword, at).into()).collect();
         let own = self.ln_ratio(&symbols);
-        let rivals = self.decoys.iter().filter(|&&decoy| decoy >= own);
-        let mass: f64 = rivals.map(|decoy| exp(-decoy)).sum::<f64>() + exp(-own);
-        (ROUNDING_ALLOWANCE * mass / (self.decoys.len() + 1) as f64).min(1.0)
+        let as_extreme = self.draws.iter().filter(|&&draw| draw >= own);
+        let mass: f64 = as_extreme.map(|draw| exp(-draw)).sum::<f64>() + exp(-own);
+        (ROUNDING_ALLOWANCE * mass / (self.draws.len() + 1) as f64).min(1.0)
     }
 }
 

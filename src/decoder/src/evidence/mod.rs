@@ -2,23 +2,30 @@
 //!
 //! Every test here is built without the suspect's codeword. An innocent's codeword is then
 //! independent of it, so its p-value is valid whatever the attack and however poor the search.
+//!
+//! No one test is best. The single-user weights need no search, and settle a plain leak at once.
+//! The weights of a search use the other colluders, and are best when it has found them. The
+//! mixture is better when the search is torn between coalitions. Taking the lowest of three
+//! p-values would give an innocent three chances, so each test gets a share of the allowed error,
+//! fixed before the suspect's codeword is looked at.
 
 mod mixture;
 mod tail;
+mod weights;
 
 use leaktrace_codebook::Result;
 use leaktrace_codebook::work::Interrupt;
 
 pub use self::mixture::Mixture;
-pub use self::tail::{Tail, Weights};
+pub use self::tail::Tail;
+pub use self::weights::Weights;
 use crate::leak::Leak;
 use crate::population::Identity;
 use crate::search::Search;
 
-/// A user faces up to three tests, which split the allowed error. First, the single-user weights.
+/// The single-user test's share of the allowed error.
 pub const SINGLE_SHARE: f64 = 0.003;
-/// Then the weights averaged over a search without them and, if that search stayed undecided, the
-/// mixture of its samples, which gets this much. The averaged weights get what is left.
+/// The mixture's share, if the search stayed undecided. The search's weights get what is left.
 const MIXTURE_SHARE: f64 = 0.98;
 
 /// The tests that come of one search.
@@ -55,9 +62,10 @@ impl JointTest {
     ) -> Result<()> {
         if is_undecided(&search) {
             search.sample_thoroughly(interrupt)?;
+            // The label enters the seed, so changing it would change the bounds of past leaks.
             let randomness = leak.seed.derive(&[b"decoys", &user.label()]);
             self.mixture = Some(Mixture::new(
-                search.modes(),
+                search.components(),
                 &leak.biases,
                 &randomness,
                 interrupt,
@@ -74,10 +82,10 @@ impl JointTest {
 }
 
 /// Whether the search found some other colluders, and is in doubt about the rest. With none found,
-/// with unequal shares or with too few seats, a seat's likelihood may have the wrong scale, which
+/// with unequal shares or with too few slots, a slot's likelihood may have the wrong scale, which
 /// costs an exact tail nothing and the mixture much.
 fn is_undecided(search: &Search) -> bool {
     let decided = matches!(&search.samples.states[..], [only] if only.unknown() == 1);
     let found_any = search.samples.likely(0.5).next().is_some();
-    found_any && !decided && !search.has_unequal_shares() && !search.swamped
+    found_any && !decided && !search.has_unequal_shares() && !search.saturated
 }

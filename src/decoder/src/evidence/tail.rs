@@ -1,44 +1,44 @@
-//! The chance that a fresh random codeword reaches a score.
+//! The exact tail: the chance that a fresh random codeword reaches a score.
+//!
+//! A score is a sum of independent terms, so a Gaussian approximation is tempting. But a bound of
+//! 10⁻⁶ among a million users needs the tail at 10⁻¹², and out there a few large weights at extreme
+//! biases can make it far heavier than a Gaussian's. An innocent would be named too often.
+//! Chernoff's bound is safe, but about 20 times too high, which loses colluders.
+//!
+//! With whole weights, the distribution can be convolved exactly, one position at a time. The full
+//! table is as wide as the sum of all the weights, which is slow, and trimming its negligible ends
+//! would cut off the very tail that is wanted. So the distribution is first tilted exponentially,
+//! to put its mean at the score. The ends are then negligible for the answer too.
+//!
+//! ```text
+//! write the score as a constant plus terms that are w > 0 with probability q, and otherwise 0
+//! t = the score less that constant
+//! θ = the tilt at which the terms' sum has mean t
+//! table = {0: 1}
+//! for each term:
+//!     convolve the table with it, using the tilted probability q e^(θw) / (q e^(θw) + 1 - q)
+//!     move entries under 10⁻¹⁶ from the table's ends into `dropped`
+//! chernoff = e^(-θt) * product over the terms of (q e^(θw) + 1 - q)
+//! tail = chernoff * (dropped + sum over s >= t of table[s] * e^(-θ(s - t)))
+//! ```
+//!
+//! The dropped mass is counted in full, and an allowance covers rounding, so the result is never
+//! too low. The identity holds for any θ of zero or more, so a rough one costs only tightness.
 
 use leaktrace_codebook::scan::vectorised;
 use leaktrace_codebook::work::Interrupt;
-use leaktrace_codebook::{Result, require, symbol};
+use leaktrace_codebook::{Result, require};
 use libm::{exp, log};
 
-/// Weights rounded to whole numbers, so that the distribution of a score is a finite table.
-#[derive(Clone, PartialEq, Eq, Debug)]
-pub struct Weights(pub Vec<i32>);
+use super::weights::{LARGEST_WEIGHT, Weights};
 
-const LARGEST_WEIGHT: i32 = 1 << 12;
-
-impl Weights {
-    /// Rounds to a tenth of the mean size. The root mean square would let a few decisive weights
-    /// coarsen all the others.
-    pub fn round(weights: &[f32], biases: &[f64]) -> Self {
-        let (mut sizes, mut variances, mut largest) = (0.0, 0.0, 0.0_f64);
-        for (&weight, bias) in weights.iter().zip(biases).filter(|(w, _)| **w != 0.0) {
-            let (size, variance) = (f64::from(weight.abs()), bias * (1.0 - bias));
-            sizes += size * variance;
-            variances += variance;
-            largest = largest.max(size);
-        }
-        let typical = sizes / f64::max(variances, 1e-300);
-        let step = (0.1 * typical).max(largest / f64::from(LARGEST_WEIGHT));
-        let round = |&weight| (f64::from(weight) / step.max(1e-300)).round() as i32;
-        Self(weights.iter().map(round).collect())
-    }
-
-    pub fn score(&self, codeword: &[u8]) -> i64 {
-        let term = |(position, &weight)| i64::from(weight) * i64::from(symbol(codeword, position));
-        self.0.iter().enumerate().map(term).sum()
-    }
-}
-
-/// The event that a score is reached, as a sum of positive weights that are each won or not.
+/// The event that a score is reached, as a sum of independent Bernoulli terms.
 pub struct Tail {
-    /// Each weight and the chance of winning it, lightest first.
-    stakes: Vec<(usize, f64)>,
-    needed: i64,
+    /// Each term's positive weight and the chance that it counts. The lightest come first, which
+    /// keeps the table narrow for as long as possible.
+    terms: Vec<(usize, f64)>,
+    /// What the terms must add up to.
+    threshold: i64,
     /// The exponential tilt under which the event is typical.
     tilt: f64,
 }
@@ -56,31 +56,31 @@ impl Tail {
                 .all(|w| w.unsigned_abs() <= LARGEST_WEIGHT as u32),
             "whole weights must be at most {LARGEST_WEIGHT} in size"
         );
-        let (mut stakes, mut needed) = (Vec::new(), score.clamp(-1 << 60, 1 << 60));
+        let (mut terms, mut threshold) = (Vec::new(), score.clamp(-1 << 60, 1 << 60));
         for (&weight, &bias) in weights.0.iter().zip(biases) {
-            // A negative weight is a sure loss, won back by symbol 0.
+            // For a negative weight, w x = w + |w| (1 - x): a constant, and a term for symbol 0.
             let chance = if weight < 0 { 1.0 - bias } else { bias };
-            needed -= i64::from(weight.min(0));
+            threshold -= i64::from(weight.min(0));
             if chance == 1.0 {
-                needed -= i64::from(weight.abs());
+                threshold -= i64::from(weight.abs());
             } else if weight != 0 && chance > 0.0 {
-                stakes.push((weight.unsigned_abs() as usize, chance));
+                terms.push((weight.unsigned_abs() as usize, chance));
             }
         }
-        stakes.sort_by_key(|stake| stake.0);
+        terms.sort_by_key(|term| term.0);
         let mut tail = Self {
-            stakes,
-            needed,
+            terms,
+            threshold,
             tilt: 0.0,
         };
         tail.tilt = tail.typical_tilt();
         Ok(tail)
     }
 
-    /// For each stake: its weight, its tilted chance, and its moment generating function divided
+    /// For each term: its weight, its tilted chance, and its moment generating function divided
     /// by `e^(tilt * weight)`.
     fn tilted(&self, tilt: f64) -> impl Iterator<Item = (usize, f64, f64)> {
-        self.stakes
+        self.terms
             .chunk_by(|a, b| a.0 == b.0)
             .flat_map(move |equal| {
                 let decay = exp(-tilt * equal[0].0 as f64);
@@ -92,12 +92,12 @@ impl Tail {
     }
 
     fn most(&self) -> i64 {
-        self.stakes.iter().map(|stake| stake.0 as i64).sum()
+        self.terms.iter().map(|term| term.0 as i64).sum()
     }
 
     /// Any tilt gives a true bound, so this need not be exact.
     fn typical_tilt(&self) -> f64 {
-        let target = (self.needed as f64).min(self.most() as f64 - 0.25);
+        let target = (self.threshold as f64).min(self.most() as f64 - 0.25);
         let (mut low, mut high, mut tilt) = (0.0, 64.0, 0.0);
         for _ in 0..60 {
             let (mut mean, mut variance) = (0.0, 0.0);
@@ -119,7 +119,7 @@ impl Tail {
 
     /// The logarithm of Chernoff's bound: quick, and about 3 too high.
     pub fn ln_chernoff(&self) -> f64 {
-        let spare = self.most() - self.needed;
+        let spare = self.most() - self.threshold;
         if spare < 0 {
             return f64::NEG_INFINITY;
         }
@@ -129,19 +129,19 @@ impl Tail {
 
     /// The logarithm of an upper bound that exceeds the exact chance by about a millionth.
     pub fn ln_exact(&self, interrupt: &Interrupt) -> Result<f64> {
-        if self.needed <= 0 {
+        if self.threshold <= 0 {
             return Ok(0.0);
         }
-        let mut window = Window::certain();
+        let mut distribution = TruncatedDistribution::point_mass();
         for (weight, chance, _) in self.tilted(self.tilt) {
             interrupt.check()?;
-            window.add(weight, chance);
+            distribution.add(weight, chance);
         }
         // Wherever the dropped mass would have ended, undoing the tilt could only shrink it.
-        let mut reached = window.dropped;
-        for (total, &mass) in (window.lowest..).zip(window.masses()) {
-            if total >= self.needed {
-                reached += mass * exp(-self.tilt * (total - self.needed) as f64);
+        let mut reached = distribution.dropped;
+        for (total, &mass) in (distribution.lowest..).zip(distribution.masses()) {
+            if total >= self.threshold {
+                reached += mass * exp(-self.tilt * (total - self.threshold) as f64);
             }
         }
         Ok((self.ln_chernoff() + log(reached)).min(0.0))
@@ -152,7 +152,7 @@ impl Tail {
 const ROUNDING_ALLOWANCE: f64 = 1e-6;
 
 /// The distribution of a running total, without its negligible ends.
-struct Window {
+struct TruncatedDistribution {
     lowest: i64,
     buffer: Vec<f64>,
     start: usize,
@@ -160,8 +160,8 @@ struct Window {
     dropped: f64,
 }
 
-impl Window {
-    fn certain() -> Self {
+impl TruncatedDistribution {
+    fn point_mass() -> Self {
         Self {
             lowest: 0,
             buffer: vec![1.0],

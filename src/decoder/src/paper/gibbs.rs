@@ -15,7 +15,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::model::Model;
 use crate::MAX_COLLUDERS;
 use crate::numeric::{at_least, exp, ln_choose, ln_factorial};
-use crate::search::coalition::add;
+use crate::search::coalition::add_codeword;
 
 /// An empty slot.
 pub const NOBODY: u32 = u32::MAX;
@@ -92,7 +92,7 @@ struct Posterior<'a> {
 /// The distribution of one slot given the others (7).
 struct Step {
     weights: Vec<f64>,
-    /// Each likely holder, the score assumed for them, and the running total of their chances.
+    /// Each likely occupant, the score assumed for them, and the running total of their chances.
     proposals: Vec<(u32, f64, f64)>,
 }
 
@@ -135,12 +135,12 @@ impl Posterior<'_> {
         Ok(samples)
     }
 
-    fn draw(&self, step: &Step, holder: u32, random: &mut Xoshiro256PlusPlus) -> u32 {
+    fn draw(&self, step: &Step, occupant: u32, random: &mut Xoshiro256PlusPlus) -> u32 {
         let last = step.proposals.len() - 1;
         let target = random.random::<f64>() * step.proposals[last].2;
         let proposed = step.proposals[step.proposals.partition_point(|p| p.2 <= target).min(last)];
-        let current = step.proposals.binary_search_by_key(&holder, |p| p.0);
-        let (Ok(current), false) = (current, proposed.0 == holder) else {
+        let current = step.proposals.binary_search_by_key(&occupant, |p| p.0);
+        let (Ok(current), false) = (current, proposed.0 == occupant) else {
             return proposed.0;
         };
         let error = |(user, assumed, _): (u32, f64, f64)| match user {
@@ -151,7 +151,7 @@ impl Posterior<'_> {
         if random.random::<f64>() < odds {
             proposed.0
         } else {
-            holder
+            occupant
         }
     }
 
@@ -159,7 +159,7 @@ impl Posterior<'_> {
         let (size, length) = (others.len(), self.soft.len());
         let mut ones = vec![[0; 8]; length / 8];
         for &user in others {
-            add(&mut ones, &self.code.codeword(user as usize), 1);
+            add_codeword(&mut ones, &self.code.codeword(user as usize), 1);
         }
         let entries = || {
             (0..)

@@ -1,13 +1,19 @@
-//! The users that a search looks at: pools harvested from everyone, and shortlists from those.
+//! The users that a search looks at: pools from a scan of everyone, and shortlists from those.
+//!
+//! A pool is everyone whose score reaches a threshold. Taking the best k users would be simpler,
+//! but pools are shared between searches, and who comes k-th depends on whether the left-out user
+//! is among them. Their codeword would thus reach the search that must not see it. With a
+//! threshold, each user's presence depends on their own codeword alone. Ranking is safe after they
+//! have been removed, which is the order in which [`Candidates::best`] does it.
 
 use std::sync::Arc;
 
-use leaktrace_codebook::scan::{Tables, score_all, vectorised};
+use leaktrace_codebook::scan::{Tables, score_all};
 use leaktrace_codebook::{Blocks, Hits, Packed, Query, Result};
 
 use super::coalition::Member;
+use super::threshold::tail_threshold;
 use crate::leak::Leak;
-use crate::numeric::{at_least, exp, ln, sum_pairs};
 use crate::population::{Identity, Population};
 
 /// The users who answered one query.
@@ -27,7 +33,7 @@ impl Pool {
         let threshold = if 2 * wanted >= users {
             f32::NEG_INFINITY
         } else {
-            rare_score(&weights, &leak.rough_biases, wanted as f64 / users as f64)
+            tail_threshold(&weights, &leak.rough_biases, wanted as f64 / users as f64)
         };
         Query { weights, threshold }
     }
@@ -52,67 +58,6 @@ impl Pool {
             codewords,
         })
     }
-}
-
-/// A score that about `share` of random codewords reach, and never over 20 times that; infinite
-/// if even the highest score is commoner. It steers the search, and plays no part in a bound.
-pub fn rare_score(weights: &[f32], biases: &[f32], share: f64) -> f32 {
-    // Chernoff's bound overstates a Gaussian tail by about this factor.
-    let nats = -libm::log(share) - libm::log(1.0 + 2.0 * (-2.0 * libm::log(share)).sqrt());
-    let nats = nats.max(0.1);
-    vectorised(
-        #[inline(always)]
-        || {
-            let variance = sum_pairs(weights, biases, |w, p| w * w * p * (1.0 - p));
-            let highest = |w: f32, p: f32| {
-                if w > 0.0 {
-                    p
-                } else if w < 0.0 {
-                    1.0 - p
-                } else {
-                    1.0
-                }
-            };
-            let ln_highest = sum_pairs(weights, biases, |w, p| ln(highest(w, p) + 1e-30));
-            if variance < 1e-12 || ln_highest > -nats {
-                return f32::INFINITY;
-            }
-            let mut tilt = (2.0 * nats / variance).sqrt() as f32;
-            let mut best = f64::INFINITY;
-            // Each tilt gives a valid threshold, so a few rough steps towards the best will do.
-            for _ in 0..3 {
-                // Divided by the larger of its terms' exponentials, so that no tilt overflows it.
-                let moment =
-                    |w: f32, p: f32| highest(w, p) + (1.0 - highest(w, p)) * exp(-tilt * w.abs());
-                let cumulant = sum_pairs(weights, biases, |w, p| {
-                    tilt * at_least(w, 0.0) + ln(moment(w, p))
-                });
-                let mean = sum_pairs(weights, biases, |w, p| {
-                    w.abs() * highest(w, p) / moment(w, p) - at_least(-w, 0.0)
-                });
-                best = best.min((cumulant + nats) / f64::from(tilt));
-                let correction = nats / (f64::from(tilt) * mean - cumulant).max(1e-9);
-                if (0.8..1.25).contains(&correction) {
-                    break;
-                }
-                tilt *= correction.sqrt().clamp(0.25, 4.0) as f32;
-            }
-            best as f32
-        },
-    )
-}
-
-/// The chance that `query` misses a colluder whose likelihood ratio has these `weights`.
-pub fn miss_chance(query: &Query, leak: &Leak, weights: &[f32]) -> f64 {
-    let posterior = |(&weight, &p): (&f32, &f32)| p / (p + (1.0 - p) * exp(-weight));
-    let ones: Vec<f32> = weights
-        .iter()
-        .zip(&leak.rough_biases)
-        .map(posterior)
-        .collect();
-    let mean = sum_pairs(&query.weights, &ones, |w, one| w * one);
-    let variance = sum_pairs(&query.weights, &ones, |w, one| w * w * one * (1.0 - one));
-    0.5 * libm::erfc((mean - f64::from(query.threshold)) / (2.0 * variance + 1e-12).sqrt())
 }
 
 /// The pools of one search. This is the only way in which a search meets a codeword, and the
@@ -166,7 +111,7 @@ impl Candidates {
             user,
             identity: pool.identities[row],
             codeword: pool.codewords.codeword(row).into(),
-            seats: 1,
+            slots: 1,
         };
         found.into_iter().take(count).map(member).collect()
     }

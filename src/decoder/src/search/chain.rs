@@ -1,7 +1,23 @@
 //! The Markov chain over coalitions and attacks.
 //!
-//! Each seat holds a user from a shortlist, or an unknown member whose symbols are averaged out.
-//! A partly found coalition thus has an honest likelihood, and the chain climbs a member at a time.
+//! As in the MCMC paper (section III-C), a Gibbs step redraws one slot given the others. There, a
+//! slot that holds no user is empty, so a state with three of eight colluders claims that those
+//! three made the whole leak, and fits it badly. Here such a slot holds an unknown colluder, whose
+//! symbols are marginalised out. A partly found coalition then has a true likelihood, and each
+//! right member raises it, so the chain can find them one at a time.
+//!
+//! ```text
+//! for each sweep:
+//!     for each slot that is not reserved, in random order:
+//!         make it unknown, and score the shortlist against that slot's weights
+//!         refill it with a user or with "unknown", in proportion to prior * likelihood
+//!     every third sweep: choose between this size and another, then draw each part's family
+//!     after the burn-in: record the state
+//! ```
+//!
+//! This is not an exact sampler. It skips most updates of members who are nearly certain, and its
+//! moves between sizes favour larger ones. That is allowed because no bound rests on the samples
+//! being drawn from the posterior. `paper::gibbs` is the paper's sampler.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -12,14 +28,14 @@ use leaktrace_codebook::{Packed, Result};
 use rand::RngExt;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::belief::{Attack, Belief, Weighed};
+use super::attack_posterior::{Attack, AttackPosterior, FamilyWeights};
 use super::coalition::Member;
 use super::samples::{Sampled, Samples};
-use super::seat::{Ratios, SeatViewer};
+use super::slot::{LikelihoodRatios, SlotLikelihood};
 use crate::numeric::{exp, pick, sum};
 
-/// A member whose log odds of staying are above this is seldom asked again.
-const FIRM: f32 = 9.0;
+/// A member whose log odds of staying are above this is resampled in one sweep out of 32.
+const NEARLY_CERTAIN: f32 = 9.0;
 /// A chain starts from members who are likely already.
 const BURN_IN: usize = 2;
 const SWEEPS_AN_ATTACK_MOVE: usize = 3;
@@ -27,14 +43,14 @@ const SWEEPS_AN_ATTACK_MOVE: usize = 3;
 /// the shortlist missed, who are rare, but any less and the chain mixes poorly.
 const UNKNOWN_WEIGHT: f32 = 0.1;
 
-/// The attack, and the seated users' rows in the shortlist, in order.
+/// The attack, and the members' rows in the shortlist, in order.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct State {
     attack: Attack,
     rows: Vec<u16>,
 }
 
-/// One way to fill a seat.
+/// One way to fill a slot.
 struct Choice {
     /// A row of the shortlist, or none for an unknown member.
     row: Option<u16>,
@@ -44,48 +60,50 @@ struct Choice {
 }
 
 pub struct Chain<'a, 'b> {
-    belief: &'b mut Belief<'a>,
+    posterior: &'b mut AttackPosterior<'a>,
     random: &'b mut Xoshiro256PlusPlus,
     shortlist: Vec<Member>,
     codewords: Packed,
-    /// The log prior of one user in a seat, against an unknown member.
+    /// The log prior of one user in a slot, against an unknown member.
     ln_user_prior: f32,
     state: State,
-    firm: Vec<bool>,
+    /// For each row, whether its odds were above [`NEARLY_CERTAIN`] when it last took a slot.
+    nearly_certain: Vec<bool>,
     /// Evidence under this could not bring a user near an accusation.
-    telling: f32,
-    /// For each row, the evidence above `telling`, summed over the times that it took a seat.
-    surplus: Vec<f32>,
-    seat: SeatViewer,
+    evidence_threshold: f32,
+    /// For each row, the evidence above `evidence_threshold`, summed over the times that it took a
+    /// slot.
+    excess_evidence: Vec<f32>,
+    slot: SlotLikelihood,
     tables: Tables,
     scores: Vec<f32>,
     // The chain keeps returning to the same few states, so what it works out is remembered.
     choices: HashMap<State, Rc<Vec<Choice>>>,
-    weighed: HashMap<(Vec<u16>, usize), Rc<Weighed>>,
+    weighed: HashMap<(Vec<u16>, usize), Rc<FamilyWeights>>,
 }
 
 impl<'a, 'b> Chain<'a, 'b> {
-    /// The first `seated` of `shortlist` start in the coalition.
+    /// The first `initial_members` of `shortlist` start in the coalition.
     pub fn new(
-        belief: &'b mut Belief<'a>,
+        posterior: &'b mut AttackPosterior<'a>,
         random: &'b mut Xoshiro256PlusPlus,
         attack: Attack,
         shortlist: Vec<Member>,
-        seated: usize,
+        initial_members: usize,
         users: usize,
     ) -> Self {
-        let mut codewords = Packed::new(belief.leak.length() / 8);
+        let mut codewords = Packed::new(posterior.leak.length() / 8);
         shortlist
             .iter()
             .for_each(|each| codewords.push(&each.codeword));
-        let rows = (0..seated as u16).collect();
+        let rows = (0..initial_members as u16).collect();
         Self {
-            seat: SeatViewer::new(belief.leak),
-            belief,
+            slot: SlotLikelihood::new(posterior.leak),
+            posterior,
             random,
-            firm: vec![false; shortlist.len()],
-            telling: libm::logf(users as f32).max(4.0) - 2.0,
-            surplus: vec![0.0; shortlist.len()],
+            nearly_certain: vec![false; shortlist.len()],
+            evidence_threshold: libm::logf(users as f32).max(4.0) - 2.0,
+            excess_evidence: vec![0.0; shortlist.len()],
             shortlist,
             codewords,
             ln_user_prior: -libm::logf(users as f32 * UNKNOWN_WEIGHT),
@@ -97,12 +115,16 @@ impl<'a, 'b> Chain<'a, 'b> {
         }
     }
 
-    /// Takes one sample from each of `sweeps`, and averages an unknown seat's ratios over them.
-    pub fn run(&mut self, sweeps: usize, interrupt: &Interrupt) -> Result<(Samples, Ratios)> {
+    /// Takes one sample from each of `sweeps`, and averages an unknown slot's ratios over them.
+    pub fn run(
+        &mut self,
+        sweeps: usize,
+        interrupt: &Interrupt,
+    ) -> Result<(Samples, LikelihoodRatios)> {
         let mut visits: BTreeMap<State, usize> = BTreeMap::new();
         for sweep in 0..BURN_IN + sweeps {
             interrupt.check()?;
-            self.sweep_seats();
+            self.sweep_slots();
             if sweep.is_multiple_of(SWEEPS_AN_ATTACK_MOVE) {
                 self.move_attack();
             }
@@ -110,7 +132,10 @@ impl<'a, 'b> Chain<'a, 'b> {
                 *visits.entry(self.state.clone()).or_default() += 1;
             }
         }
-        let (mut samples, mut ratios) = (Samples::default(), Ratios::new(self.belief.leak));
+        let (mut samples, mut ratios) = (
+            Samples::default(),
+            LikelihoodRatios::new(self.posterior.leak),
+        );
         for (State { attack, rows }, count) in visits {
             interrupt.check()?;
             let members = self.members(&rows);
@@ -120,14 +145,15 @@ impl<'a, 'b> Chain<'a, 'b> {
                 count,
             };
             if state.unknown() > 0 {
-                self.seat.view(self.belief, &state.attack, &state.members);
-                ratios.add(&self.seat, count);
+                self.slot
+                    .condition_on(self.posterior, &state.attack, &state.members);
+                ratios.add(&self.slot, count);
             }
             samples.add(state);
         }
-        let rows = self.shortlist.iter().zip(&self.surplus);
-        let fillers = rows.filter(|(_, surplus)| **surplus < 0.0);
-        samples.fillers = fillers.map(|(member, _)| member.user).collect();
+        let rows = self.shortlist.iter().zip(&self.excess_evidence);
+        let weakly_supported = rows.filter(|(_, excess_evidence)| **excess_evidence < 0.0);
+        samples.weakly_supported = weakly_supported.map(|(member, _)| member.user).collect();
         Ok((samples, ratios))
     }
 
@@ -136,32 +162,33 @@ impl<'a, 'b> Chain<'a, 'b> {
         rows.iter().map(member).collect()
     }
 
-    fn taken(&self) -> usize {
-        let seats = |&row: &u16| self.shortlist[usize::from(row)].seats;
-        self.state.rows.iter().map(seats).sum()
+    fn known_slots(&self) -> usize {
+        let slots = |&row: &u16| self.shortlist[usize::from(row)].slots;
+        self.state.rows.iter().map(slots).sum()
     }
 
-    /// A Gibbs step on every seat but the reserved ones, in random order.
-    fn sweep_seats(&mut self) {
-        let open = self.state.attack.size - self.taken() - self.belief.sizes.reserved;
-        let mut holders: Vec<_> = self.state.rows.iter().copied().map(Some).collect();
-        holders.resize(holders.len() + open, None);
-        while !holders.is_empty() {
-            let holder =
-                holders.swap_remove(self.random.random_range(0..holders.len() as u32) as usize);
-            if let Some(row) = holder {
-                let resting = self.firm[usize::from(row)] && self.random.random_range(0..32) > 0;
-                // A share of several seats is the regression's to revise, not the chain's.
-                if resting || self.shortlist[usize::from(row)].seats > 1 {
+    /// A Gibbs step on every slot but the reserved ones, in random order.
+    fn sweep_slots(&mut self) {
+        let open = self.state.attack.size - self.known_slots() - self.posterior.sizes.reserved;
+        let mut occupants: Vec<_> = self.state.rows.iter().copied().map(Some).collect();
+        occupants.resize(occupants.len() + open, None);
+        while !occupants.is_empty() {
+            let occupant =
+                occupants.swap_remove(self.random.random_range(0..occupants.len() as u32) as usize);
+            if let Some(row) = occupant {
+                let skipped =
+                    self.nearly_certain[usize::from(row)] && self.random.random_range(0..32) > 0;
+                // A share of several slots is the regression's to revise, not the chain's.
+                if skipped || self.shortlist[usize::from(row)].slots > 1 {
                     continue;
                 }
                 self.state.rows.retain(|&other| other != row);
             }
-            self.fill_seat();
+            self.resample_slot();
         }
     }
 
-    fn fill_seat(&mut self) {
+    fn resample_slot(&mut self) {
         let choices = self.choices.get(&self.state).cloned().unwrap_or_else(|| {
             let choices = Rc::new(self.weigh_candidates());
             self.choices.insert(self.state.clone(), choices.clone());
@@ -179,24 +206,26 @@ impl<'a, 'b> Chain<'a, 'b> {
             evidence,
         }) = chosen
         {
-            self.surplus[usize::from(row)] += evidence - self.telling;
-            self.firm[usize::from(row)] = total - weight < weight * exp(-FIRM);
+            self.excess_evidence[usize::from(row)] += evidence - self.evidence_threshold;
+            self.nearly_certain[usize::from(row)] = total - weight < weight * exp(-NEARLY_CERTAIN);
             let rows = &mut self.state.rows;
             rows.insert(rows.partition_point(|&other| other < row), row);
         }
     }
 
+    /// The conditional distribution of one unknown slot: equation 7 of the MCMC paper.
     fn weigh_candidates(&mut self) -> Vec<Choice> {
         let others = self.members(&self.state.rows);
-        self.seat.view(self.belief, &self.state.attack, &others);
-        self.tables.rebuild(&self.seat.weights);
+        self.slot
+            .condition_on(self.posterior, &self.state.attack, &others);
+        self.tables.rebuild(&self.slot.weights);
         score_all(&self.codewords, &self.tables, &mut self.scores);
         for &row in &self.state.rows {
             self.scores[usize::from(row)] = f32::NEG_INFINITY;
         }
         let if_zero = vectorised(
             #[inline(always)]
-            || sum(&self.seat.if_zero),
+            || sum(&self.slot.if_zero),
         );
         // The score at which a user ties with an unknown member.
         let unknown = -if_zero as f32 - self.ln_user_prior;
@@ -222,9 +251,9 @@ impl<'a, 'b> Chain<'a, 'b> {
     /// Chooses between this size and another, then draws each part's family.
     fn move_attack(&mut self) {
         let size = self.state.attack.size;
-        let leap = self.random.random_range(0..4) == 0;
-        let other = if leap {
-            let likely = self.belief.likely_sizes();
+        let jump = self.random.random_range(0..4) == 0;
+        let other = if jump {
+            let likely = self.posterior.likely_sizes();
             likely[self.random.random_range(0..likely.len() as u32) as usize]
         } else {
             let stride = self.random.random_range(1..=1 + size as u32 / 8) as usize;
@@ -235,29 +264,35 @@ impl<'a, 'b> Chain<'a, 'b> {
             }
         };
         let mut sizes = vec![size];
-        let possible = self.belief.sizes.ln_prior(other, self.taken()).is_finite();
-        if possible && other != size && self.belief.fixed_size.is_none() {
+        let possible = self
+            .posterior
+            .sizes
+            .ln_prior(other, self.known_slots())
+            .is_finite();
+        if possible && other != size && self.posterior.fixed_size.is_none() {
             sizes.push(other);
         }
-        let (members, mut tallies) = (self.members(&self.state.rows), None);
+        let (members, mut histograms) = (self.members(&self.state.rows), None);
         let mut weigh = |&size: &usize| {
             let known = self.weighed.entry((self.state.rows.clone(), size));
             Rc::clone(known.or_insert_with(|| {
-                let tally = || self.seat.ones.tallies(self.belief.leak, &members);
-                let tallies = tallies.get_or_insert_with(tally);
-                Rc::new(self.belief.weigh(tallies, size))
+                let histogram = || self.slot.ones.histograms(self.posterior.leak, &members);
+                let histograms = histograms.get_or_insert_with(histogram);
+                Rc::new(self.posterior.weigh(histograms, size))
             }))
         };
         let options: Vec<_> = sizes.iter().map(&mut weigh).collect();
-        // The seats that a leap adds have had no chance to find their holders, so they are free.
-        // Others are a little cheap, because too small a size costs more power than too large.
-        let ln_seat = if leap {
+        // The slots that a jump to a distant size adds have had no chance to be filled, so they
+        // pay no prior. Those of a small step pay a little less than an unknown member's, because
+        // too small a size costs more power than too large.
+        let ln_slot = if jump {
             0.0
         } else {
             libm::log(1.5 * f64::from(UNKNOWN_WEIGHT))
         };
-        let weigh =
-            |(option, &size): (&Rc<Weighed>, &usize)| option.ln_weight + size as f64 * ln_seat;
+        let weigh = |(option, &size): (&Rc<FamilyWeights>, &usize)| {
+            option.ln_weight + size as f64 * ln_slot
+        };
         let weights: Vec<_> = options.iter().zip(&sizes).map(weigh).collect();
         let chosen = pick(&weights, self.random.random());
         let families = options[chosen].families.iter();

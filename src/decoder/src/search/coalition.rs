@@ -1,8 +1,8 @@
-//! The known members of a coalition.
+//! The known members of a coalition, and the count of their ones: the MCMC paper's κ.
 
 use std::sync::Arc;
 
-use crate::attack::Tally;
+use crate::attack::Histogram;
 use crate::leak::Leak;
 use crate::population::Identity;
 
@@ -13,20 +13,20 @@ pub struct Member {
     pub identity: Identity,
     pub codeword: Arc<[u8]>,
     /// More than one stands for a larger share of the leak.
-    pub seats: usize,
+    pub slots: usize,
 }
 
-pub fn seats(members: &[Member]) -> usize {
-    members.iter().map(|member| member.seats).sum()
+pub fn slots(members: &[Member]) -> usize {
+    members.iter().map(|member| member.slots).sum()
 }
 
-/// How many of some members' seats hold a 1, at each position.
-pub struct Ones {
+/// How many of some members' slots hold a 1, at each position.
+pub struct OnesCount {
     counts: Vec<[u8; 8]>,
     counted: Vec<Member>,
 }
 
-impl Ones {
+impl OnesCount {
     pub fn new(leak: &Leak) -> Self {
         Self {
             counts: vec![[0; 8]; leak.length() / 8],
@@ -38,39 +38,39 @@ impl Ones {
     pub fn of(&mut self, members: &[Member]) -> &[u8] {
         let among = |member: &Member, all: &[Member]| {
             all.iter()
-                .any(|m| m.user == member.user && m.seats == member.seats)
+                .any(|m| m.user == member.user && m.slots == member.slots)
         };
         let counts = &mut self.counts;
         self.counted.retain(|member| {
             let stays = among(member, members);
             if !stays {
-                add(
+                add_codeword(
                     counts,
                     &member.codeword,
-                    (member.seats as u64).wrapping_neg(),
+                    (member.slots as u64).wrapping_neg(),
                 );
             }
             stays
         });
         for member in members {
             if !among(member, &self.counted) {
-                add(counts, &member.codeword, member.seats as u64);
+                add_codeword(counts, &member.codeword, member.slots as u64);
                 self.counted.push(member.clone());
             }
         }
         self.counts.as_flattened()
     }
 
-    /// One tally for each part.
-    pub fn tallies(&mut self, leak: &Leak, members: &[Member]) -> Vec<Tally> {
+    /// One histogram for each part.
+    pub fn histograms(&mut self, leak: &Leak, members: &[Member]) -> Vec<Histogram> {
         let ones = self.of(members);
-        let tally = |part| Tally::new(part, ones, seats(members));
-        leak.parts.iter().map(tally).collect()
+        let histogram = |part| Histogram::new(part, ones, slots(members));
+        leak.parts.iter().map(histogram).collect()
     }
 }
 
 /// Adds `times` the codeword to eight counts at once. No count leaves `0..256`, so none carries.
-pub fn add(counts: &mut [[u8; 8]], codeword: &[u8], times: u64) {
+pub fn add_codeword(counts: &mut [[u8; 8]], codeword: &[u8], times: u64) {
     static SPREAD: [u64; 256] = {
         let (mut spread, mut entry) = ([0; 256], 0);
         while entry < 256 * 8 {

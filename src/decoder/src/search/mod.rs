@@ -1,18 +1,53 @@
-//! The search for the coalition: climb by recruiting users who plainly belong, then sample.
+//! The search for the coalition: greedy forward selection, then Gibbs sampling.
 //!
-//! A search is a function of the leak, the biases, its seed and the codewords that
-//! [`Candidates`] lets it see. Searches share nothing else, except what was computed before any
-//! codeword was read. That is what makes an excluded user's weights independent of their codeword.
+//! A colluder's score stands out best once the other colluders are known, so they must be found
+//! together. The MCMC paper does that with a Gibbs sampler over all users (its section III), after
+//! fitting the attack once to the leak and the biases (section V). This has two costs, which the
+//! paper names in its conclusion. Every step scans every codeword. And an attack that is fitted
+//! with no colluder known is a poor estimate, which spoils the sampling. Here the codebook is
+//! scanned a few times, for pools of users who might be colluders, and the attack is fitted again
+//! whenever the known members change.
+//!
+//! ```text
+//! attack  = fit to the leak and the biases alone                  (start.rs)
+//! weights = log-likelihood ratios of an unknown slot              (slot.rs)
+//! pool    = the users whose score reaches a threshold             (candidates.rs)
+//! members = none
+//! repeat:
+//!     while some pooled user's score is too high for an innocent: (select_forward)
+//!         add them to the members, and refit the attack and the weights
+//!     until the members stop changing:                            (sample)
+//!         run the chain on a shortlist from the pools             (chain.rs)
+//!         members = the users in over half of the samples; refit the attack
+//!     weights = those of an unknown slot, averaged over the samples
+//!     if forward selection now adds nobody:
+//!         scan for another pool if a colluder may be missing from these, or else stop
+//! ```
+//!
+//! Forward selection is quick and finds the plain colluders, but never drops a wrong one. The chain
+//! drops those, and finds colluders who stand out only together. Each refit also checks whether the
+//! members have unequal shares of the leak (`shares.rs`). The rounds and the scans are capped.
+//!
+//! # The rule that the guarantee rests on
+//!
+//! A search is a function of the leak, the biases, the number of users, its seed and the codewords
+//! that [`Candidates`] lets it see. Searches share nothing else, except what was computed before
+//! any codeword was read. That is what makes a left-out user's weights independent of their
+//! codeword. It would be quicker to start from the members that an earlier search found, but that
+//! search saw the codeword, so every search starts from nobody.
 
-mod belief;
+mod attack_posterior;
 mod candidates;
 mod chain;
 pub(crate) mod coalition;
-mod findings;
+mod lockstep;
 mod samples;
-mod seat;
 mod shares;
+mod size_prior;
+mod slot;
 mod start;
+mod summary;
+mod threshold;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,14 +57,16 @@ use leaktrace_codebook::{Query, Result};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use self::belief::{Attack, Belief};
-use self::candidates::{Candidates, Pool, miss_chance, rare_score};
+use self::attack_posterior::{Attack, AttackPosterior};
+use self::candidates::{Candidates, Pool};
 use self::chain::Chain;
-use self::coalition::{Member, Ones, seats};
+use self::coalition::{Member, OnesCount, slots};
+pub use self::lockstep::run_in_lockstep;
 use self::samples::Samples;
-use self::seat::weights_for;
 use self::shares::Regression;
-pub use self::start::{Start, run_all};
+use self::slot::weights_for;
+pub use self::start::Start;
+use self::threshold::{miss_chance, tail_threshold};
 use crate::MAX_COLLUDERS;
 use crate::leak::Leak;
 use crate::population::Identity;
@@ -41,18 +78,19 @@ const FINAL_SWEEPS: usize = 40;
 const THOROUGH_SWEEPS: usize = 280;
 /// Scans of everyone that one search may ask for.
 const MOST_RESCANS: usize = 4;
-/// The expected number of innocents that one recruiting scan lets in. The chain removes them.
-const STRAY_RECRUITS: f64 = 0.02;
-/// A model of fewer seats is quick to sample in full, however badly it fits.
-const MANY_SEATS: usize = 16;
+/// The expected number of innocents that one step of forward selection adds. The chain removes
+/// them.
+const FALSE_SELECTIONS: f64 = 0.02;
+/// A model of fewer slots is quick to sample in full, however badly it fits.
+const MANY_SLOTS: usize = 16;
 
 /// Why a search is run.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    /// To propose suspects, as this one of several chains.
-    Propose(u32),
-    /// To find weights for this user, who is left out, and for whom one seat is kept unknown.
-    Test(Identity),
+    /// To find suspects, as this one of several chains.
+    FindSuspects(u32),
+    /// To find weights for this user, who is left out, and for whom one slot is kept unknown.
+    LeaveOut(Identity),
 }
 
 pub struct Search<'a> {
@@ -60,29 +98,36 @@ pub struct Search<'a> {
     users: usize,
     random: Xoshiro256PlusPlus,
     candidates: Candidates,
-    /// The belief if shares are equal, and the better one if they are not.
-    even: Belief<'a>,
-    uneven: Option<Belief<'a>>,
+    /// The posterior on the attack if every colluder has the same share of the leak.
+    equal_shares: AttackPosterior<'a>,
+    /// The posterior with the shares that a regression found. It is set only while it fits the
+    /// leak clearly better, and is then used instead.
+    unequal_shares: Option<AttackPosterior<'a>>,
+    /// The most probable attack, given `members`.
     attack: Attack,
+    /// The users taken as known colluders, from whom each run of the chain starts.
     members: Vec<Member>,
+    /// What a regression on `members` leaves of the leak.
     residual: Vec<f32>,
-    /// For an unknown seat.
+    /// The log-likelihood ratio, at each position, of an unknown colluder holding a 1 against a 0.
     pub weights: Vec<f32>,
+    /// Those of the last run of the chain.
     pub samples: Samples,
-    /// Everyone who ever passed a recruiting scan.
-    pub recruited: BTreeMap<Identity, Member>,
-    /// The leak has far more sources than there are seats, so more sampling would only fit noise.
-    pub swamped: bool,
+    /// Everyone whom forward selection ever added, even if the chain then dropped them.
+    pub selected: BTreeMap<Identity, Member>,
+    /// The leak has far more sources than there are slots, so more sampling would only fit noise.
+    pub saturated: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn new(start: &Start<'a>, purpose: Purpose) -> Self {
+        // The labels enter the seed, so changing one would change the bounds of past leaks.
         let (label, which, excluded) = match purpose {
-            Purpose::Propose(chain) => (&b"propose"[..], chain.to_le_bytes().to_vec(), None),
-            Purpose::Test(user) => (&b"test"[..], user.label(), Some(user)),
+            Purpose::FindSuspects(chain) => (&b"propose"[..], chain.to_le_bytes().to_vec(), None),
+            Purpose::LeaveOut(user) => (&b"test"[..], user.label(), Some(user)),
         };
-        let (leak, mut even) = (start.belief.leak, start.belief.clone());
-        even.sizes.reserved = usize::from(excluded.is_some());
+        let (leak, mut equal_shares) = (start.posterior.leak, start.posterior.clone());
+        equal_shares.sizes.reserved = usize::from(excluded.is_some());
         let seed = leak.seed.digest(&[label, &which]);
         Self {
             leak,
@@ -90,123 +135,133 @@ impl<'a> Search<'a> {
             random: Xoshiro256PlusPlus::from_seed(seed),
             candidates: Candidates::new(Arc::clone(&start.pool), excluded),
             samples: Samples::default(),
-            even,
-            uneven: None,
+            equal_shares,
+            unequal_shares: None,
             attack: start.attack.clone(),
             members: Vec::new(),
             residual: Regression::new(leak, &[]).residual,
             weights: start.weights().to_vec(),
-            recruited: BTreeMap::new(),
-            swamped: false,
+            selected: BTreeMap::new(),
+            saturated: false,
         }
     }
 
     /// Searches the pools at hand, and says which scan of everyone, if any, it wants next.
     fn advance(&mut self, interrupt: &Interrupt) -> Result<Option<Query>> {
         let rescanned = self.candidates.queries().count() > 1;
-        let mut recruited = self.climb(interrupt)?;
-        // A scan with the residual can only bring recruits, so without any nothing has changed.
-        if rescanned && !recruited && self.open_seats() < 0.3 {
+        let mut grew = self.select_forward(interrupt)?;
+        // A scan with the residual serves only forward selection. If that found nobody, and no
+        // slot is open, sampling again would tell nothing new.
+        if rescanned && !grew && self.open_slots() < 0.3 {
             return Ok(None);
         }
         for _ in 0..MOST_ROUNDS {
             self.sample(interrupt)?;
-            if self.swamped {
+            if self.saturated {
                 return Ok(None);
             }
-            recruited = self.climb(interrupt)?;
-            if !recruited {
+            grew = self.select_forward(interrupt)?;
+            if !grew {
                 break;
             }
         }
-        if recruited {
+        if grew {
             self.sample(interrupt)?;
         }
         Ok(self.wanted_rescan())
     }
 
-    fn open_seats(&self) -> f64 {
-        self.samples.unsettled() - self.even.sizes.reserved as f64
+    /// The mean number of colluders who are still to be found, not counting the left-out user.
+    fn open_slots(&self) -> f64 {
+        self.samples.unresolved_slots() - self.equal_shares.sizes.reserved as f64
     }
 
-    /// Seats users whose score no innocent is likely to reach, until there are no more.
-    fn climb(&mut self, interrupt: &Interrupt) -> Result<bool> {
+    /// Adds users whose score no innocent is likely to reach, until there are no more, and says
+    /// whether there were any. The residual is tried when the weights find nobody, since it does
+    /// not assume that the missing colluder has a full share.
+    fn select_forward(&mut self, interrupt: &Interrupt) -> Result<bool> {
         let mut grew = false;
         loop {
             interrupt.check()?;
-            let mut recruits = self.recruits(&self.weights);
-            if recruits.is_empty() {
-                recruits = self.recruits(&self.residual);
+            let mut added = self.significant_users(&self.weights);
+            if added.is_empty() {
+                added = self.significant_users(&self.residual);
             }
-            if recruits.is_empty() {
+            if added.is_empty() {
                 return Ok(grew);
             }
             grew = true;
-            self.recruited
-                .extend(recruits.iter().map(|each| (each.identity, each.clone())));
-            recruits.append(&mut self.members);
-            self.refit(recruits);
-            if seats(&self.members) < self.attack.size {
-                self.weights = weights_for(self.belief(), &self.attack, &self.members);
+            self.selected
+                .extend(added.iter().map(|each| (each.identity, each.clone())));
+            added.append(&mut self.members);
+            self.refit(added);
+            if slots(&self.members) < self.attack.size {
+                self.weights = weights_for(self.posterior(), &self.attack, &self.members);
             }
         }
     }
 
-    /// Each user is recruited once, so that one whom the chain rejects does not return for ever.
-    fn recruits(&self, weights: &[f32]) -> Vec<Member> {
-        let share = STRAY_RECRUITS / self.users as f64;
-        let threshold = rare_score(weights, &self.leak.rough_biases, share);
+    /// Each user is selected once, so that one whom the chain rejects does not return for ever.
+    fn significant_users(&self, weights: &[f32]) -> Vec<Member> {
+        let share = FALSE_SELECTIONS / self.users as f64;
+        let threshold = tail_threshold(weights, &self.leak.rough_biases, share);
         let mut found = self.candidates.best(weights, threshold, 4 * MAX_COLLUDERS);
-        found.retain(|each| !self.recruited.contains_key(&each.identity) && !self.is_member(each));
-        found.truncate(self.room().saturating_sub(self.members.len()));
+        found.retain(|each| !self.selected.contains_key(&each.identity) && !self.is_member(each));
+        found.truncate(self.capacity().saturating_sub(self.members.len()));
         found
     }
 
-    fn room(&self) -> usize {
-        self.even.sizes.largest - self.even.sizes.reserved
+    /// The most members that there can be.
+    fn capacity(&self) -> usize {
+        self.equal_shares.sizes.largest - self.equal_shares.sizes.reserved
     }
 
     fn is_member(&self, candidate: &Member) -> bool {
         self.members.iter().any(|each| each.user == candidate.user)
     }
 
-    /// Takes `members` as known, and fits the attack to them.
+    /// Takes `members` as known, and fits the attack to them. Unequal shares have a free parameter
+    /// for each member and would always fit a little better, so they must win by a penalty.
     fn refit(&mut self, mut members: Vec<Member>) {
-        members.truncate(self.room());
+        members.truncate(self.capacity());
         members.sort_by_key(|member| member.identity);
-        members.iter_mut().for_each(|member| member.seats = 1);
-        let mut ones = Ones::new(self.leak);
-        let tallies = ones.tallies(self.leak, &members);
-        self.even = self.even.refitted(&tallies);
-        self.attack = self.even.best(&tallies);
-        self.uneven = None;
+        members.iter_mut().for_each(|member| member.slots = 1);
+        let mut ones = OnesCount::new(self.leak);
+        let histograms = ones.histograms(self.leak, &members);
+        self.equal_shares = self.equal_shares.refitted(&histograms);
+        self.attack = self.equal_shares.best(&histograms);
+        self.unequal_shares = None;
         let regression = Regression::new(self.leak, &members);
-        if let Some((seated, size)) = regression.uneven_seating(&members, self.even.sizes.reserved)
+        if let Some((weighted, size)) =
+            regression.proportional_slots(&members, self.equal_shares.sizes.reserved)
         {
-            let tallies = ones.tallies(self.leak, &seated);
-            let mut uneven = self.even.with_shares(&tallies, size);
-            let price_of_shares = 4.0 + 2.0 * members.len() as f64;
-            if uneven.ln_likelihood() > self.even.ln_likelihood() + price_of_shares {
-                self.attack = uneven.best(&tallies);
-                self.uneven = Some(uneven);
-                members = seated;
+            let histograms = ones.histograms(self.leak, &weighted);
+            let mut unequal_shares = self.equal_shares.with_shares(&histograms, size);
+            let complexity_penalty = 4.0 + 2.0 * members.len() as f64;
+            if unequal_shares.ln_likelihood()
+                > self.equal_shares.ln_likelihood() + complexity_penalty
+            {
+                self.attack = unequal_shares.best(&histograms);
+                self.unequal_shares = Some(unequal_shares);
+                members = weighted;
             }
         }
         self.members = members;
         self.residual = regression.residual;
     }
 
-    /// Runs the chain in rounds, with a new shortlist for each, until its findings hold.
+    /// Runs the chain in rounds, with a new shortlist for each, until the likely members stop
+    /// changing. It gives up if the largest coalition that is modelled keeps many slots unresolved.
     fn sample(&mut self, interrupt: &Interrupt) -> Result<()> {
         for round in 0..MOST_ROUNDS {
             self.run_chain(ROUND_SWEEPS, interrupt)?;
-            let seats = self.attack.size;
-            let full = seats == self.even.sizes.largest && seats >= MANY_SEATS;
-            if full && round > 0 && self.samples.unsettled() > 0.4 * seats as f64 {
-                self.swamped = true;
+            let slots = self.attack.size;
+            let full = slots == self.equal_shares.sizes.largest && slots >= MANY_SLOTS;
+            if full && round > 0 && self.samples.unresolved_slots() > 0.4 * slots as f64 {
+                self.saturated = true;
                 return Ok(());
             }
-            if !self.adopt_findings() {
+            if !self.refit_to_marginals() {
                 break;
             }
         }
@@ -216,15 +271,16 @@ impl<'a> Search<'a> {
     /// Samples at length, to reach coalitions that are unlikely without the suspect.
     pub fn sample_thoroughly(&mut self, interrupt: &Interrupt) -> Result<()> {
         self.run_chain(THOROUGH_SWEEPS / 4, interrupt)?;
-        if self.adopt_findings() {
-            self.climb(interrupt)?;
+        if self.refit_to_marginals() {
+            self.select_forward(interrupt)?;
             self.sample(interrupt)?;
         }
         self.run_chain(THOROUGH_SWEEPS, interrupt)
     }
 
     /// Refits to the members whom the last chain found likely, unless they are the present ones.
-    fn adopt_findings(&mut self) -> bool {
+    /// Says whether it did.
+    fn refit_to_marginals(&mut self) -> bool {
         let likely: Vec<_> = self.samples.likely(0.5).cloned().collect();
         let same =
             likely.len() == self.members.len() && likely.iter().all(|each| self.is_member(each));
@@ -240,25 +296,29 @@ impl<'a> Search<'a> {
         let best = self
             .candidates
             .best(&self.weights, f32::NEG_INFINITY, length);
-        // Those who have been sitting score low, because the weights allow for them.
-        let sitting = self.samples.seated(0.02).take(length / 2).cloned();
-        for candidate in sitting.chain(best) {
+        // Users who were in recent samples score low, because the weights already explain their
+        // part of the leak. They would drop off a shortlist that went by score alone.
+        let recent = self.samples.frequent(0.02).take(length / 2).cloned();
+        for candidate in recent.chain(best) {
             if shortlist.iter().all(|each| each.user != candidate.user) {
                 shortlist.push(Member {
-                    seats: 1,
+                    slots: 1,
                     ..candidate
                 });
             }
         }
         shortlist.truncate(length);
-        let belief = self.uneven.as_mut().unwrap_or(&mut self.even);
-        let (attack, seated) = (self.attack.clone(), self.members.len());
+        let posterior = self
+            .unequal_shares
+            .as_mut()
+            .unwrap_or(&mut self.equal_shares);
+        let (attack, initial_members) = (self.attack.clone(), self.members.len());
         let mut chain = Chain::new(
-            belief,
+            posterior,
             &mut self.random,
             attack,
             shortlist,
-            seated,
+            initial_members,
             self.users,
         );
         let (samples, ratios) = chain.run(sweeps, interrupt)?;
@@ -270,6 +330,9 @@ impl<'a> Search<'a> {
     }
 
     /// A scan that might find a colluder whom the pools have missed.
+    ///
+    /// The first pool was chosen with weights that knew no member. The present weights are sharper,
+    /// so a scan with them is asked for if it is expected to find a twentieth of a colluder more.
     fn wanted_rescan(&self) -> Option<Query> {
         let asked: Vec<_> = self.candidates.queries().collect();
         if asked.len() > MOST_RESCANS || asked[0].threshold == f32::NEG_INFINITY {
@@ -283,12 +346,12 @@ impl<'a> Search<'a> {
                 self.users,
             )
         };
-        let wanted = if self.open_seats() >= 0.3 && self.uneven.is_none() {
+        let wanted = if self.open_slots() >= 0.3 && self.unequal_shares.is_none() {
             let miss = |query: &Query| miss_chance(query, self.leak, &self.weights);
             let so_far = asked.iter().copied().map(miss).fold(1.0, f64::min);
             let fresh = query(&self.weights);
-            (self.open_seats() * (so_far - miss(&fresh)) > 0.05).then_some(fresh)?
-        } else if self.even.sizes.reserved == 0 || self.uneven.is_some() {
+            (self.open_slots() * (so_far - miss(&fresh)) > 0.05).then_some(fresh)?
+        } else if self.equal_shares.sizes.reserved == 0 || self.unequal_shares.is_some() {
             // A colluder with a small share shows only once the others are subtracted.
             query(&self.residual)
         } else {
@@ -297,7 +360,7 @@ impl<'a> Search<'a> {
         (!asked.contains(&&wanted)).then_some(wanted)
     }
 
-    fn belief(&self) -> &Belief<'a> {
-        self.uneven.as_ref().unwrap_or(&self.even)
+    fn posterior(&self) -> &AttackPosterior<'a> {
+        self.unequal_shares.as_ref().unwrap_or(&self.equal_shares)
     }
 }

@@ -1,9 +1,9 @@
-//! What a run of the chain saw.
+//! The states that a run of the chain sampled, and each user's marginal: the MCMC paper's (6).
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::belief::Attack;
-use super::coalition::{Member, seats};
+use super::attack_posterior::Attack;
+use super::coalition::{Member, slots};
 use crate::population::Identity;
 
 /// A state of the chain, and how often it was sampled.
@@ -15,17 +15,18 @@ pub struct Sampled {
 
 impl Sampled {
     pub fn unknown(&self) -> usize {
-        self.attack.size - seats(&self.members)
+        self.attack.size - slots(&self.members)
     }
 }
 
 #[derive(Default)]
 pub struct Samples {
     pub states: Vec<Sampled>,
-    /// The users who were seated, and in how many samples.
+    /// The users who were members, and in how many samples.
     pub members: BTreeMap<Identity, (Member, usize)>,
-    /// Those who took seats with little evidence, because someone had to.
-    pub fillers: BTreeSet<u32>,
+    /// Those who took slots with little evidence. When a colluder is missing from the shortlist,
+    /// the innocent who fits best takes their slot, and can have a high marginal all the same.
+    pub weakly_supported: BTreeSet<u32>,
     pub count: usize,
 }
 
@@ -39,8 +40,8 @@ impl Samples {
         self.states.push(state);
     }
 
-    /// The users seated in more than `share` of the samples.
-    pub fn seated(&self, share: f64) -> impl Iterator<Item = &Member> {
+    /// The users who are members in more than `share` of the samples.
+    pub fn frequent(&self, share: f64) -> impl Iterator<Item = &Member> {
         let least = share * self.count as f64;
         let often = self
             .members
@@ -49,21 +50,21 @@ impl Samples {
         often.map(|each| &each.0)
     }
 
-    /// As [`Samples::seated`], without the fillers.
+    /// As [`Samples::frequent`], without the weakly supported.
     pub fn likely(&self, share: f64) -> impl Iterator<Item = &Member> {
-        self.seated(share)
-            .filter(|member| !self.fillers.contains(&member.user))
+        self.frequent(share)
+            .filter(|member| !self.weakly_supported.contains(&member.user))
     }
 
-    /// The mean number of seats that are unknown, or held by someone who is probably innocent.
-    pub fn unsettled(&self) -> f64 {
+    /// The mean number of slots that are unknown, or held by someone who is probably innocent.
+    pub fn unresolved_slots(&self) -> f64 {
         let all = self
             .states
             .iter()
             .map(|state| state.attack.size * state.count);
-        let settled = |member: &Member| member.seats * self.members[&member.identity].1;
-        let settled: usize = self.likely(0.5).map(settled).sum();
-        (all.sum::<usize>() - settled) as f64 / self.count.max(1) as f64
+        let resolved = |member: &Member| member.slots * self.members[&member.identity].1;
+        let resolved: usize = self.likely(0.5).map(resolved).sum();
+        (all.sum::<usize>() - resolved) as f64 / self.count.max(1) as f64
     }
 
     pub fn commonest_attack(&self) -> Option<&Attack> {

@@ -1,8 +1,13 @@
 //! Unequal shares: a regression of the leak on the known members' codewords.
+//!
+//! Every attack model sees only how many colluders hold a 1, so it treats them all alike. That
+//! fails when one of them supplied most of the leak. Under a linear attack, the coefficient of a
+//! member's codeword in a least-squares fit is their share. Giving each member several slots, in
+//! proportion to that share, then lets the same models describe the unequal mix.
 
 use leaktrace_codebook::scan::vectorised;
 
-use super::coalition::{Member, add};
+use super::coalition::{Member, add_codeword};
 use crate::MAX_COLLUDERS;
 use crate::leak::{Leak, Part};
 use crate::numeric::{add_scaled, dot};
@@ -28,7 +33,7 @@ impl Regression {
             let mut column = |member: Option<&Member>, out: &mut [f32]| {
                 symbols.fill([0; 8]);
                 if let Some(member) = member {
-                    add(
+                    add_codeword(
                         &mut symbols,
                         &member.codeword[part.positions.start / 8..],
                         1,
@@ -77,9 +82,9 @@ impl Regression {
         }
     }
 
-    /// The members with seats in proportion to their shares, and the number of seats in all,
+    /// The members with slots in proportion to their shares, and the number of slots in all,
     /// if equal shares seem not to fit.
-    pub fn uneven_seating(
+    pub fn proportional_slots(
         &self,
         members: &[Member],
         reserved: usize,
@@ -96,23 +101,23 @@ impl Regression {
             return None;
         }
         let total = (5.0 * count).clamp(24.0, 0.8 * MAX_COLLUDERS as f64);
-        let seat = |(member, share): (&Member, &f64)| Member {
-            seats: ((share * total).round() as usize).max(1),
+        let with_slots = |(member, share): (&Member, &f64)| Member {
+            slots: ((share * total).round() as usize).max(1),
             ..member.clone()
         };
-        let seated: Vec<_> = members.iter().zip(&self.shares).map(seat).collect();
+        let weighted: Vec<_> = members.iter().zip(&self.shares).map(with_slots).collect();
         let unknown = (((1.0 - known) * total).round() as usize).max(reserved);
-        let size = super::coalition::seats(&seated).saturating_add(unknown);
+        let size = super::coalition::slots(&weighted).saturating_add(unknown);
         (2..=MAX_COLLUDERS)
             .contains(&size)
-            .then_some((seated, size))
+            .then_some((weighted, size))
     }
 }
 
 /// The part's soft values with outliers clipped, and 1 where there is a value.
 fn standardised(part: &Part) -> (Vec<f32>, Vec<f32>) {
     let value = |&cell: &u32| match cell as usize {
-        cell if cell < part.cells() => (part.readings[part.split(cell).1].clamp(-3.0, 3.0), 1.0),
+        cell if cell < part.cells() => (part.bins[part.split(cell).1].clamp(-3.0, 3.0), 1.0),
         _ => (0.0, 0.0),
     };
     part.cell_of.iter().map(value).unzip()

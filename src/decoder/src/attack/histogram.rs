@@ -1,5 +1,7 @@
-//! All that the likelihood needs to know of the known colluders: how many positions have each
-//! cell and each count of their ones.
+//! The sufficient statistic of a leak, given the known colluders.
+//!
+//! The likelihood needs only how many positions have each cell and each count of the known
+//! colluders' ones. EM runs on those counts, and never walks the positions.
 
 use leaktrace_codebook::scan::vectorised;
 
@@ -8,13 +10,13 @@ use crate::numeric::{LANES, add_lanes, ln, sum_pairs};
 
 struct Entry {
     class: u16,
-    reading: u16,
+    bin: u16,
     ones: u16,
 }
 
-pub struct Tally {
-    /// The seats that known colluders hold.
-    pub seats: usize,
+pub struct Histogram {
+    /// The slots that known colluders hold.
+    pub slots: usize,
     entries: Vec<Entry>,
     counts: Vec<f32>,
 }
@@ -50,22 +52,22 @@ pub fn binomials(part: &Part, unknown: usize) -> Binomials {
     Binomials { width, chances }
 }
 
-/// A number for each reading and each count of ones among all colluders, a row a reading.
+/// A number for each bin and each count of ones among all colluders, a row a bin.
 #[derive(Clone)]
-pub struct ByReading {
+pub struct ByBin {
     pub size: usize,
     values: Vec<f32>,
 }
 
-impl ByReading {
+impl ByBin {
     pub fn zeros(part: &Part, size: usize) -> Self {
-        let values = vec![0.0; part.readings.len() * (size + LANES)];
+        let values = vec![0.0; part.bins.len() * (size + LANES)];
         Self { size, values }
     }
 
     #[inline(always)]
-    fn index(&self, reading: usize, ones: usize) -> usize {
-        reading * (self.size + LANES) + ones
+    fn index(&self, bin: usize, ones: usize) -> usize {
+        bin * (self.size + LANES) + ones
     }
 
     #[inline(always)]
@@ -82,15 +84,15 @@ impl ByReading {
     }
 }
 
-/// Keeps the logarithm and the reciprocal of an impossible reading finite.
+/// Keeps the logarithm and the reciprocal of an impossible bin finite.
 pub const LEAST_DENSITY: f32 = 1e-20;
 
-impl Tally {
+impl Histogram {
     /// `ones` counts the known colluders' ones at every position of the leak.
-    pub fn new(part: &Part, ones: &[u8], seats: usize) -> Self {
+    pub fn new(part: &Part, ones: &[u8], slots: usize) -> Self {
         let stride = part.cells() + 1;
-        let mut dense = vec![0_u32; stride * (seats + 1)];
-        let mut used = Vec::with_capacity(part.read + seats + 1);
+        let mut dense = vec![0_u32; stride * (slots + 1)];
+        let mut used = Vec::with_capacity(part.read + slots + 1);
         for (&cell, &ones) in part.cell_of.iter().zip(&ones[part.positions.clone()]) {
             let count = &mut dense[usize::from(ones) * stride + cell as usize];
             if *count == 0 && (cell as usize) < part.cells() {
@@ -99,10 +101,10 @@ impl Tally {
             *count += 1;
         }
         let entry = |(cell, ones): (u32, u8)| {
-            let (class, reading) = part.split(cell as usize);
+            let (class, bin) = part.split(cell as usize);
             let entry = Entry {
                 class: class as u16,
-                reading: reading as u16,
+                bin: bin as u16,
                 ones: ones.into(),
             };
             (
@@ -112,15 +114,15 @@ impl Tally {
         };
         let (entries, counts) = used.into_iter().map(entry).unzip();
         Self {
-            seats,
+            slots,
             entries,
             counts,
         }
     }
 
-    /// Each entry's class, reading and number of positions.
+    /// Each entry's class, bin and number of positions.
     pub fn cells(&self) -> impl Iterator<Item = (usize, usize, f32)> {
-        let cell = |(e, &count): (&Entry, _)| (e.class.into(), e.reading.into(), count);
+        let cell = |(e, &count): (&Entry, _)| (e.class.into(), e.bin.into(), count);
         self.entries.iter().zip(&self.counts).map(cell)
     }
 
@@ -128,13 +130,14 @@ impl Tally {
     /// its derivative by each of `densities` is added there, which is the E-step.
     pub fn ln_likelihood(
         &self,
-        densities: &ByReading,
+        densities: &ByBin,
         unknown: &Binomials,
-        slopes: Option<&mut ByReading>,
+        slopes: Option<&mut ByBin>,
     ) -> f64 {
         vectorised(
             #[inline(always)]
-            // With a literal width the inner loops disappear, and the narrow cases are the usual ones.
+            // With a literal width the inner loops disappear, and the narrow cases are the usual
+            // ones.
             || match unknown.width {
                 8 => self.mix(densities, &unknown.chances, slopes, 8),
                 16 => self.mix(densities, &unknown.chances, slopes, 16),
@@ -146,13 +149,13 @@ impl Tally {
     #[inline(always)]
     fn mix(
         &self,
-        densities: &ByReading,
+        densities: &ByBin,
         chances: &[f32],
-        slopes: Option<&mut ByReading>,
+        slopes: Option<&mut ByBin>,
         width: usize,
     ) -> f64 {
         let row_of = |entry: &Entry| {
-            let start = densities.index(entry.reading.into(), entry.ones.into());
+            let start = densities.index(entry.bin.into(), entry.ones.into());
             start..start + width
         };
         let chances_of = |entry: &Entry| {

@@ -1,28 +1,28 @@
-//! Reading the results of a finished search.
+//! What a finished search reports, from the samples of its last chain.
 
 use super::Search;
-use super::seat::SeatViewer;
+use super::slot::SlotLikelihood;
 use crate::attack::Fit;
 
 impl Search<'_> {
-    /// For each state that the last chain sampled: how often, and its weights for an unknown seat.
-    pub fn modes(&self) -> impl Iterator<Item = (usize, Vec<f32>)> {
-        let mut seat = SeatViewer::new(self.leak);
+    /// For each state that the last chain sampled: how often, and its weights for an unknown slot.
+    pub fn components(&self) -> impl Iterator<Item = (usize, Vec<f32>)> {
+        let mut slot = SlotLikelihood::new(self.leak);
         let open = self
             .samples
             .states
             .iter()
             .filter(|state| state.unknown() > 0);
         open.map(move |state| {
-            seat.view(self.belief(), &state.attack, &state.members);
-            (state.count, seat.weights.clone())
+            slot.condition_on(self.posterior(), &state.attack, &state.members);
+            (state.count, slot.weights.clone())
         })
     }
 
     /// The attack sampled most often, fitted to each part.
     pub fn commonest_attack(&self) -> Vec<&Fit> {
         let attack = self.samples.commonest_attack().unwrap_or(&self.attack);
-        let fit = |part| self.belief().fit(attack, part);
+        let fit = |part| self.posterior().fit(attack, part);
         (0..attack.families.len()).map(fit).collect()
     }
 
@@ -31,7 +31,7 @@ impl Search<'_> {
         self.samples.states.iter().map(|state| {
             let mut size = state.attack.size;
             if self.has_unequal_shares() {
-                // Seats are then shares, and a few unknown ones are no more than rounding.
+                // Slots are then shares, and a few unknown ones are no more than rounding.
                 size = state.members.len() + usize::from(10 * state.unknown() > size);
             }
             (size, state.count)
@@ -39,6 +39,6 @@ impl Search<'_> {
     }
 
     pub fn has_unequal_shares(&self) -> bool {
-        self.uneven.is_some()
+        self.unequal_shares.is_some()
     }
 }

@@ -1,4 +1,4 @@
-//! Collecting the users whose score reaches a threshold.
+//! Range search: one pass that finds the users whose score reaches a threshold.
 
 use crate::packed::{read_lane, visit_blocks};
 use crate::scan::{Backend, Tables, lanes_reaching};
@@ -22,7 +22,11 @@ pub struct Hits {
 }
 
 /// Answers all queries in one pass over the codewords.
-pub fn harvest(source: &dyn Blocks, queries: &[Query], interrupt: &Interrupt) -> Result<Vec<Hits>> {
+pub fn range_search(
+    source: &dyn Blocks,
+    queries: &[Query],
+    interrupt: &Interrupt,
+) -> Result<Vec<Hits>> {
     require!(
         queries
             .iter()

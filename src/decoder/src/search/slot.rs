@@ -1,35 +1,40 @@
-//! The likelihood of one seat's symbols, which is a constant plus `codeword · weights`.
+//! The likelihood of one slot's symbols, given the attack and the other slots.
+//!
+//! Positions are independent, and the slot holds a 0 or a 1 at each. So the log-likelihood of any
+//! user in it is a constant plus `codeword · weights`, and one scan scores every candidate.
+//! Evaluating the MCMC paper's equations 17 and 18 for each candidate would take a density at every
+//! position.
 
 use std::collections::HashMap;
 
 use leaktrace_codebook::scan::vectorised;
 
-use super::belief::{Attack, Belief};
-use super::coalition::{Member, Ones, seats};
+use super::attack_posterior::{Attack, AttackPosterior};
+use super::coalition::{Member, OnesCount, slots};
 use crate::attack::Family;
 use crate::leak::Leak;
 use crate::numeric::{exp, ln};
 
-/// Looks at one seat of the coalition, with the others as they are.
-pub struct SeatViewer {
-    pub ones: Ones,
-    /// By part, family, size and unknown seats.
+/// The log-likelihood of one slot of the coalition, with the others held fixed.
+pub struct SlotLikelihood {
+    pub ones: OnesCount,
+    /// By part, family, size and unknown slots.
     tables: HashMap<(usize, Family, usize, usize), Vec<f32>>,
     stored: usize,
-    /// The log-likelihood that the seat gains at each position by holding a 1 instead of a 0.
+    /// The log-likelihood that the slot gains at each position by holding a 1 instead of a 0.
     pub weights: Vec<f32>,
     /// What it gains by holding a 0 instead of an unknown symbol.
     pub if_zero: Vec<f32>,
 }
 
-impl SeatViewer {
+impl SlotLikelihood {
     /// Entries of tables kept at once.
     const ROOM: usize = 4 << 20;
 
-    /// A viewer serves one fit of the belief only, since it keeps that fit's tables.
+    /// It caches tables of densities, so make a new one whenever the posterior is refitted.
     pub fn new(leak: &Leak) -> Self {
         Self {
-            ones: Ones::new(leak),
+            ones: OnesCount::new(leak),
             tables: HashMap::new(),
             stored: 0,
             weights: vec![0.0; leak.length()],
@@ -37,26 +42,34 @@ impl SeatViewer {
         }
     }
 
-    /// `others` must leave at least this one seat free.
-    pub fn view(&mut self, belief: &Belief, attack: &Attack, others: &[Member]) {
+    /// `others` must leave at least this one slot free.
+    pub fn condition_on(
+        &mut self,
+        posterior: &AttackPosterior,
+        attack: &Attack,
+        others: &[Member],
+    ) {
         if self.stored > Self::ROOM {
             self.tables.clear();
             self.stored = 0;
         }
-        let unknown = attack.size - seats(others);
+        let unknown = attack.size - slots(others);
         let ones = self.ones.of(others);
-        for (index, part) in belief.leak.parts.iter().enumerate() {
+        for (index, part) in posterior.leak.parts.iter().enumerate() {
             let key = |unknown| (index, attack.families[index], attack.size, unknown);
             for unknown in [unknown - 1, unknown] {
                 self.tables.entry(key(unknown)).or_insert_with(|| {
-                    let table = belief.fit(attack, index).densities.ln_table(part, unknown);
+                    let table = posterior
+                        .fit(attack, index)
+                        .densities
+                        .ln_table(part, unknown);
                     self.stored += table.len();
                     table
                 });
             }
             let (stride, open) = (part.cells() + 1, &self.tables[&key(unknown)][..]);
-            let seated = &self.tables[&key(unknown - 1)];
-            let (with_zero, with_one) = (&seated[..open.len()], &seated[stride..][..open.len()]);
+            let filled = &self.tables[&key(unknown - 1)];
+            let (with_zero, with_one) = (&filled[..open.len()], &filled[stride..][..open.len()]);
             let range = || part.positions.clone();
             let inputs = part.cell_of.iter().zip(&ones[range()]);
             let outputs = self.weights[range()]
@@ -71,15 +84,15 @@ impl SeatViewer {
     }
 }
 
-/// The likelihood ratios of an unknown seat holding 0 and holding 1, summed over samples.
+/// The likelihood ratios of an unknown slot holding 0 and holding 1, summed over samples.
 #[derive(Clone)]
-pub struct Ratios {
+pub struct LikelihoodRatios {
     zero: Vec<f32>,
     one: Vec<f32>,
     pub samples: usize,
 }
 
-impl Ratios {
+impl LikelihoodRatios {
     pub fn new(leak: &Leak) -> Self {
         Self {
             zero: vec![0.0; leak.length()],
@@ -88,10 +101,10 @@ impl Ratios {
         }
     }
 
-    pub fn add(&mut self, seat: &SeatViewer, samples: usize) {
+    pub fn add(&mut self, slot: &SlotLikelihood, samples: usize) {
         self.samples += samples;
         let sums = self.zero.iter_mut().zip(&mut self.one);
-        let terms = sums.zip(seat.if_zero.iter().zip(&seat.weights));
+        let terms = sums.zip(slot.if_zero.iter().zip(&slot.weights));
         vectorised(
             #[inline(always)]
             || {
@@ -103,19 +116,22 @@ impl Ratios {
         );
     }
 
-    /// The weights that best tell the seat's holder from an innocent.
+    /// The weights that best tell the slot's occupant from an innocent.
     pub fn weights(&self) -> Vec<f32> {
         // No single position is trusted beyond these odds.
-        let doubt = 1e-5 * self.samples as f32 + 1e-20;
-        let weight = |(zero, one): (&f32, &f32)| ln((one + doubt) / (zero + doubt));
+        let floor = 1e-5 * self.samples as f32 + 1e-20;
+        let weight = |(zero, one): (&f32, &f32)| ln((one + floor) / (zero + floor));
         self.zero.iter().zip(&self.one).map(weight).collect()
     }
 }
 
-/// The weights for an unknown seat under one attack.
-pub fn weights_for(belief: &Belief, attack: &Attack, members: &[Member]) -> Vec<f32> {
-    let (mut seat, mut ratios) = (SeatViewer::new(belief.leak), Ratios::new(belief.leak));
-    seat.view(belief, attack, members);
-    ratios.add(&seat, 1);
+/// The weights for an unknown slot under one attack.
+pub fn weights_for(posterior: &AttackPosterior, attack: &Attack, members: &[Member]) -> Vec<f32> {
+    let (mut slot, mut ratios) = (
+        SlotLikelihood::new(posterior.leak),
+        LikelihoodRatios::new(posterior.leak),
+    );
+    slot.condition_on(posterior, attack, members);
+    ratios.add(&slot, 1);
     ratios.weights()
 }
