@@ -1,6 +1,5 @@
 """Hosts and observations from files."""
 
-import warnings
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -8,22 +7,29 @@ from pathlib import Path
 import numpy as np
 
 from leaktrace.audit.observations import Array, check_size
+from leaktrace.audit.pictures import is_picture, read_luma
 from leaktrace.errors import InputError
 from leaktrace.files.npy import load_array
-from leaktrace.files.tables import holds_npy
+from leaktrace.files.tables import Notify, holds_npy, warn_of
 from leaktrace.spread.blocks import BlockLayout
 
-PICTURE_SUFFIXES = ".bmp .gif .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
-# Pillow names the format of .pgm files PPM too.
-_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-MAX_PIXELS = 150_000_000
+# A file with such a name is taken whatever it holds, so that a damaged picture is an error.
+_PICTURE_SUFFIXES = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jpeg", ".jpg", ".pgm", ".png"}
+_PICTURE_SUFFIXES |= {".ppm", ".tif", ".tiff", ".webp"}
+_NAMES_SHOWN = 5
 
 
 def load_rows(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str]], layout: BlockLayout | None = None
+    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+    layout: BlockLayout | None = None,
+    *,
+    notify: Notify = warn_of,
 ) -> Array:
-    """The rows of .npy matrices, and the block-DCT hosts of pictures or folders of them."""
-    files = list_files([paths] if isinstance(paths, str | PathLike) else paths)
+    """The rows of .npy matrices, and the block-DCT hosts of pictures or folders of them.
+
+    `notify` is told of whatever else a folder holds. By default that is a Python warning.
+    """
+    files = list_files([paths] if isinstance(paths, str | PathLike) else paths, notify)
     parts: list[Array] = []
     entries = 0
     for file in files:
@@ -36,46 +42,40 @@ def load_rows(
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def list_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
+def list_files(paths: Iterable[str | PathLike[str]], notify: Notify | None = None) -> list[Path]:
     """The paths, with each folder replaced by its pictures in order of name."""
     files: list[Path] = []
     for path in map(Path, paths):
-        if not path.is_dir():
-            files.append(path)
-            continue
-        visible = (file for file in path.iterdir() if not file.name.startswith("."))
-        pictures = sorted(file for file in visible if file.suffix.lower() in PICTURE_SUFFIXES)
-        if not pictures:
-            raise InputError(f"{path} holds no pictures")
-        files += pictures
+        files += _pictures_in(path, notify) if path.is_dir() else [path]
     if not files:
         raise InputError("no files were given")
     return files
 
 
+def _pictures_in(folder: Path, notify: Notify | None) -> list[Path]:
+    pictures, others = [], []
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+        if path.suffix.lower() in _PICTURE_SUFFIXES or (path.is_file() and is_picture(path)):
+            pictures.append(path)
+        else:
+            others.append(path.name)
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures")
+    if others and notify:
+        more = f" and {len(others) - _NAMES_SHOWN:,} more" if len(others) > _NAMES_SHOWN else ""
+        shown = ", ".join(others[:_NAMES_SHOWN])
+        notify(f"Left out of {folder}, as not pictures that can be read: {shown}{more}.")
+    return pictures
+
+
 def _rows(path: Path, layout: BlockLayout) -> Array:
     if not holds_npy(path):
-        return _picture_hosts(path, layout)
+        luma = read_luma(path)
+        try:
+            return layout.hosts(luma)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
     rows = load_array(path)
     if rows.ndim != 2:
         raise InputError(f"{path} must hold observations x dimension, not shape {rows.shape}")
     return rows
-
-
-def _picture_hosts(path: Path, layout: BlockLayout) -> Array:
-    from PIL import Image, UnidentifiedImageError
-
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        try:
-            # The pixels are taken as stored, not turned upright: that is where the blocks lie.
-            with Image.open(file, formats=_FORMATS) as picture:
-                if picture.width * picture.height > MAX_PIXELS:
-                    raise InputError(f"it has more than {MAX_PIXELS:,} pixels, the limit")
-                grey = picture if len(picture.getbands()) == 1 else picture.convert("RGB")
-                luma = np.asarray(grey.convert("F"))
-                # Pillow holds 16-bit grey on a scale of 65535, and everything else on 255.
-                return layout.hosts(luma / 257 if picture.mode.startswith("I;16") else luma)
-        except UnidentifiedImageError:
-            raise InputError(f"{path} is neither a picture nor a .npy file") from None
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise InputError(f"{path}: {error}") from None
