@@ -68,10 +68,10 @@ class Shelf:
     def __init__(self, originals, seed):
         self.works, self.codes = [], []
         for path in originals:
-            plan, key = AUDIO.plan(path), lt.Key.from_seed(seed).derive(path.name)
+            plan, key = AUDIO.plan(path, "sound"), lt.Key.from_seed(seed).derive(path.name)
             code = lt.Codebook.tardos(key, users=100, length=plan.length)
             facts = plan.marker_version, plan.parameters, code.biases, plan.descriptor
-            self.works.append(media.MarkedWork(path, key.derive("carriers"), *facts))
+            self.works.append(media.MarkedTrack(path, key.derive("carriers"), *facts))
             self.codes.append(code)
 
     def trace(self, path):
@@ -98,7 +98,7 @@ class Shelf:
 
 def copy_of(work, codeword, folder):
     with (path := folder / f"copy{work.original.suffix}").open("w+b") as file:
-        AUDIO.open_marker(work).write_copies(codeword[None], [file])
+        AUDIO.open_marker([work]).write_copies([codeword[None]], [file])
     return path
 
 

@@ -41,7 +41,9 @@ def fill(vault, folder, works):
         descriptor = Descriptor.of(open_view(path)).to_bytes()
         for number in range(works // SCENES):
             picture.save(path, quality=90, comment=f"{scene} {number}")
-            work = vault.register(path, file_sha256(path), first.work.marking, descriptor)
+            work = vault.register(
+                path, file_sha256(path), first.work.main_track.marking, descriptor
+            )
             vault.issue(work, [first.recipient])
 
 

@@ -58,11 +58,11 @@ def peer_seconds(image):
 
 
 def own_seconds(path):
-    plan, planning = timed(lambda: PICTURES.plan(path))
+    plan, planning = timed(lambda: PICTURES.plan(path, "picture"))
     key = lt.Key.from_seed(1)
     code = lt.Codebook.tardos(key, users=100, length=plan.length)
-    work = media.MarkedWork(path, key, plan.marker_version, plan.parameters, code.biases)
-    marker, opening = timed(lambda: PICTURES.open_marker(work))
+    work = media.MarkedTrack(path, key, plan.marker_version, plan.parameters, code.biases)
+    marker, opening = timed(lambda: PICTURES.open_marker([work]))
     codeword = code.codewords([0])[0]
     marking = timed(lambda: marker.mark(codeword), repeats=5)[1]
     writing = timed(lambda: marker.write_copy(codeword, io.BytesIO()), repeats=2)[1]

@@ -56,15 +56,15 @@ class Shelf:
     def __init__(self, originals, seed):
         self.works, self.codes = [], []
         for path in originals:
-            plan, key = PICTURES.plan(path), lt.Key.from_seed(seed).derive(path.name)
+            plan, key = PICTURES.plan(path, "picture"), lt.Key.from_seed(seed).derive(path.name)
             code = lt.Codebook.tardos(key, users=RECIPIENTS, length=plan.length)
             facts = plan.marker_version, plan.parameters, code.biases
-            self.works.append(media.MarkedWork(path, key.derive("carriers"), *facts))
+            self.works.append(media.MarkedTrack(path, key.derive("carriers"), *facts))
             self.codes.append(code)
         self._descriptors = [Descriptor.of(open_view(path)).to_bytes() for path in originals]
 
     def copies(self, index, users):
-        marker = PICTURES.open_marker(self.works[index])
+        marker = PICTURES.open_marker([self.works[index]])
         for codeword in self.codes[index].codewords(users):
             marker.write_copy(codeword, buffer := io.BytesIO())
             yield buffer.getvalue()

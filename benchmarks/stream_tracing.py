@@ -114,7 +114,10 @@ def video(options: argparse.Namespace, random: np.random.Generator, folder: Path
         scenes = (films.scene(seed, seconds, pan=seed % 3) for seed in range(128))
         films.write(film, chain(*scenes))
     package = lt.stream.package(film, site, segment_seconds=options.segment_seconds, threads=1)
-    print(f"{package.segments:,} segments; {package.work.marking.snr_db} dB expected", flush=True)
+    print(
+        f"{package.segments:,} segments; {package.work.main_track.marking.snr_db} dB expected",
+        flush=True,
+    )
     if lt.Vault().holder_count(package.work) < VIEWERS:
         lt.stream.issue(package.work, map(str, range(VIEWERS)))
     issuer, name = lt.stream.Issuer(package.work), f"{package.resolutions[0][1]}p.m3u8"

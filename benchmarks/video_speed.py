@@ -21,7 +21,7 @@ from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
 from leaktrace.vault import Work
-from leaktrace.workflow.search import marked_work
+from leaktrace.workflow.search import marked_track
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:
@@ -55,7 +55,7 @@ def decode(*paths: Path) -> None:
 def faintness(vault: lt.Vault, work: Work) -> str:
     """Of the mark before encoding: its PSNR in luma, and its change from frame to frame."""
     codeword = vault.codebook(work, vault.holders(work)[:1]).codewords([0])
-    embedder = Embedder(pattern_of(marked_work(vault, work)), codeword)
+    embedder = Embedder(pattern_of(marked_track(vault, work, work.main_track)), codeword)
     form = Opening.of(vault.original(work)).form
     errors, steps, shifts, before = [], [], [], None
     with Film(vault.original(work)) as film:

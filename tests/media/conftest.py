@@ -16,8 +16,8 @@ class Work:
     """An original with a code for 100 people."""
 
     medium: media.Medium
-    marked: media.MarkedWork
-    plan: media.MarkPlan
+    marked: media.MarkedTrack
+    plan: media.TrackPlan
     code: lt.Codebook
     marker: media.Marker
 
@@ -50,13 +50,13 @@ class Work:
 def register():
     def register(path: Path, seed: int = 1) -> Work:
         medium = media.medium_for(path)
-        plan = medium.plan(path)
+        plan = medium.plan(path, "picture")
         key = lt.Key.from_seed(seed)
         code = lt.Codebook.tardos(key, users=100, length=plan.length)
-        marked = media.MarkedWork(
+        marked = media.MarkedTrack(
             path, key.derive("carriers"), plan.marker_version, plan.parameters, code.biases
         )
-        return Work(medium, marked, plan, code, medium.open_marker(marked))
+        return Work(medium, marked, plan, code, medium.open_marker([marked]))
 
     return register
 

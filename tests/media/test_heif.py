@@ -120,4 +120,4 @@ def test_several_pictures_are_not_cut_to_one(tmp_path, small):
     file.add_from_pillow(small.rotate(9))
     file.save(tmp_path / "a.heic")
     with pytest.raises(media.UnmarkableError, match="several pictures"):
-        PICTURES.plan(tmp_path / "a.heic")
+        PICTURES.plan(tmp_path / "a.heic", "picture")

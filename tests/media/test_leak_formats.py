@@ -148,7 +148,7 @@ def test_bad_png_chunks_and_checksums(tmp_path, work, copy, damage):
     (path := tmp_path / "a.png").write_bytes(damage(work.copy(6)))
     assert np.array_equal(open_view(path).rgb[:-1], np.asarray(copy)[:-1])
     with pytest.raises(media.UnreadableFileError, match="damaged"):
-        work.medium.plan(path)
+        work.medium.plan(path, "picture")
 
 
 @pytest.mark.parametrize("name", ["jpeg", "progressive jpeg"])

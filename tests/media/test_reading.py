@@ -171,7 +171,7 @@ def test_a_picture_without_features_is_aligned_by_its_pilot(tmp_path, register):
 
 
 def test_threads_and_a_new_marker_give_the_same_copies(work):
-    again = dataclasses.replace(work, marker=PICTURES.open_marker(work.marked))
+    again = dataclasses.replace(work, marker=PICTURES.open_marker([work.marked]))
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(again.copy, range(8))) == [work.copy(user) for user in range(8)]
 

@@ -30,7 +30,7 @@ def test_truncated(tmp_path, small, suffix, share):
     small.save(path := tmp_path / f"a.{suffix}")
     path.write_bytes(path.read_bytes()[: 16 + int(share * path.stat().st_size)])
     with pytest.raises(media.UnreadableFileError, match=rf"a\.{suffix}.*truncated"):
-        PICTURES.plan(path)
+        PICTURES.plan(path, "picture")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -47,7 +47,7 @@ def test_damaged_headers_give_our_errors_or_a_result(tmp_path, photo, suffix):
             damaged[place] = rng.integers(256)
         path.write_bytes(damaged)
         try:
-            PICTURES.plan(path)
+            PICTURES.plan(path, "picture")
         except lt.Error:
             refused += 1
     assert refused
@@ -78,7 +78,7 @@ def test_pixel_bomb(tmp_path, small, suffix):
 def test_nothing_to_hide_a_mark_in(tmp_path, suffix, size, reason):
     Image.new("RGB", size, "white").save(path := tmp_path / f"a.{suffix}")
     with pytest.raises(media.UnmarkableError, match=reason):
-        PICTURES.plan(path)
+        PICTURES.plan(path, "picture")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_nothing_to_hide_a_mark_in(tmp_path, suffix, size, reason):
 def test_several_frames_are_not_cut_to_one(tmp_path, small, suffix, reason):
     small.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=[small.rotate(9)])
     with pytest.raises(media.UnmarkableError, match=reason):
-        PICTURES.plan(path)
+        PICTURES.plan(path, "picture")
 
 
 def test_an_animated_gif_is_no_original_but_may_be_a_leak(tmp_path, small):
@@ -96,7 +96,7 @@ def test_an_animated_gif_is_no_original_but_may_be_a_leak(tmp_path, small):
     assert (PICTURES.recognises(path), PICTURES.may_show(path)) == (False, True)
     path.write_bytes(path.read_bytes()[:-900])
     with pytest.raises(media.UnreadableFileError, match="truncated"):
-        PICTURES.plan(path)
+        PICTURES.plan(path, "picture")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_an_animated_gif_is_no_original_but_may_be_a_leak(tmp_path, small):
 def test_a_format_that_is_only_read_is_refused_by_name(tmp_path, small, encode, reason):
     (path := tmp_path / "a.jpg").write_bytes(encode(np.asarray(small)))
     with pytest.raises(media.UnmarkableError, match=reason):
-        media.medium_for(path).plan(path)
+        media.medium_for(path).plan(path, "picture")
 
 
 def test_too_little_is_opaque(tmp_path, photo):
@@ -121,7 +121,7 @@ def test_too_little_is_opaque(tmp_path, photo):
     canvas.paste(photo.resize((12, 12)), (50, 50))
     canvas.save(tmp_path / "a.png")
     with pytest.raises(media.UnmarkableError, match="too little of it is opaque"):
-        PICTURES.plan(tmp_path / "a.png")
+        PICTURES.plan(tmp_path / "a.png", "picture")
 
 
 def test_libjpeg_prints_nothing_of_damage_that_it_passes_over(tmp_path, small, register, capfd):
@@ -135,7 +135,7 @@ def test_libjpeg_prints_nothing_of_damage_that_it_passes_over(tmp_path, small, r
 def test_a_raw_files_preview_is_not_taken_for_the_picture(tmp_path, small):
     tifffile.imwrite(tmp_path / "a.nef", np.asarray(small), subfiletype=1)
     with pytest.raises(media.UnreadableFileError, match="camera raw"):
-        PICTURES.plan(tmp_path / "a.nef")
+        PICTURES.plan(tmp_path / "a.nef", "picture")
 
 
 def test_endless_scans(tmp_path, small):
@@ -149,14 +149,14 @@ def test_endless_scans(tmp_path, small):
 def test_floating_point_tiff(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((64, 64), np.float32))
     with pytest.raises(media.UnreadableFileError, match="8 or 16 bits"):
-        PICTURES.plan(tmp_path / "a.tif")
+        PICTURES.plan(tmp_path / "a.tif", "picture")
 
 
 def test_a_newer_marker_or_descriptor(tmp_path, small, register):
     small.save(tmp_path / "a.png")
     work = register(tmp_path / "a.png")
     with pytest.raises(lt.InputError, match="upgrade"):
-        PICTURES.open_marker(dataclasses.replace(work.marked, marker_version="picture-9"))
+        PICTURES.open_marker([dataclasses.replace(work.marked, marker_version="picture-9")])
     newer = b"\x09" + Descriptor.of(open_view(tmp_path / "a.png")).to_bytes()[1:]
     with pytest.raises(lt.InputError, match="too new"):
         work.open_leak(small).rank([newer], limit=1)

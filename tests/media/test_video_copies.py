@@ -262,7 +262,7 @@ def test_a_long_last_still_keeps_its_length_and_its_strength(mark, tmp_path):
     result = mark(tmp_path / "a.mp4")
     with av.open(tmp_path / "a.mp4") as original, av.open(result.copies[0].path) as copy:
         assert copy.duration == original.duration > 20 * av.time_base
-    assert result.works[0].work.marking.snr_db > -20
+    assert result.works[0].work.main_track.marking.snr_db > -20
 
 
 def test_a_full_disk_gives_one_error_that_names_the_folder(mark, tmp_path, monkeypatch, capfd):

@@ -65,7 +65,7 @@ EDITS = {
 def test_an_edited_excerpt_names_its_leaker(sent, trace, edit):
     result = trace(map(EDITS[edit], sent[1]["Ben"][200:235]))
     assert names(result) == ["Ben"]
-    assert result.leaks[0].reading.facts["starts in the original at"] == "0:20"
+    assert result.findings[0].reading.facts["starts in the original at"] == "0:20"
 
 
 @pytest.mark.parametrize(("step", "rate"), [(2, 5), (0.4, 25), (1, 11)])
@@ -73,26 +73,26 @@ def test_another_frame_rate_or_speed(sent, trace, step, rate):
     frames = [sent[1]["Cy"][int(n)] for n in np.arange(0, 80, step)]
     result = trace(frames, rate=rate)
     assert names(result) == ["Cy"]
-    assert result.leaks[0].reading.facts["seconds matched"] > 0.9 * len(frames) / rate
+    assert result.findings[0].reading.facts["seconds matched"] > 0.9 * len(frames) / rate
 
 
 def test_cuts_are_followed_through_other_footage(sent, trace):
     frames = sent[1]["Di"]
     result = trace([*films.scene(9, 2), *frames[205:225], *frames[10:30], *frames[60:80]])
     assert names(result) == ["Di"]
-    stretches = result.leaks[0].reading.stretches
+    stretches = result.findings[0].reading.stretches
     for time, offset in (2.9, 18.5), (4.9, -3), (7.5, 0):
         assert any(
             abs(each.work_start - each.start - offset) < 0.15 and each.start < time + 1
             for each in stretches
         )
-    assert 5 < result.leaks[0].reading.facts["seconds matched"] < 6.5
+    assert 5 < result.findings[0].reading.facts["seconds matched"] < 6.5
 
 
 def test_a_slide_is_timed_by_its_mark(sent, trace):
     result = trace(sent[1]["Ana"][155:185], crf=20)
     assert names(result) == ["Ana"]
-    assert result.leaks[0].reading.stretches[-1].work_start > 14
+    assert result.findings[0].reading.stretches[-1].work_start > 14
 
 
 def test_a_crop_is_told_from_a_pan(sent, trace):
@@ -161,4 +161,4 @@ def test_joined_transport_streams_whose_clocks_restart(sent, tmp_path):
     (tmp_path / "leak.ts").write_bytes(first.read_bytes() + second.read_bytes())
     result = lt.trace(tmp_path / "leak.ts", vault=sent[0])
     assert names(result) == ["Di"]
-    assert result.leaks[0].reading.facts["seconds matched"] > 5.5
+    assert result.findings[0].reading.facts["seconds matched"] > 5.5

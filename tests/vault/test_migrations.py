@@ -12,10 +12,15 @@ from pathlib import Path
 import pytest
 
 import leaktrace as lt
-from leaktrace.vault import database
+from leaktrace.vault import database, migrations
 from leaktrace.vault.migrations import FORMAT_VERSION
 
 FROZEN = Path(__file__).parent.parent / "workflow" / "frozen"
+# Where the columns of format 1's tables are to be found.
+MOVED = {
+    "works": "(SELECT * FROM works JOIN tracks ON work = works.number)",
+    "descriptors": "(SELECT * FROM descriptors JOIN tracks ON number = track)",
+}
 
 
 @pytest.fixture
@@ -28,14 +33,19 @@ def query(folder, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-def contents(folder, like=None):
-    """Every table's rows, in the columns that the vault `like` has."""
-    tables = query(like or folder, "SELECT name FROM sqlite_schema WHERE type = 'table'")
-    found = {}
-    for (table,) in tables:
-        columns = ", ".join(row[1] for row in query(like or folder, f"PRAGMA table_info({table})"))
-        found[table] = query(folder, f"SELECT {columns} FROM {table} ORDER BY 1, {columns}")
-    return found
+def columns_of(folder):
+    tables = query(folder, "SELECT name FROM sqlite_schema WHERE type = 'table'")
+    return {
+        table: ", ".join(row[1] for row in query(folder, f"PRAGMA table_info({table})"))
+        for (table,) in tables
+    }
+
+
+def contents(folder):
+    return {
+        table: query(folder, f"SELECT {columns} FROM {table} ORDER BY 1, {columns}")
+        for table, columns in columns_of(folder).items()
+    }
 
 
 def make_read_only(folder, monkeypatch):
@@ -50,7 +60,9 @@ def test_migrating_loses_nothing_and_gives_the_tables_of_a_new_vault(old, tmp_pa
     assert query(old, "PRAGMA user_version") == [(1,)]
     assert lt.Vault(old).verify() == []
     assert query(old, "PRAGMA user_version") == [(FORMAT_VERSION,)]
-    assert contents(old, like=untouched) == contents(untouched)
+    for table, columns in columns_of(untouched).items():
+        rows = f"SELECT {columns} FROM %s ORDER BY 1, {columns}"
+        assert query(old, rows % MOVED.get(table, table)) == query(untouched, rows % table)
 
     def layout(folder):
         tables = {table: query(folder, f"PRAGMA table_info({table})") for table in contents(folder)}
@@ -61,9 +73,14 @@ def test_migrating_loses_nothing_and_gives_the_tables_of_a_new_vault(old, tmp_pa
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_kill_at_any_statement_leaves_one_whole_format(old, tmp_path):
-    done = lt.Vault(shutil.copytree(old, tmp_path / "done")).path
-    whole = {1: contents(old), FORMAT_VERSION: contents(done)}
+def test_a_kill_at_any_statement_leaves_one_whole_format(old, tmp_path, monkeypatch):
+    whole = {}
+    for version in range(1, FORMAT_VERSION + 1):
+        folder = shutil.copytree(old, tmp_path / f"format {version}")
+        with monkeypatch.context() as patch:
+            patch.setattr(migrations, "_STEPS", migrations._STEPS[:version])
+            database.Database(folder / "records.sqlite").bring_up_to_date()
+        whole[version] = contents(folder)
     connect, formats = sqlite3.connect, set()
 
     def migrate_until(last):
@@ -153,8 +170,8 @@ def test_details_that_format_1_overwrote_are_not_shown_as_certain(
 def test_a_migrated_vault_knows_which_works_came_after_a_copy(old):
     query(old, "UPDATE works SET registered = '2999' WHERE name = 'landscape.png'")
     vault = lt.Vault(old)
-    later = vault.works_made_after(vault.work("landscape.jpg"))
-    assert {vault.work(each).name for each in later} == {"landscape.png", "streamed.mp4"}
+    later = vault.tracks_made_after(vault.work("landscape.jpg"))
+    assert {vault.track(each)[0].name for each in later} == {"landscape.png", "streamed.mp4"}
 
 
 @pytest.mark.parametrize(

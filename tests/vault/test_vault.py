@@ -10,7 +10,7 @@ import pytest
 
 import leaktrace as lt
 from leaktrace.files.durable import file_sha256, new_file
-from leaktrace.vault import Marking
+from leaktrace.vault import Marking, NewTrack
 
 MARKING = Marking("test", "1", {"strength": 2.5}, 256, 6.0, "nothing", 100)
 
@@ -23,7 +23,9 @@ def vault(tmp_path):
 def register(vault, name, *names):
     source = vault.path.parent / name
     source.write_text(f"the content of {name}")
-    work = vault.register(source, file_sha256(source), MARKING, b"descriptor")
+    work = vault.register(
+        source, file_sha256(source), "test", [NewTrack("a", MARKING, b"descriptor")]
+    )
     source.unlink()
     vault.issue(work, vault.enrol([lt.Recipient(each) for each in names]))
     return work
@@ -143,14 +145,14 @@ def test_a_person_keeps_their_identifier_across_works_but_not_their_codeword(vau
 def test_large_descriptors_are_read_only_when_asked_for(vault, tmp_path):
     small = register(vault, "a.jpg", "Ana")
     (film := tmp_path / "film").write_text("a film")
-    large = vault.register(film, file_sha256(film), MARKING, bytes(10**6))
-    assert list(vault.descriptors("test")) == [small.id]
+    large = vault.register(film, file_sha256(film), "test", [NewTrack("a", MARKING, bytes(10**6))])
+    assert list(vault.descriptors("test")) == [small.main_track.number]
     vault.issue(large, vault.enrol([lt.Recipient("Ana")]))
     descriptors = vault.descriptors("test")
     execute(vault, "UPDATE descriptors SET descriptor = x'01'")
-    assert descriptors[small.id] == b"descriptor"
+    assert descriptors[small.main_track.number] == b"descriptor"
     with pytest.raises(lt.VaultError, match="has changed"):
-        descriptors[large.id]
+        descriptors[large.main_track.number]
 
 
 def test_an_original_that_was_sound_is_checked_again_once_changed(vault):

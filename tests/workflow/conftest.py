@@ -18,20 +18,22 @@ class Toys(media.Medium):
     """A medium of .npy vectors, one sample a symbol: quick, and as faint as a test wants."""
 
     name = "toy"
+    signal = "picture"
 
     def recognises(self, path):
         with path.open("rb") as file:
             return file.read(6) == b"\x93NUMPY"
 
-    def plan(self, original, advance=None):
+    def plan(self, original, track, advance=None):
         descriptor = np.load(original).tobytes()
-        return media.MarkPlan("1", {}, TOY_LENGTH, 10.0, "some noise", 5000, descriptor)
+        return media.TrackPlan("1", {}, TOY_LENGTH, 10.0, "some noise", 5000, descriptor)
 
-    def open_marker(self, work):
+    def open_marker(self, tracks):
+        (work,) = tracks
         host, signs = np.load(work.original), work.key.signs(TOY_LENGTH)
 
         def write_copies(codewords, destinations, threads, advance):
-            for codeword, destination in zip(codewords, destinations, strict=True):
+            for codeword, destination in zip(codewords[0], destinations, strict=True):
                 np.save(destination, host + signs * (2.0 * codeword - 1))
 
         return SimpleNamespace(write_copies=write_copies, copies_at_once=3, bytes_per_call=1)
@@ -67,7 +69,7 @@ def seeded(monkeypatch):
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     """Makes originals of the toy medium. Those of one scene look alike."""
-    monkeypatch.setattr(media, "_MEDIA", ("toy", "picture"))
+    monkeypatch.setattr(media, "_MEDIA", {"toy": None, "picture": None})
     monkeypatch.setitem(sys.modules, "leaktrace.media.toy", SimpleNamespace(MEDIUM=Toys()))
 
     def make(name, scene=0, take=0):

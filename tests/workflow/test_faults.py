@@ -48,8 +48,8 @@ def test_no_secret_is_written_among_what_goes_out(toy, run, command):
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE works SET parameters = '{'",
-        "UPDATE works SET biases = x'00'",
+        "UPDATE tracks SET parameters = '{'",
+        "UPDATE tracks SET biases = x'00'",
         "UPDATE descriptors SET descriptor = x'00'",
         "UPDATE vault SET salt = zeroblob(32)",
         "DELETE FROM vault",
@@ -95,4 +95,4 @@ def test_a_huge_picture_file_is_refused_unread():
         file.write(b"\x89PNG\r\n\x1a\n")
         file.truncate(2**31 + 1)
     with pytest.raises(lt.InputError, match="limit of 2 GB"):
-        media.medium_named("picture").plan(Path("huge.png"))
+        media.medium_named("picture").plan(Path("huge.png"), "picture")

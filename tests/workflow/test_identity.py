@@ -217,7 +217,7 @@ def test_no_history_shows_anyone_else(toy, monkeypatch):
         toy(name, scene)
     # Neither bears on who is who, and they would take most of the time.
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    monkeypatch.setattr("leaktrace.workflow.mark.marking._withstood", lambda *_: 1)
+    monkeypatch.setattr("leaktrace.workflow.mark.marking.colluders_withstood", lambda *_: 1)
     run_state_machine_as_test(Histories, settings=settings(stateful_step_count=15))
 
 

@@ -9,7 +9,6 @@ from skimage import data
 
 import leaktrace as lt
 from leaktrace.workflow.mark import originals
-from leaktrace.workflow.reuse import nesting
 
 
 def named(trace):
@@ -53,7 +52,10 @@ def test_a_pasted_copy_that_marking_missed_never_names_its_recipient(photo, monk
     upright.crop((1230, 830, 1590, 1190)).save("leak.png")
     found = lt.trace("leak.png")
     assert named(found) in ([], ["Ben"])
-    assert (found.leaks[0].host.name, found.leaks[0].inherited.name) == ("poster.jpg", "photo.png")
+    assert (found.findings[0].host.name, found.findings[0].inherited.name) == (
+        "poster.jpg",
+        "photo.png",
+    )
 
 
 def test_a_paste_far_smaller_than_its_poster_is_found(seeded, photo, monkeypatch):
@@ -64,7 +66,7 @@ def test_a_paste_far_smaller_than_its_poster_is_found(seeded, photo, monkeypatch
     assert named(lt.trace(crop("poster.jpg"))) == ["Ana"]
     lt.mark("poster.jpg", ["Ben"], "out")
     found = lt.trace(crop("out/Ben/poster.jpg"))
-    assert (found.reason, found.leaks[0].host.name) == ("reused-copy", "poster.jpg")
+    assert (found.reason, found.findings[0].host.name) == ("reused-copy", "poster.jpg")
 
 
 def crop(path):
@@ -131,23 +133,12 @@ def test_a_wrong_clock_hides_no_later_work(toy, monkeypatch):
     first = lt.mark(toy("a.npy"), ["Ana"], "out").works[0].work
     monkeypatch.setattr("leaktrace.vault.works.now", lambda: "2001-01-01T00:00:00.000000Z")
     second = lt.mark(toy("b.npy", scene=1), ["Ana"], "out").works[0].work
-    assert list(lt.Vault().works_made_after(first)) == [second.id]
-
-
-def test_later_works_left_unexamined_are_counted(photo, run, monkeypatch):
-    for name in "camera", "chelsea", "rocket":
-        Image.fromarray(getattr(data, name)()[100:260, 100:260]).save(f"{name}.png")
-    miss_when_marking(monkeypatch)
-    lt.mark(["camera.png", "chelsea.png", "rocket.png"], ["Ben"], "out")
-    monkeypatch.setattr(nesting, "MOST_UNLIKE_HOSTS", 1)
-    assert "did not examine 2 later originals" in run("trace", "out/Ana/photo.png", "--quick").out
-    (verdict,) = run("trace", "out/Ana/photo.png", "--json").json
-    assert verdict["leaks"][0]["later_works_unexamined"] == 0
-    assert [each["recipient"] for each in verdict["accused"]] == ["Ana"]
+    assert list(lt.Vault().tracks_made_after(first)) == [second.main_track.number]
 
 
 def test_works_of_one_run_cannot_hold_each_others_copies(toy):
     lt.mark([toy(f"{scene}.npy", scene) for scene in (1, 2, 3)], ["Ana"], "out")
     lt.mark(toy("later.npy", 4), ["Ana"], "out")
     vault = lt.Vault()
-    assert vault.works_made_after(vault.work("1.npy")) == {vault.work("later.npy").id: "toy"}
+    later = vault.work("later.npy").main_track.number
+    assert vault.tracks_made_after(vault.work("1.npy")) == {later: "toy"}

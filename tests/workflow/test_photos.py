@@ -44,7 +44,7 @@ def test_an_edited_copy_is_refused_as_an_original_but_an_edited_original_is_not(
 
 
 def test_heic_and_gif_need_no_video_library(monkeypatch):
-    monkeypatch.setattr(media, "_has_av", lambda: False)
+    monkeypatch.setattr(media, "find_spec", lambda name: None)
     pillow_heif.from_pillow(Image.fromarray(data.chelsea())).save("cat.heic")
     lt.mark("cat.heic", ["Ana", "Ben"], "out")
     copy = pillow_heif.open_heif("out/Ben/cat.heic").to_pillow()
@@ -54,7 +54,7 @@ def test_heic_and_gif_need_no_video_library(monkeypatch):
         ["Ben"],
     ]
     with pytest.raises(lt.InputError, match=r'animated.*"av" extra'):
-        media.medium_for(Path("leak.gif")).plan(Path("leak.gif"))
+        media.medium_for(Path("leak.gif")).plan(Path("leak.gif"), "picture")
 
 
 def test_the_demo_finds_its_colluders_and_leaves_nothing(run):

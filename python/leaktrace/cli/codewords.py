@@ -53,7 +53,7 @@ def codewords(
         same_person=same_person or (),
         notify=warn,
     )
-    files, length = [str(path) for path in result.files], result.work.marking.length
+    files, length = [str(path) for path in result.files], result.work.main_track.marking.length
     if json:
         known = {"id": result.work.id, "name": result.work.name, "length": length}
         say_json({"work": known, "recipients": len(result.recipients), "files": files})

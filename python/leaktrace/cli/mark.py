@@ -17,9 +17,10 @@ from leaktrace.cli.options import (
     listed_recipients,
 )
 from leaktrace.cli.output import EXIT_ERROR, progress_bar, say, say_json, warn
-from leaktrace.workflow.wording import BACK_UP, counted
+from leaktrace.workflow.wording import BACK_UP, counted, withstands
 
 if TYPE_CHECKING:
+    from leaktrace.vault import Track
     from leaktrace.workflow.mark.marking import MarkResult
     from leaktrace.workflow.mark.originals import Refusal
 
@@ -34,6 +35,9 @@ def mark(
     encoding: EncodingOption = None,
     renamed: RenamedOption = False,
     same_person: SamePersonOption = None,
+    keep_sound: Annotated[
+        bool, typer.Option("--keep-sound", help="Pass a film's sound on as it is, unmarked.")
+    ] = False,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -54,6 +58,7 @@ def mark(
             vault=vault,
             renamed=renamed,
             same_person=same_person or (),
+            keep_sound=keep_sound,
             threads=threads,
             progress=progress,
             notify=warn,
@@ -75,16 +80,18 @@ def _say_refused(refusal: "Refusal") -> None:
     warn(f"refused {refusal.path}: {refusal.reason.removeprefix(f'{refusal.path.name}: ')}")
 
 
+def _strength(track: "Track", colluders: int) -> str:
+    said = withstands(colluders) or "a weak mark, which may name nobody"
+    return f"{said} after {track.marking.typical_edit}"
+
+
 def _summarise(result: "MarkResult", out: Path) -> None:
     for each in result.works:
-        edit = each.work.marking.typical_edit
-        if each.colluders > 1:
-            strength = f"withstands {each.colluders} colluders after {edit}"
-        elif each.colluders == 1:
-            strength = f"withstands 1 leaker, but no colluders, after {edit}"
-        else:
-            strength = f"a weak mark, which may name nobody after {edit}"
-        say(f"{each.work.name}: {counted(each.recipients, 'recipient')}; {strength}")
+        (main, colluders), *others = each.tracks
+        recipients = counted(each.recipients, "recipient")
+        say(f"{each.work.name}: {recipients}; {_strength(main, colluders)}")
+        for track, colluders in others:
+            say(f"  Its {track.name} alone: {_strength(track, colluders)}.")
         for omission in each.omissions:
             say(f"  {omission}")
     new = sum(copy.new for copy in result.copies)

@@ -11,7 +11,7 @@ import typer
 from leaktrace.cli.options import EncodingOption, JsonOption, ThreadsOption, VaultOption
 from leaktrace.cli.output import progress_bar, say, say_json, warn
 from leaktrace.errors import InputError
-from leaktrace.workflow.wording import BACK_UP, counted
+from leaktrace.workflow.wording import BACK_UP, counted, withstands
 
 if TYPE_CHECKING:
     from leaktrace.stream import Issuer, Stream
@@ -66,7 +66,7 @@ def package(
         say_json(result.to_dict())
     else:
         strength = _strength(result, counted(result.segments, "segment"))
-        say(f"{strength}, after {result.work.marking.typical_edit}")
+        say(f"{strength}, after {result.work.main_track.marking.typical_edit}")
         sizes = ", ".join(f"{width}x{height}" for width, height in result.resolutions)
         say(f"The package is in {out}, at {sizes}.")
     if edge:
@@ -243,11 +243,5 @@ def _handout(
 
 
 def _strength(result: "Stream", length: str) -> str:
-    among = f"among {counted(result.audience, 'viewer')}"
-    if result.colluders > 1:
-        strength = f"withstands {result.colluders} colluders {among}"
-    elif result.colluders == 1:
-        strength = f"withstands 1 leaker, but no colluders, {among}"
-    else:
-        strength = f"too few to be sure of naming even 1 leaker {among}"
-    return f"{result.work.name}: {length}; {strength}"
+    said = withstands(result.colluders) or "too few to be sure of naming even 1 leaker"
+    return f"{result.work.name}: {length}; {said} among {counted(result.audience, 'viewer')}"

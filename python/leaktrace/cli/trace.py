@@ -16,10 +16,10 @@ from leaktrace.cli.options import (
 )
 from leaktrace.cli.output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
 from leaktrace.errors import InputError
-from leaktrace.workflow.wording import cautions, estimate, headline, is_spliced, minutes
+from leaktrace.workflow.wording import cautions, estimate, headline, supplied_by
 
 if TYPE_CHECKING:
-    from leaktrace.workflow.verdicts import Trace
+    from leaktrace.workflow.verdicts import Finding, Trace
 
 
 def trace(
@@ -32,10 +32,6 @@ def trace(
         int,
         typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
     ] = 1,
-    quick: Annotated[
-        bool,
-        typer.Option("--quick", help="Examine only some later originals for a pasted copy."),
-    ] = False,
     threads: ThreadsOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -63,7 +59,6 @@ def trace(
                     same_source=True,
                     false_accusation=false_accusation,
                     works_tried=works_tried,
-                    quick=quick,
                     threads=threads,
                     progress=progress if len(groups) == 1 else lambda done, total: None,
                 )
@@ -79,8 +74,8 @@ def trace(
                 say_json(result.to_dict())
             else:
                 for leak in result.leaks:
-                    work = f"the original {leak.work.name}" if leak.work else "no original"
-                    say(f"{leak.path} matches {work}.")
+                    found = " and ".join(map(_original_of, leak.findings)) or "no original"
+                    say(f"{leak.path} matches {found}.")
                 say_verdict(result)
     if not all(result.recorded for result in results):
         warn("The vault cannot be written to, so later reports will not list this trace.")
@@ -93,6 +88,10 @@ def trace(
         raise typer.Exit(1)
 
 
+def _original_of(finding: "Finding") -> str:
+    return finding.label if len(finding.work.tracks) > 1 else f"the original {finding.label}"
+
+
 def say_verdict(result: "Trace") -> None:
     say(f"{result.outcome}: {headline(result)}")
     for each in result.accused:
@@ -100,9 +99,8 @@ def say_verdict(result: "Trace") -> None:
         former = f", also listed as {', '.join(person.former_names)}" if person.former_names else ""
         bound = rounded_up(each.false_accusation_bound)
         say(f"  {person}{former}  (false-accusation bound {bound})")
-        for leak in filter(is_spliced, result.leaks):
-            if turns := leak.turns_of(each):
-                say(f"    seems to supply {minutes(turns)} of {leak.path.name}")
+        for part in supplied_by(each, result):
+            say(f"    seems to supply {part}")
     for caution in cautions(result):
         say(caution)
     if result.accused and result.unnamed_remain:

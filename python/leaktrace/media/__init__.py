@@ -4,16 +4,17 @@ from collections.abc import Collection
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from leaktrace.errors import InputError
 from leaktrace.media.protocol import (
     Candidate,
     Leak,
-    MarkedWork,
+    MarkedTrack,
     Marker,
-    MarkPlan,
     Medium,
     Reading,
+    TrackPlan,
     UnmarkableError,
     UnreadableFileError,
 )
@@ -21,11 +22,11 @@ from leaktrace.media.protocol import (
 __all__ = [
     "Candidate",
     "Leak",
-    "MarkPlan",
-    "MarkedWork",
+    "MarkedTrack",
     "Marker",
     "Medium",
     "Reading",
+    "TrackPlan",
     "UnmarkableError",
     "UnreadableFileError",
     "media_showing",
@@ -33,21 +34,37 @@ __all__ = [
     "medium_named",
 ]
 
-# Each is a package here with a `MEDIUM`. An original belongs to the first that recognises it.
-_MEDIA = ("picture", "video", "audio", "stream")
-_NEEDS_AV = 'video and audio need PyAV: pip install "av>=18.1.1,<19" soundfile'
+
+class _Requirement(NamedTuple):
+    modules: tuple[str, ...]
+    advice: str
 
 
-def _has_av() -> bool:
-    return all(map(find_spec, ("av", "soundfile")))
+_AV = _Requirement(
+    ("av", "soundfile"), 'video and audio need PyAV: pip install "av>=18.1.1,<19" soundfile'
+)
+# Each is a package here with a `MEDIUM`, and what it needs installed beyond our own dependencies.
+# An original belongs to the first that recognises it.
+_MEDIA: dict[str, _Requirement | None] = {
+    "picture": None,
+    "video": _AV,
+    "audio": _AV,
+    "stream": _AV,
+}
+
+
+def _lacking(name: str) -> str | None:
+    """How to install what a medium needs, if that is missing."""
+    needs = _MEDIA[name]
+    return needs.advice if needs and not all(map(find_spec, needs.modules)) else None
 
 
 def medium_named(name: str) -> Medium:
-    """The medium that a stored work names."""
+    """The medium that a stored work or track names."""
     if name not in _MEDIA:
         raise InputError(f"this version of leaktrace has no medium called {name!r}; upgrade it")
-    if name != "picture" and not _has_av():
-        raise InputError(_NEEDS_AV)
+    if advice := _lacking(name):
+        raise InputError(advice)
     medium: Medium = import_module(f"{__name__}.{name}").MEDIUM
     return medium
 
@@ -56,14 +73,16 @@ def medium_for(path: Path) -> Medium:
     """The medium of a file, told from its content."""
     from leaktrace.media.picture.formats import MARKED_NAMES
 
-    unknown = f"{path.name} is not a {MARKED_NAMES} picture"
-    for name in _MEDIA:
-        if (medium := medium_named(name)).recognises(path):
+    installed = [name for name in _MEDIA if not _lacking(name)]
+    for medium in map(medium_named, installed):
+        if medium.recognises(path):
             return medium
-        if not _has_av():
-            if medium.may_show(path):  # an animated GIF, which as a leak needs no PyAV
-                return medium
-            raise UnreadableFileError(f"{unknown}, and {_NEEDS_AV}")
+    unknown = f"{path.name} is not a {MARKED_NAMES} picture"
+    if advice := dict.fromkeys(filter(None, map(_lacking, _MEDIA))):
+        # Such as an animated GIF, which as a leak needs nothing more.
+        if shown := next((m for m in map(medium_named, installed) if m.may_show(path)), None):
+            return shown
+        raise UnreadableFileError(f"{unknown}, and {'; '.join(advice)}")
     raise UnreadableFileError(
         f"{unknown}, nor video or audio that can be read: it is damaged, or of another kind"
     )

@@ -1,5 +1,10 @@
 """What a medium provides: the way from symbols to a file, and from a leaked file to soft symbols.
 
+A work has one or more tracks, such as a film's picture and its sound. Each track has a code and a
+key of its own. The medium of the original file lists the tracks, plans them, and writes them all
+into one copy. Each track is then found and read by the medium that it names, so a film's sound is
+read as any recording is.
+
 A medium sees symbols and biases, never recipients. Reading sees no codeword at all, so whatever
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
@@ -8,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +21,11 @@ from numpy.typing import NDArray
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.stretches import Stretch
+from leaktrace.media.sufficiency import MoreNeeded, more_needed
 from leaktrace.tracing.decode.pieces import Piece
+
+Signal = Literal["picture", "sound"]
+"""What is seen, or what is heard. Media that read the same signal of a leak compete for it."""
 
 Advance = Callable[[float], None]
 """Called often with the share of a long job that is done. It may raise, to end the job."""
@@ -27,7 +36,10 @@ def unwatched(share: float) -> None:
 
 
 class _FileError(InputError):
-    named = False
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        """Without the file's name, which `naming` puts into the message."""
 
 
 class UnreadableFileError(_FileError):
@@ -44,15 +56,15 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except _FileError as error:
-        if not error.named:
+        if error.args == (error.reason,):
             verb = "marked" if isinstance(error, UnmarkableError) else "read"
-            error.args, error.named = (f"{path.name} cannot be {verb}: {error}",), True
+            error.args = (f"{path.name} cannot be {verb}: {error}",)
         raise
 
 
 @dataclass(frozen=True)
-class MarkPlan:
-    """How an original will be marked. It follows from the original alone."""
+class TrackPlan:
+    """How one track of an original will be marked. It follows from the original alone."""
 
     marker_version: str
     parameters: Mapping[str, Any]
@@ -64,19 +76,19 @@ class MarkPlan:
     typical_edit: str
     """Completes the phrase "after ...", such as "half size and JPEG 75"."""
     copy_bytes: int
-    """A generous estimate of the size of one copy."""
+    """A generous estimate of what this track adds to the size of a copy."""
     descriptor: bytes
-    """What `Leak.rank` finds this work by."""
+    """What `Leak.rank` finds this track by."""
 
 
 @dataclass(frozen=True)
-class MarkedWork:
-    """All that marking and reading need to know of one work."""
+class MarkedTrack:
+    """All that marking and reading need to know of one track."""
 
     original: Path
     """Its format is told from its content, so it may have any name."""
     key: Key
-    """A subkey that serves this work's carriers and nothing else."""
+    """A subkey that serves this track's carriers and nothing else."""
     marker_version: str
     parameters: Mapping[str, Any]
     biases: NDArray[np.float64]
@@ -90,7 +102,7 @@ class MarkedWork:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A work that a leak may come from."""
+    """A track that a leak may come from."""
 
     index: int
     """Its place among the descriptors searched."""
@@ -100,7 +112,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Reading:
-    """A leak read against one work, in the one alignment that fitted best."""
+    """A leak read against one track, in the one alignment that fitted best."""
 
     soft: NDArray[np.float64]
     """gain × (the mix of the sources' ±1 symbols) + noise; NaN is an erasure."""
@@ -134,33 +146,38 @@ class Marker(Protocol):
 
     def write_copies(
         self,
-        codewords: NDArray[np.uint8],
+        codewords: Sequence[NDArray[np.uint8]],
         destinations: Sequence[BinaryIO],
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        """Write the copy that carries each row of 0s and 1s to an empty file, open to read too.
+        """Write each copy to an empty file, which is open to read too.
 
-        Threads may call this at once. Each call may use `threads` of its own.
+        `codewords` has a matrix of 0s and 1s for each track, with a row for each copy. Threads may
+        call this at once. Each call may use `threads` of its own.
         """
 
 
 class Leak(Protocol):
-    """One suspect file, opened once to be compared with many works."""
+    """One suspect file, opened once to be compared with many tracks."""
 
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        """At most `limit` works that are worth reading against, the likeliest first."""
+        """At most `limit` tracks that are worth reading against, the likeliest first."""
 
-    def read(self, work: MarkedWork) -> Reading | None:
-        """Read the leak against one work; None if it does not show that work."""
+    def read(self, track: MarkedTrack, /) -> Reading | None:
+        """Read the leak against one track; None if it does not show that track."""
 
 
 class Medium(Protocol):
     """A kind of work. Methods raise `UnreadableFileError` for a file that they cannot use."""
 
-    @property
-    def name(self) -> str:
-        """Stored with each work, and never changed."""
+    name: str
+    """Stored with each work and track, and never changed."""
+    signal: Signal
+    symbol_gain: float | None = None
+    """What a symbol reads as in a lightly edited copy. Far larger values must be noise."""
+    scatters_symbols: bool = True
+    """Whether each symbol lies scattered over the work, in places that only the key tells."""
 
     def recognises(self, path: Path) -> bool:
         """Whether a file is an original of this medium."""
@@ -169,13 +186,36 @@ class Medium(Protocol):
         """Whether a file can be a leak of a work of this medium."""
         return self.recognises(path)
 
-    def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
-        """Choose the mark for an original, or raise `UnmarkableError` with the reason."""
+    def tracks(self, original: Path) -> dict[str, str]:
+        """By name, the medium that will read each track. It must be quick.
 
-    def open_marker(self, work: MarkedWork) -> Marker: ...
+        Without the first track there is no work. Any other that cannot be planned goes unmarked.
+        A name is stored, and goes into its track's key.
+        """
+        return {self.signal: self.name}
+
+    def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
+        """Choose the mark for one track, or raise `UnmarkableError` with the reason."""
+
+    def open_marker(self, tracks: Sequence[MarkedTrack]) -> Marker:
+        """`tracks` begins with the first. Any that it lacks are passed on as they are."""
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         """`advance` follows each pass that the leak makes over its file."""
+
+    def more_needed(
+        self,
+        biases: NDArray[np.float64],
+        parameters: Mapping[str, Any],
+        readings: Sequence[Reading],
+    ) -> MoreNeeded | None:
+        """What these readings of one track lack to rule a mark out, or None if they are enough."""
+        seconds = sum(each.end - each.start for reading in readings for each in reading.stretches)
+        return more_needed(biases, [each.soft for each in readings], self.symbol_gain, seconds)
+
+    def more_to_recognise(self, leak: Path) -> MoreNeeded | None:
+        """If a file is so small that matching no work says nothing, how much more it would take."""
+        return None
 
     def omissions(self, original: Path) -> list[str]:
         """What an original has and its copies will lack, each as a sentence for the sender."""

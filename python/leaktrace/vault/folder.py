@@ -1,12 +1,15 @@
 """An opened vault: its key, its lock and its transactions."""
 
+import hashlib
+import os
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
+from leaktrace.files.durable import PARTIAL_SUFFIX
 from leaktrace.files.locks import locked
 from leaktrace.keys import Key
 from leaktrace.vault import layout
@@ -67,12 +70,34 @@ class Folder:
         """Whether it holds only some works' keys, and not the main key."""
         return self._key is None
 
-    @contextmanager
-    def lock(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
-        """Be the only one to add originals and write copies. Death releases the lock."""
-        with locked(self.path / layout.LOCK, on_wait):
+    @classmethod
+    def open(cls, vault: "Self | str | PathLike[str] | None") -> Self:
+        """The vault itself, if it is one already, or the one in that folder."""
+        return vault if isinstance(vault, cls) else cls(cast("str | PathLike[str] | None", vault))
+
+    def lock(
+        self, subject: str, on_wait: Callable[[], None] = lambda: None
+    ) -> AbstractContextManager[None]:
+        """Be the only command at work on something, such as an original or a folder of copies."""
+        layout.make_private_folder(self.path / layout.LOCKS)
+        name = hashlib.sha256(os.fsencode(subject)).hexdigest()[:16]
+        return locked(self.path / layout.LOCKS / name, on_wait)
+
+    def _clear_partial_files(self) -> None:
+        """Remove what killed commands left. An unfinished original is named after its lock."""
+
+        def pass_over() -> None:
+            raise BlockingIOError
+
+        with locked(self.path / layout.LOCK):
             layout.clear_partial_files(self.path)
-            yield
+        for leftover in (self.path / layout.ORIGINALS).glob(f".*{PARTIAL_SUFFIX}"):
+            with suppress(BlockingIOError), self.lock(leftover.stem[1:], pass_over):
+                leftover.unlink(missing_ok=True)
+
+    def _check_traces(self) -> None:
+        if self.is_issue_only:
+            raise VaultError(f"{self.path} can only issue: trace with the vault that it came from")
 
     def _main_key(self) -> Key:
         if self._key is None:

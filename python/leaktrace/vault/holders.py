@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterable, Sequence
 
 from leaktrace.errors import InputError
 from leaktrace.vault.database import WORK, now
-from leaktrace.vault.folder import Folder
 from leaktrace.vault.identity import enrol
 from leaktrace.vault.people import Person, Recipient, load_person
 from leaktrace.vault.records import Issue, Work
 from leaktrace.vault.viewers import Ledger, load_viewing
+from leaktrace.vault.works import Works
 
 _PERSON = "(SELECT number FROM people WHERE identifier = ?)"
 _ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {_PERSON})"
 
 
-class Holders(Folder):
+class Holders(Works):
     def enrol(
         self,
         recipients: Sequence[Recipient],

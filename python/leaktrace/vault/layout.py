@@ -14,6 +14,7 @@ from leaktrace.files.durable import (
     LITTER,
     OWNER_ONLY,
     PARTIAL_SUFFIX,
+    durable_file,
     file_sha256,
     new_file,
     partial_path,
@@ -29,6 +30,7 @@ WORK_KEYS = "work-keys"
 RECORDS = "records.sqlite"
 ORIGINALS = "originals"
 LOCK = "lock"
+LOCKS = "locks"
 
 
 def vault_folder(path: str | PathLike[str] | None) -> Path:
@@ -67,10 +69,9 @@ def initialise(folder: Path) -> None:
 
 
 def clear_partial_files(folder: Path) -> None:
-    """Remove what a killed command left. Hold the lock."""
-    for place in (folder, folder / ORIGINALS):
-        for leftover in place.glob(f".*{PARTIAL_SUFFIX}*"):
-            leftover.unlink()
+    """Remove what a killed `initialise` left. Hold the lock."""
+    for leftover in folder.glob(f".*{PARTIAL_SUFFIX}*"):
+        leftover.unlink()
 
 
 @contextmanager
@@ -92,9 +93,10 @@ def store_original(folder: Path, source: Path, sha256: str) -> None:
     if path.exists() and file_sha256(path) == sha256:
         return
     make_private_folder(path.parent)
-    fresh = partial_path(path.parent)
+    fresh = path.with_name(f".{sha256}{PARTIAL_SUFFIX}")
     try:
-        with source.open("rb") as reader, new_file(fresh, OWNER_ONLY) as writer:
+        fresh.unlink(missing_ok=True)
+        with source.open("rb") as reader, durable_file(fresh, OWNER_ONLY) as writer:
             shutil.copyfileobj(reader, writer)
         if file_sha256(fresh) != sha256:
             raise VaultError(f"{source} has changed since it was first read")

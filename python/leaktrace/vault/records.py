@@ -5,12 +5,14 @@ import json
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.keys import Key
+from leaktrace.vault.database import WORK
 from leaktrace.vault.errors import VaultError
 from leaktrace.vault.people import Person
 
@@ -21,9 +23,10 @@ STREAM, EXTERNAL_STREAM = "stream", "external-stream"
 
 @dataclass(frozen=True)
 class Marking:
-    """How a work is marked, as its medium chose when the work was registered."""
+    """How a track is marked, as was chosen when it was registered."""
 
     medium: str
+    """The one that reads it."""
     marker_version: str
     parameters: Mapping[str, Any] = field(repr=False)
     length: int
@@ -31,6 +34,26 @@ class Marking:
     """The signal-to-noise ratio of a symbol to expect after `typical_edit`."""
     typical_edit: str
     copy_bytes: int
+
+
+class NewTrack(NamedTuple):
+    """A track that is planned, and not yet registered."""
+
+    name: str
+    marking: Marking
+    descriptor: bytes
+
+
+@dataclass(frozen=True)
+class Track:
+    """A part of a work that is marked by itself, with a key and a code of its own."""
+
+    number: int
+    """Its row. It means nothing in another vault."""
+    name: str
+    marking: Marking
+    biases: NDArray[np.float64] = field(repr=False, compare=False)
+    seal: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -42,22 +65,26 @@ class Work:
     sha256: str | None
     """Of the original, if the vault has one."""
     registered: str
-    marking: Marking
+    medium: str
+    """The one that writes its copies."""
     max_colluders: int
-    biases: NDArray[np.float64] = field(repr=False, compare=False)
-    seal: str = field(repr=False, default="")
+    tracks: tuple[Track, ...] = field(repr=False)
+
+    @property
+    def main_track(self) -> Track:
+        """The first. A stream, and a code for another embedder, have no other."""
+        return self.tracks[0]
 
     @property
     def is_stream(self) -> bool:
         """Whether its positions are segments, and its holders are viewers."""
-        return self.marking.medium in (STREAM, EXTERNAL_STREAM)
+        return self.medium in (STREAM, EXTERNAL_STREAM)
 
-    def expected_seal(self, key: Key, salt: bytes) -> str:
-        """Ties the work's key to all that its codewords and carriers follow from."""
-        marking = self.marking
+    def seal_of(self, marking: Marking, biases: NDArray[np.float64], key: Key, salt: bytes) -> str:
+        """Ties a track's key to all that its codewords and carriers follow from."""
         settings = [self.id, self.sha256, marking.medium, marking.marker_version]
         text = json.dumps([*settings, dict(marking.parameters), self.max_colluders], sort_keys=True)
-        digest = hashlib.sha256(text.encode() + self.biases.astype("<f8").tobytes())
+        digest = hashlib.sha256(text.encode() + biases.astype("<f8").tobytes())
         return key.derive("seal", digest.hexdigest(), salt).secret_bytes()[:16].hex()
 
 
@@ -85,14 +112,24 @@ class PastTrace:
     accused: tuple[bytes, ...] = field(repr=False)
 
 
-WORK_COLUMNS = (
-    "id, name, sha256, medium, marker_version, parameters, max_colluders, snr_db, typical_edit,"
-    " copy_bytes, registered, seal, biases"
-)
-"""Those that `load_work` reads."""
+def load_works(db: sqlite3.Connection, condition: str = "1", *values: object) -> list[Work]:
+    """Those that meet a condition on the table of works, earliest first."""
+    query = f"""SELECT w.id, w.name, w.sha256, w.registered, w.medium, w.max_colluders,
+            t.number, t.name AS track_name, t.medium AS track_medium, marker_version, parameters,
+            snr_db, typical_edit, copy_bytes, biases, seal
+        FROM (SELECT number, id, name, sha256, registered, medium, max_colluders
+            FROM works WHERE {condition}) w
+        LEFT JOIN tracks t ON t.work = w.number ORDER BY w.number, t.number"""
+    works = []
+    for _, group in groupby(db.execute(query, values), key=lambda row: row["id"]):
+        first, *_ = rows = list(group)
+        identity = first["id"], first["name"], first["sha256"], first["registered"]
+        tracks = tuple(map(_load_track, rows))
+        works.append(Work(*identity, first["medium"], first["max_colluders"], tracks))
+    return works
 
 
-def load_work(row: sqlite3.Row) -> Work:
+def _load_track(row: sqlite3.Row) -> Track:
     try:
         biases = np.frombuffer(row["biases"], "<f8").astype(np.float64)
         parameters = dict(json.loads(row["parameters"]))
@@ -101,7 +138,7 @@ def load_work(row: sqlite3.Row) -> Work:
             f"the records are damaged: those of {row['name']} cannot be read"
         ) from None
     marking = Marking(
-        row["medium"],
+        row["track_medium"],
         row["marker_version"],
         parameters,
         len(biases),
@@ -109,28 +146,36 @@ def load_work(row: sqlite3.Row) -> Work:
         row["typical_edit"],
         row["copy_bytes"],
     )
-    identity = row["id"], row["name"], row["sha256"], row["registered"]
-    return Work(*identity, marking, row["max_colluders"], biases, row["seal"])
+    return Track(row["number"], row["track_name"], marking, biases, row["seal"])
 
 
-def store_work(db: sqlite3.Connection, work: Work, descriptor: bytes) -> None:
-    marking = work.marking
+def store_work(db: sqlite3.Connection, work: Work) -> None:
+    db.execute(
+        """INSERT INTO works (id, name, sha256, medium, max_colluders, registered, last_issue)
+        SELECT ?, ?, ?, ?, ?, ?, coalesce(max(number), 0) FROM issues""",
+        (work.id, work.name, work.sha256, work.medium, work.max_colluders, work.registered),
+    )
+
+
+def store_track(
+    db: sqlite3.Connection, work: Work, track: NewTrack, biases: NDArray[np.float64], seal: str
+) -> None:
+    marking = track.marking
     values = {
-        "id": work.id,
-        "name": work.name,
-        "sha256": work.sha256,
+        "work": db.execute(f"SELECT {WORK}", (work.id,)).fetchone()[0],
+        "name": track.name,
         "medium": marking.medium,
         "marker_version": marking.marker_version,
         "parameters": json.dumps(dict(marking.parameters)),
-        "max_colluders": work.max_colluders,
         "snr_db": marking.snr_db,
         "typical_edit": marking.typical_edit,
         "copy_bytes": marking.copy_bytes,
-        "registered": work.registered,
-        "seal": work.seal,
-        "biases": work.biases.astype("<f8").tobytes(),
-        "last_issue": db.execute("SELECT coalesce(max(number), 0) FROM issues").fetchone()[0],
+        "seal": seal,
+        "biases": biases.astype("<f8").tobytes(),
     }
-    query = f"INSERT INTO works ({', '.join(values)}) VALUES (:{', :'.join(values)})"
-    row = db.execute(query, values).lastrowid, hashlib.sha256(descriptor).hexdigest(), descriptor
-    db.execute("INSERT INTO descriptors (work, sha256, descriptor) VALUES (?, ?, ?)", row)
+    query = f"INSERT INTO tracks ({', '.join(values)}) VALUES (:{', :'.join(values)})"
+    number = db.execute(query, values).lastrowid
+    db.execute(
+        "INSERT INTO descriptors (track, sha256, descriptor) VALUES (?, ?, ?)",
+        (number, hashlib.sha256(track.descriptor).hexdigest(), track.descriptor),
+    )

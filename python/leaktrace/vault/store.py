@@ -5,12 +5,12 @@ from os import PathLike
 
 from leaktrace.vault import layout, upkeep
 from leaktrace.vault.database import IDENTIFIER_BYTES, WORK
+from leaktrace.vault.descriptors import Descriptors
 from leaktrace.vault.holders import Holders
 from leaktrace.vault.records import PastTrace, Work
-from leaktrace.vault.works import Works
 
 
-class Vault(Works, Holders):
+class Vault(Holders, Descriptors):
     """Opens the vault in a folder: by default $LEAKTRACE_VAULT, or the user's data folder.
 
     It keeps nothing open, so threads and processes may share it, and it needs no closing.
@@ -62,7 +62,7 @@ class Vault(Works, Holders):
 
         Returns each of its streams, with the number of viewers who were new here.
         """
-        return upkeep.merge(self, other if isinstance(other, Vault) else Vault(other))
+        return upkeep.merge(self, Vault.open(other))
 
 
 def _split_identifiers(joined: bytes) -> tuple[bytes, ...]:

@@ -6,27 +6,26 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from leaktrace.errors import InputError
 from leaktrace.files.outputs import real_path
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database, has_sound_wal, now
 from leaktrace.vault.errors import VaultError
+from leaktrace.vault.holders import Holders
 from leaktrace.vault.outgoing import check_not_outgoing
-from leaktrace.vault.records import WORK_COLUMNS, Work, load_work
+from leaktrace.vault.records import Work, load_works
 from leaktrace.vault.viewers import identifier_of
-
-if TYPE_CHECKING:
-    from leaktrace.vault.store import Vault
+from leaktrace.vault.works import Works
 
 # In an order that satisfies the foreign keys. "main" is the export.
 _ROWS_FOR_ISSUING = {
     "works": "id IN (SELECT id FROM chosen)",
+    "tracks": "work IN (SELECT number FROM main.works)",
     "packages": "work IN (SELECT number FROM main.works)",
 }
 _ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {
-    "descriptors": "work IN (SELECT number FROM main.works)",
+    "descriptors": "track IN (SELECT number FROM main.tracks)",
     "viewers": "work IN (SELECT number FROM main.works)",
     "people": "number IN (SELECT person FROM source.issues JOIN main.works w ON w.number = work)",
     "former_names": "person IN (SELECT number FROM main.people)",
@@ -36,7 +35,7 @@ _ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {
 }
 
 
-def verify(vault: "Vault") -> list[str]:
+def verify(vault: Works) -> list[str]:
     if problems := _record_problems(vault.records):
         return problems
     vault = type(vault)(vault.path)  # This one has taken no original on trust yet.
@@ -50,7 +49,7 @@ def verify(vault: "Vault") -> list[str]:
     return problems
 
 
-def backup(vault: "Vault", destination: Path) -> Path:
+def backup(vault: Works, destination: Path) -> Path:
     with _new_vault(vault, destination) as records:
         with vault.records.connect() as source, records.connect() as copy:
             source.backup(copy)
@@ -63,7 +62,7 @@ def backup(vault: "Vault", destination: Path) -> Path:
     return destination
 
 
-def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only: bool) -> Path:
+def export(vault: Works, works: Sequence[Work], destination: Path, issue_only: bool) -> Path:
     issue_only = issue_only or vault.is_issue_only
     if issue_only and (other := next((work for work in works if not work.is_stream), None)):
         raise InputError(f"{other.name} is not a stream, so it has no viewers to issue")
@@ -90,16 +89,16 @@ def export(vault: "Vault", works: Sequence[Work], destination: Path, issue_only:
     return destination
 
 
-def merge(vault: "Vault", other: "Vault") -> list[tuple[Work, int]]:
+def merge(vault: Holders, other: Holders) -> list[tuple[Work, int]]:
     if real_path(other.path) == real_path(vault.path):
         raise InputError(f"{other.path} is this vault: name an export or a backup of it")
     if problems := _record_problems(other.records):
         raise VaultError(f"{other.path}: {problems[0]}")
     if not (streams := [work for work in other.works() if work.is_stream]):
         raise InputError(f"{other.path} holds no stream, and only a stream's viewers are merged")
-    known = {work.id: work.seal for work in vault.works()}
+    known = {work.id: work.main_track.seal for work in vault.works()}
     for work in streams:
-        if known.get(work.id) != work.seal:
+        if known.get(work.id) != work.main_track.seal:
             raise InputError(f"{work.name} in {other.path} is not a work of this vault")
     merged = []
     for work in streams:
@@ -114,7 +113,7 @@ def _salt(db: sqlite3.Connection) -> bytes:
 
 
 @contextmanager
-def _new_vault(vault: "Vault", folder: Path) -> Iterator[Database]:
+def _new_vault(vault: Works, folder: Path) -> Iterator[Database]:
     """The records come last, so that a folder left by a kill is never taken for a whole vault."""
     if real_path(folder).is_relative_to(real_path(vault.path)):
         raise InputError(f"{folder} is inside the vault: choose a folder elsewhere")
@@ -137,13 +136,13 @@ def _new_vault(vault: "Vault", folder: Path) -> Iterator[Database]:
         raise
 
 
-def _copy_works(vault: "Vault", records: Database, folder: Path, *, with_keys: bool) -> None:
+def _copy_works(vault: Works, records: Database, folder: Path, *, with_keys: bool) -> None:
     """Copy what the new records list. Damage is refused, so a finished copy is a sound one."""
     if problems := _record_problems(records):
         raise VaultError(problems[0])
     with records.transaction() as db:
         (issue_only,) = db.execute("SELECT issue_only FROM vault").fetchone()
-        for work in map(load_work, db.execute(f"SELECT {WORK_COLUMNS} FROM works")):
+        for work in load_works(db):
             key = vault.work_key(work)
             if work.sha256 and not issue_only:
                 layout.store_original(folder, vault.original(work), work.sha256)
@@ -156,7 +155,8 @@ def _record_problems(records: Database) -> list[str]:
     with records.transaction() as db:
         found = [text for (text,) in db.execute("PRAGMA integrity_check") if text != "ok"]
         broken = {row["table"] for row in db.execute("PRAGMA foreign_key_check")}
-        query = "SELECT name, d.sha256, descriptor FROM works JOIN descriptors d ON work = number"
+        query = """SELECT w.name, d.sha256, descriptor FROM works w
+            JOIN tracks t ON t.work = w.number JOIN descriptors d ON track = t.number"""
         found += [
             f"the descriptor by which {name} is found has changed"
             for name, sha256, descriptor in db.execute(query)

@@ -1,9 +1,9 @@
 """A vault's works: their originals, keys and codes."""
 
-import hashlib
 import json
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sqlite3
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +17,12 @@ from leaktrace.vault.errors import VaultError
 from leaktrace.vault.folder import Folder
 from leaktrace.vault.records import (
     EXTERNAL,
-    STREAM,
-    WORK_COLUMNS,
     Marking,
+    NewTrack,
+    Track,
     Work,
-    load_work,
+    load_works,
+    store_track,
     store_work,
 )
 
@@ -32,32 +33,11 @@ BRING_HOME = "viewers issued from an export are tested only after `leaktrace vau
 
 # A million viewers of a two-hour film fit. Further codewords are derived again at each scan.
 _CODE_BYTES = 460 * 10**6
-# A picture's descriptor is smaller, and a film's takes megabytes.
-_SMALL_BYTES = 1 << 17
-# The number of a work's first issue, or NULL if nobody has it. A stream counts as out from the
-# start, since its viewers may be on record in an export alone.
-_FIRST_OUT = f"""(CASE medium WHEN '{STREAM}' THEN 0
-    ELSE (SELECT min(number) FROM issues WHERE issues.work = works.number) END)"""
-
-
-class _Descriptors(Mapping[str, bytes]):
-    def __init__(self, small: dict[str, bytes | None], read: Callable[[str], bytes]) -> None:
-        self._small, self._read = small, read
-
-    def __getitem__(self, work_id: str) -> bytes:
-        known = self._small[work_id]
-        return self._read(work_id) if known is None else known
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._small)
-
-    def __len__(self) -> int:
-        return len(self._small)
 
 
 class Works(Folder):
     def works(self) -> list[Work]:
-        return self._works("1 = ?", 1)
+        return self._works("1")
 
     def work(self, reference: str, *, streams_first: bool = False) -> Work:
         """The work with this id or name, or whose id starts with these six or more characters."""
@@ -81,69 +61,45 @@ class Works(Folder):
 
     def works_with_hash(self, sha256: str, medium: str) -> list[Work]:
         """One file can be several works: screeners, and a stream for each length of segment."""
-        return [work for work in self._works("sha256 = ?", sha256) if work.marking.medium == medium]
+        return [work for work in self._works("sha256 = ?", sha256) if work.medium == medium]
 
-    def media(self) -> list[str]:
-        """The media of the works that have an original."""
-        query = "SELECT medium FROM works WHERE sha256 IS NOT NULL GROUP BY medium"
-        with self._read() as db:
-            return [medium for (medium,) in db.execute(query)]
-
-    def descriptors(self, medium: str) -> Mapping[str, bytes]:
-        """By id, for every work of a medium that anyone may have received.
-
-        Large ones are read each time that they are asked for, and are not kept.
-        """
-        self._check_traces()
-        query = f"""SELECT id, CASE WHEN length(descriptor) <= {_SMALL_BYTES} THEN descriptor END,
-            d.sha256 FROM works JOIN descriptors d ON work = number
-            WHERE medium = ? AND {_FIRST_OUT} IS NOT NULL ORDER BY number"""
-        with self._read() as db:
-            rows = db.execute(query, (medium,))
-            small = {id_: data and _checked(id_, data, sha256) for id_, data, sha256 in rows}
-        return _Descriptors(small, self._descriptor)
-
-    def descriptor(self, work: Work) -> bytes:
-        self._check_traces()
-        return self._descriptor(work.id)
-
-    def works_made_after(self, work: Work) -> dict[str, str]:
-        """The media of the works that could hold a copy of this one, by id, the largest first."""
-        query = f"""SELECT id, medium FROM works WHERE number > {WORK} AND sha256 IS NOT NULL
-            AND last_issue >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?)
-            ORDER BY copy_bytes DESC, number"""
-        with self._read() as db:
-            return dict(db.execute(query, (work.id, work.id)).fetchall())
+    def track(self, number: int) -> tuple[Work, Track]:
+        (work,) = self._works("number = (SELECT work FROM tracks WHERE number = ?)", number)
+        return work, next(track for track in work.tracks if track.number == number)
 
     def register(
         self,
         original: Path,
         sha256: str,
-        marking: Marking,
-        descriptor: bytes,
+        medium: str,
+        tracks: Sequence[NewTrack],
         *,
         name: str | None = None,
         max_colluders: int = MAX_COLLUDERS,
+        on_wait: Callable[[], None] = lambda: None,
     ) -> Work:
-        """Keep a copy of an original, and give it a code of its own. Hold the lock.
+        """Keep a copy of an original, and give each of its tracks a code of its own.
 
-        Without a `name`, the file's serves, and a known original remains the work that it is.
+        Without a `name`, the file's serves, and a known original remains the work that it is. It
+        then gains only those tracks that it lacks.
         """
         self._main_key()
-        layout.store_original(self.path, original, sha256)
-        if name is None and (known := self.work_with_hash(sha256, marking.medium)):
-            return known
-        return self._add_work(name or original.name, sha256, marking, max_colluders, descriptor)
+        self._clear_partial_files()
+        with self.lock(sha256, on_wait):
+            layout.store_original(self.path, original, sha256)
+            known = self.work_with_hash(sha256, medium) if name is None else None
+            work = known or _new_work(name or original.name, sha256, medium, max_colluders)
+            return self._add_tracks(work, tracks)
 
     def register_code(
         self, name: str, length: int, max_colluders: int = MAX_COLLUDERS, medium: str = EXTERNAL
     ) -> Work:
-        """Add a work that is marked and read by other tools. Hold the lock."""
+        """Add a work that is marked and read by other tools. Hold the lock on its name."""
         if self.find_work(name):
             raise InputError(f"the vault already has a work called {name!r}")
         layout.make_private_folder(self.path / layout.ORIGINALS)  # Tells that records have existed.
-        marking = Marking(medium, "", {}, length, 0.0, "", 0)
-        return self._add_work(name, None, marking, max_colluders, b"")
+        track = NewTrack("code", Marking(medium, "", {}, length, 0.0, "", 0), b"")
+        return self._add_tracks(_new_work(name, None, medium, max_colluders), [track])
 
     def original(self, work: Work) -> Path:
         """The vault's copy of a work's original, checked against its hash."""
@@ -164,16 +120,24 @@ class Works(Folder):
             key = layout.read_key(self.path / layout.WORK_KEYS / work.id)
         else:
             key = self._key.derive("work", work.id)
-        if work.expected_seal(key, self._salt) != work.seal:
-            raise VaultError(f"the record of {work.name} in {self.path} has been altered")
+        for track in work.tracks:
+            track_key = _track_key(key, track.name, track == work.main_track)
+            if work.seal_of(track.marking, track.biases, track_key, self._salt) != track.seal:
+                raise VaultError(f"the record of {work.name} in {self.path} has been altered")
         return key
 
-    def codebook(self, work: Work, identifiers: Sequence[bytes]) -> Codebook:
-        """The work's code, with a row for each of these people."""
+    def track_key(self, work: Work, track: Track) -> Key:
+        return _track_key(self.work_key(work), track.name, track == work.main_track)
+
+    def codebook(
+        self, work: Work, identifiers: Sequence[bytes], track: Track | None = None
+    ) -> Codebook:
+        """The code of a track, by default the main one, with a row for each of these people."""
         if not identifiers:
             advice = f": {BRING_HOME}" if work.is_stream else ""
             raise InputError(f"nobody has been issued a codeword in {work.name}{advice}")
-        return code_of(work, self.work_key(work), identifiers)
+        track = track or work.main_track
+        return code_of(work, track, self.track_key(work, track), identifiers)
 
     def record_package(self, work: Work, description: str) -> None:
         """Remember how a stream was encoded, for its viewers' playlists."""
@@ -187,13 +151,6 @@ class Works(Folder):
         with self._read() as db:
             return [description for (description,) in db.execute(query, (work.id,))]
 
-    def _descriptor(self, work_id: str) -> bytes:
-        query = f"SELECT descriptor, sha256 FROM descriptors WHERE work = {WORK}"
-        with self._read() as db:
-            if not (row := db.execute(query, (work_id,)).fetchone()):
-                raise VaultError(f"the records are damaged: {work_id} has lost its descriptor")
-        return _checked(work_id, *row)
-
     def _is_sound(self, original: Path) -> bool:
         """A film takes long to hash, so that is repeated only if its file has been touched."""
         if not original.exists():
@@ -205,41 +162,48 @@ class Works(Folder):
         self._sound_originals[original] = state
         return True
 
-    def _check_traces(self) -> None:
-        if self.is_issue_only:
-            raise VaultError(f"{self.path} can only issue: trace with the vault that it came from")
-
-    def _add_work(
-        self, name: str, sha256: str | None, marking: Marking, colluders: int, descriptor: bytes
-    ) -> Work:
-        work_id = secrets.token_hex(8)
-        key = self._main_key().derive("work", work_id)
-        code = Codebook.tardos(key, users=1, length=marking.length, max_colluders=colluders)
-        marking = replace(marking, parameters=json.loads(json.dumps(dict(marking.parameters))))
-        work = Work(work_id, name, sha256, now(), marking, code.max_colluders, code.biases)
-        work = replace(work, seal=work.expected_seal(key, self._salt))
+    def _add_tracks(self, work: Work, tracks: Sequence[NewTrack]) -> Work:
+        """Record them, and the work too if it has none yet."""
+        if not (new := [t for t in tracks if t.name not in {each.name for each in work.tracks}]):
+            return work
         with self._write() as db:
-            store_work(db, work, descriptor)
-        return work
+            if not work.tracks:
+                store_work(db, work)
+            for number, track in enumerate(new, len(work.tracks)):
+                self._add_track(db, work, track, is_main=number == 0)
+        return self.work(work.id)
 
-    def _works(self, condition: str, value: object) -> list[Work]:
-        query = f"SELECT {WORK_COLUMNS} FROM works WHERE {condition} ORDER BY number"
+    def _add_track(
+        self, db: sqlite3.Connection, work: Work, track: NewTrack, *, is_main: bool
+    ) -> None:
+        key = _track_key(self._main_key().derive("work", work.id), track.name, is_main)
+        marking = track.marking
+        code = Codebook.tardos(key, 1, marking.length, max_colluders=work.max_colluders)
+        # The seal must be of the parameters as they will be read back.
+        marking = replace(marking, parameters=json.loads(json.dumps(dict(marking.parameters))))
+        seal = work.seal_of(marking, code.biases, key, self._salt)
+        store_track(db, work, track, code.biases, seal)
+
+    def _works(self, condition: str, *values: object) -> list[Work]:
         with self._read() as db:
-            return [load_work(row) for row in db.execute(query, (value,))]
+            return load_works(db, condition, *values)
 
 
-def _checked(work_id: str, descriptor: object, sha256: str) -> bytes:
-    if not isinstance(descriptor, bytes) or hashlib.sha256(descriptor).hexdigest() != sha256:
-        raise VaultError(f"the records are damaged: the descriptor of {work_id} has changed")
-    return descriptor
+def _new_work(name: str, sha256: str | None, medium: str, max_colluders: int) -> Work:
+    return Work(secrets.token_hex(8), name, sha256, now(), medium, max_colluders, ())
 
 
-def code_of(work: Work, work_key: Key, identifiers: Sequence[bytes]) -> Codebook:
+def _track_key(work_key: Key, name: str, is_main: bool) -> Key:
+    """A name, unlike a row's number, is the same in a backup to which the track is added too."""
+    return work_key if is_main else work_key.derive("track", name)
+
+
+def code_of(work: Work, track: Track, track_key: Key, identifiers: Sequence[bytes]) -> Codebook:
     return Codebook.tardos(
-        work_key.derive("code"),
+        track_key.derive("code"),
         users=identifiers,
-        length=work.marking.length,
+        length=track.marking.length,
         max_colluders=work.max_colluders,
-        biases=work.biases,
+        biases=track.biases,
         memory=_CODE_BYTES,
     )

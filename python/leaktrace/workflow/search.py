@@ -1,9 +1,13 @@
-"""Finding which work a file shows. No codeword is used, so the choice favours nobody."""
+"""Finding which tracks of which works a file shows.
+
+Each signal of a file, its picture and its sound, is searched by itself, since a dubbed film has
+them from different places. No codeword is used, so the choices favour nobody.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -12,20 +16,20 @@ from leaktrace.errors import InputError
 from leaktrace.files.outputs import temporary_file
 from leaktrace.media import (
     Leak,
-    MarkedWork,
+    MarkedTrack,
     Medium,
     Reading,
     UnreadableFileError,
     media_showing,
     medium_for,
 )
-from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.media.protocol import Advance, Signal, unwatched
 from leaktrace.tracing import mark_presence
 from leaktrace.tracing.decode.windows import Windows
-from leaktrace.vault import Vault, Work
+from leaktrace.vault import Track, Vault, Work
 
 FIRST_ROUND = 48
-"""Works ranked at first. Stills may differ in nothing but their marks, so more may follow."""
+"""Tracks ranked at first. Stills may differ in nothing but their marks, so more may follow."""
 
 CLEARLY_MARKED = 1e-6
 """A `mark_presence` at or below this ends the search."""
@@ -33,117 +37,131 @@ CLEARLY_MARKED = 1e-6
 
 @dataclass(frozen=True)
 class Match:
-    """A file read against the work whose mark it most plainly carries."""
+    """A file read against a track that it shows."""
 
     work: Work
+    track: Track
     reading: Reading
     presence: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Search:
+    """What was found in a file. Tracks are given by their numbers."""
+
     leaks: dict[str, Leak]
     """The file as each medium reads it."""
-    match: Match | None
-    alike: list[str]
-    """The ids of the works that the file resembles, the likeliest first."""
-    tried: frozenset[str]
-    """The id of every work that the file was read against."""
-    shown: frozenset[str]
+    best: dict[Signal, Match] = field(default_factory=dict)
+    """In each signal, the track whose mark it most plainly carries."""
+    alike: dict[int, None] = field(default_factory=dict)
+    """The tracks that the file resembles, the likeliest first."""
+    tried: set[int] = field(default_factory=set)
+    """Every track that the file was read against."""
+    shown: set[int] = field(default_factory=set)
     """Those of them that it shows."""
 
     @property
-    def presence(self) -> float:
-        return self.match.presence if self.match else math.inf
+    def matches(self) -> list[Match]:
+        """The most plainly marked first."""
+        return sorted(self.best.values(), key=lambda match: match.presence)
+
+    def presence(self, signal: Signal) -> float:
+        return self.best[signal].presence if signal in self.best else math.inf
 
 
-class Descriptors(Sequence[bytes]):
+class TrackDescriptors(Sequence[bytes]):
     """A medium's descriptors in order. A film's is large, and is not held."""
 
-    def __init__(self, by_id: Mapping[str, bytes]) -> None:
-        self._by_id, self.ids = by_id, list(by_id)
+    def __init__(self, by_track: Mapping[int, bytes]) -> None:
+        self._by_track, self.tracks = by_track, list(by_track)
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self.tracks)
 
-    def __getitem__(self, number: Any) -> Any:
-        return self._by_id[self.ids[number]]
+    def __getitem__(self, index: Any) -> Any:
+        return self._by_track[self.tracks[index]]
 
 
 class Catalogue:
-    """The works that anyone had received when each medium was first searched."""
+    """The tracks that anyone had received when each medium was first searched."""
 
     def __init__(self, vault: Vault) -> None:
         self.vault = vault
-        self._descriptors: dict[str, Descriptors] = {}
+        self._descriptors: dict[str, TrackDescriptors] = {}
 
-    def descriptors(self, medium: Medium) -> Descriptors:
+    def descriptors(self, medium: Medium) -> TrackDescriptors:
         if medium.name not in self._descriptors:
-            self._descriptors[medium.name] = Descriptors(self.vault.descriptors(medium.name))
+            self._descriptors[medium.name] = TrackDescriptors(self.vault.descriptors(medium.name))
         return self._descriptors[medium.name]
 
     def search(self, path: Path, advance: Advance = unwatched) -> Search:
-        """Search what a file shows or plays and, unless that is clearly marked, its cover art."""
-        best = self.search_content(path, advance)
-        for cover in medium_for(path).covers(path) if best.presence > CLEARLY_MARKED else ():
+        """Search what a file shows and plays and, unless it shows a clear mark, its cover art."""
+        search = self.search_content(path, advance)
+        is_settled = search.presence("picture") <= CLEARLY_MARKED
+        for cover in () if is_settled else medium_for(path).covers(path):
             with temporary_file(cover) as file, suppress(UnreadableFileError):
                 other = self.search_content(file)
-                tried = best.tried | other.tried
-                best = replace(min(best, other, key=lambda each: each.presence), tried=tried)
-        return best
+                search.tried |= other.tried
+                if other.presence("picture") < search.presence("picture"):
+                    search.best |= other.best
+                    search.leaks |= other.leaks
+                    search.alike |= other.alike
+        return search
 
     def search_content(self, path: Path, advance: Advance = unwatched) -> Search:
-        """Read a file against the works that it resembles, until one's mark is clearly there."""
         media = [*filter(self.descriptors, media_showing(path, self.vault.media()))]
-        leaks = {medium.name: medium.open_leak(path, advance) for medium in media}
+        search = Search({medium.name: medium.open_leak(path, advance) for medium in media})
         if not media:  # A damaged file is an error in any vault.
             medium_for(path).open_leak(path)
-        rankings = (_rankings(leaks[medium.name], self.descriptors(medium)) for medium in media)
-        best: Match | None = None
-        alike: dict[str, None] = {}
-        tried, shown = set(), set()
+        for signal in dict.fromkeys(medium.signal for medium in media):
+            self._search_signal(search, signal, [each for each in media if each.signal == signal])
+        return search
+
+    def _search_signal(self, search: Search, signal: Signal, media: Sequence[Medium]) -> None:
+        """Read it against the tracks that it resembles, until one's mark is clearly there."""
+        rankings = (_rankings(search.leaks[each.name], self.descriptors(each)) for each in media)
         for ranking in zip_longest(*rankings, fillvalue=()):
-            alike |= dict.fromkeys(chain(*ranking))
-            for work in map(self.vault.work, [each for each in alike if each not in tried]):
-                tried.add(work.id)
-                if match := read_against(leaks[work.marking.medium], work, self.vault):
-                    shown.add(work.id)
-                    best = match if best is None or match.presence < best.presence else best
+            search.alike |= dict.fromkeys(chain(*ranking))
+            for number in [each for each in chain(*ranking) if each not in search.tried]:
+                search.tried.add(number)
+                work, track = self.vault.track(number)
+                leak = search.leaks[track.marking.medium]
+                if match := read_against(leak, work, track, self.vault):
+                    search.shown.add(number)
+                    if match.presence < search.presence(signal):
+                        search.best[signal] = match
                     if match.presence <= CLEARLY_MARKED:
-                        break
-            if best and best.presence <= CLEARLY_MARKED:
-                break
-        return Search(leaks, best, list(alike), frozenset(tried), frozenset(shown))
+                        return
 
 
-def _rankings(leak: Leak, descriptors: Descriptors) -> Iterator[list[str]]:
-    """Ever longer lists of the ids of look-alikes, until one has them all."""
+def _rankings(leak: Leak, descriptors: TrackDescriptors) -> Iterator[list[int]]:
+    """Ever longer lists of look-alike tracks, until one has them all."""
     limit = FIRST_ROUND
     while True:
-        ranking = [descriptors.ids[each.index] for each in leak.rank(descriptors, limit)]
+        ranking = [descriptors.tracks[each.index] for each in leak.rank(descriptors, limit)]
         yield ranking
         if len(ranking) < limit:
             return
         limit *= 4
 
 
-def read_against(leak: Leak, work: Work, vault: Vault) -> Match | None:
-    reading = leak.read(marked_work(vault, work))
+def read_against(leak: Leak, work: Work, track: Track, vault: Vault) -> Match | None:
+    reading = leak.read(marked_track(vault, work, track))
     if reading is None:
         return None
-    windows = Windows(reading.pieces, work.biases)
-    return Match(work, reading, windows.presence(mark_presence(work.biases, reading.soft)))
+    windows = Windows(reading.pieces, track.biases)
+    return Match(work, track, reading, windows.presence(mark_presence(track.biases, reading.soft)))
 
 
-def marked_work(vault: Vault, work: Work) -> MarkedWork:
-    """What a medium may know of a work: neither its codewords nor the key to them."""
-    return MarkedWork(
+def marked_track(vault: Vault, work: Work, track: Track) -> MarkedTrack:
+    """What a medium may know of a track: neither its codewords nor the key to them."""
+    return MarkedTrack(
         vault.original(work),
-        vault.work_key(work).derive("carriers"),
-        work.marking.marker_version,
-        work.marking.parameters,
-        work.biases,
-        vault.descriptor(work),
+        vault.track_key(work, track).derive("carriers"),
+        track.marking.marker_version,
+        track.marking.parameters,
+        track.biases,
+        vault.descriptor(track.number),
     )
 
 

@@ -1,7 +1,8 @@
 """The result of a trace."""
 
-import math
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media import Reading
-from leaktrace.vault import Issue, PastTrace, Person, Work
+from leaktrace.media.sufficiency import MoreNeeded
+from leaktrace.vault import Issue, PastTrace, Person, Track, Work
 from leaktrace.workflow.wording import cautions
 
 
@@ -25,23 +27,82 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """One leaked file, and the work that it shows, if any."""
+class Finding:
+    """A part of a leak, such as its picture or its sound, that shows a track of a work."""
 
-    path: Path
-    sha256: str
-    work: Work | None
+    work: Work
+    track: Track
     reading: Reading | None = field(repr=False)
+    """None if another detector read it."""
     inherited: Work | None = None
     """A work whose mark is in `host`'s original, and so says nothing of who leaked this."""
     host: Work | None = None
-    unexamined: int = 0
-    """Later originals that were not examined for a pasted copy of `work`."""
+    sources: tuple[int, ...] = ()
+    """Those of the accused whose marks stand out in this part. No bound rests on it."""
     turns: tuple[Turn, ...] = ()
-    """For a film or a recording. They are estimates, and no bound rests on them."""
+    """For a film or a recording. They, too, are estimates."""
+
+    @property
+    def label(self) -> str:
+        """Such as "photo.jpg", or "the sound of film.mp4"."""
+        several = len(self.work.tracks) > 1
+        return f"the {self.track.name} of {self.work.name}" if several else self.work.name
 
     def turns_of(self, accused: "Accused") -> list[Turn]:
         return [turn for turn in self.turns if turn.user == accused.user]
+
+    def to_dict(self, accused: Sequence["Accused"]) -> dict[str, Any]:
+        return {
+            "work": {"id": self.work.id, "name": self.work.name},
+            "alignment": self.reading and dict(self.reading.facts),
+            "inherited_mark": self.inherited
+            and self.host
+            and {"of": self.inherited.id, "in": self.host.id},
+            "turns": [
+                {
+                    "recipient": each.recipient.name,
+                    "user": each.user,
+                    "start": round(turn.start, 2),
+                    "end": round(turn.end, 2),
+                    "work_start": round(turn.work_start, 2),
+                }
+                for each in accused
+                for turn in self.turns_of(each)
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class LeakedFile:
+    path: Path
+    sha256: str
+    findings: tuple[Finding, ...]
+    """The most plainly marked first."""
+
+    def to_dict(self, accused: Sequence["Accused"]) -> dict[str, Any]:
+        nothing: dict[str, Any] = {
+            "work": None,
+            "alignment": None,
+            "inherited_mark": None,
+            "turns": [],
+        }
+        return {
+            "path": str(self.path),
+            "sha256": self.sha256,
+            **(self.findings[0].to_dict(accused) if self.findings else nothing),
+            "findings": [
+                {
+                    **finding.to_dict(accused),
+                    "track": finding.track.name,
+                    "sources": [
+                        {"recipient": each.recipient.name, "user": each.user}
+                        for each in accused
+                        if each.user in finding.sources
+                    ],
+                }
+                for finding in self.findings
+            ],
+        }
 
 
 @dataclass(frozen=True)
@@ -57,23 +118,6 @@ class Accused:
 
 
 @dataclass(frozen=True)
-class MoreNeeded:
-    """How much more of a leak it would take to tell whether it is marked. These are estimates."""
-
-    factor: float
-    """How many times as much as there is. It is infinite if nothing was read."""
-    positions: int | None = None
-    """Of a code that another detector reads."""
-    segments: int | None = None
-    """Of a stream. For a recording of one, it is no more than the rest of the stream."""
-    seconds: int | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        factor = math.ceil(10 * self.factor) / 10 if math.isfinite(self.factor) else None
-        return asdict(self) | {"factor": factor}
-
-
-@dataclass(frozen=True)
 class Trace:
     """The verdict on one leak, or on several from the same source."""
 
@@ -81,7 +125,7 @@ class Trace:
     """One of "traced", "inconclusive" or "no-mark". `reason` says more of the last two."""
     accused: list[Accused]
     """Strongest evidence first."""
-    leaks: list[Evidence]
+    leaks: list[LeakedFile]
     false_accusation: float
     works_tried: int
     traced: str
@@ -113,15 +157,27 @@ class Trace:
         """Why nobody is named. docs/sending.md lists the values."""
         if self.accused:
             return None
-        if any(leak.inherited for leak in self.leaks):
+        if any(finding.inherited for finding in self.findings):
             return "reused-copy"
         if self.more_needed:
             return "too-short"
         return self.decoder_reason or ("reused-copy" if self.recipients else "no-original")
 
     @property
+    def findings(self) -> list[Finding]:
+        return [finding for leak in self.leaks for finding in leak.findings]
+
+    @property
     def works(self) -> list[Work]:
-        return list({leak.work.id: leak.work for leak in self.leaks if leak.work}.values())
+        return list({finding.work.id: finding.work for finding in self.findings}.values())
+
+    def with_findings(self, findings: Iterable[Finding]) -> "Trace":
+        """The same verdict, with each of its `findings` replaced in turn."""
+        fresh = iter(findings)
+        leaks = [
+            replace(leak, findings=tuple(islice(fresh, len(leak.findings)))) for leak in self.leaks
+        ]
+        return replace(self, leaks=leaks)
 
     def to_dict(self) -> dict[str, Any]:
         """What `leaktrace trace --json` prints."""
@@ -144,30 +200,7 @@ class Trace:
                 }
                 for each in self.accused
             ],
-            "leaks": [
-                {
-                    "path": str(leak.path),
-                    "sha256": leak.sha256,
-                    "work": leak.work and {"id": leak.work.id, "name": leak.work.name},
-                    "alignment": leak.reading and dict(leak.reading.facts),
-                    "inherited_mark": leak.inherited
-                    and leak.host
-                    and {"of": leak.inherited.id, "in": leak.host.id},
-                    "later_works_unexamined": leak.unexamined,
-                    "turns": [
-                        {
-                            "recipient": each.recipient.name,
-                            "user": each.user,
-                            "start": round(turn.start, 2),
-                            "end": round(turn.end, 2),
-                            "work_start": round(turn.work_start, 2),
-                        }
-                        for each in self.accused
-                        for turn in leak.turns_of(each)
-                    ],
-                }
-                for leak in self.leaks
-            ],
+            "leaks": [leak.to_dict(self.accused) for leak in self.leaks],
             "false_accusation": self.false_accusation,
             "recipients": self.recipients,
             "works_tried": self.works_tried,

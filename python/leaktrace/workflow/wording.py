@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from leaktrace.clock import clock
 
 if TYPE_CHECKING:
-    from leaktrace.workflow.verdicts import Evidence, MoreNeeded, Trace, Turn
+    from leaktrace.media.sufficiency import MoreNeeded
+    from leaktrace.workflow.verdicts import Accused, Finding, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
-WAITING = "Waiting for another command in this vault to finish."
+WAITING = "Waiting for another command that is at work on the same original or folder."
 
 _NOBODY_NAMED = {
     "no-original": "Nobody is named.",
@@ -45,6 +46,13 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def withstands(colluders: int) -> str | None:
+    """Goes before a condition, such as "after JPEG 75". None if not even one leaker is sure."""
+    if colluders > 1:
+        return f"withstands {colluders} colluders"
+    return "withstands 1 leaker, but no colluders," if colluders else None
+
+
 def new_vault(folder: object) -> str:
     return f"Made a new vault in {folder}. Back it up: without it, no copy can be traced."
 
@@ -64,16 +72,12 @@ def headline(trace: "Trace") -> str:
 def cautions(trace: "Trace") -> list[str]:
     """What a trace found that bears on its verdict, or left undone."""
     said = list(trace.notes)
-    for leak in trace.leaks:
-        if leak.host and leak.inherited:
+    for finding in trace.findings:
+        if finding.host and finding.inherited:
             said.append(
-                f"The original of {leak.host.name} was made from a marked copy of"
-                f" {leak.inherited.name}. That older mark is in all its copies, and is set aside."
-            )
-        if leak.work and leak.unexamined and trace.accused:
-            said.append(
-                f"Tracing did not examine {counted(leak.unexamined, 'later original')} for a pasted"
-                f" copy of {leak.work.name}, which marking had searched for: omit --quick."
+                f"The original of {finding.host.name} was made from a marked copy of"
+                f" {finding.inherited.name}. That older mark is in all its copies, and is set"
+                " aside."
             )
     if trace.reason in ("not-on-record", "mixed-or-not-on-record"):
         said.append(_strangers(trace))
@@ -84,9 +88,27 @@ def cautions(trace: "Trace") -> list[str]:
     return list(dict.fromkeys(said))
 
 
-def is_spliced(leak: "Evidence") -> bool:
-    """Whether different parts of a leak came from different people."""
-    return len({(turn.start, turn.end) for turn in leak.turns}) > 1
+def is_spliced(finding: "Finding") -> bool:
+    """Whether different stretches of it came from different people."""
+    return len({(turn.start, turn.end) for turn in finding.turns}) > 1
+
+
+def is_assembled(trace: "Trace") -> bool:
+    """Whether the parts of one file, such as its picture and sound, came from different people."""
+    return any(len({f.sources for f in leak.findings if f.sources}) > 1 for leak in trace.leaks)
+
+
+def supplied_by(accused: "Accused", trace: "Trace") -> list[str]:
+    """The parts of the leaks that someone seems to have supplied, where that says anything."""
+    said = []
+    for leak in trace.leaks:
+        for finding in leak.findings:
+            part = finding.label if len(leak.findings) > 1 else leak.path.name
+            if is_spliced(finding) and (turns := finding.turns_of(accused)):
+                said.append(f"{minutes(turns)} of {part}")
+            elif len(leak.findings) > 1 and accused.user in finding.sources:
+                said.append(part)
+    return said
 
 
 def minutes(turns: Sequence["Turn"]) -> str:
@@ -96,7 +118,9 @@ def minutes(turns: Sequence["Turn"]) -> str:
 
 def mixing(trace: "Trace") -> str:
     """The decoder's estimate of the attack, in plain words."""
-    if len(trace.accused) > 1 and any(map(is_spliced, trace.leaks)):
+    if is_assembled(trace):
+        return "put together from different parts of each"
+    if len(trace.accused) > 1 and any(map(is_spliced, trace.findings)):
         return "spliced together from stretches of each"
     if trace.colluders == 1:
         return "not mixed"

@@ -77,24 +77,24 @@ class Studio:
 
     @staticmethod
     def register(path, seed=1):
-        plan, key = AUDIO.plan(path), lt.Key.from_seed(seed)
+        plan, key = AUDIO.plan(path, "sound"), lt.Key.from_seed(seed)
         code = lt.Codebook.tardos(key, users=100, length=plan.length)
         facts = plan.marker_version, plan.parameters, code.biases, plan.descriptor
-        return Recording(media.MarkedWork(path, key.derive("carriers"), *facts), plan, code)
+        return Recording(media.MarkedTrack(path, key.derive("carriers"), *facts), plan, code)
 
 
 @dataclass
 class Recording:
     """An original with a code for 100 people."""
 
-    marked: media.MarkedWork
-    plan: media.MarkPlan
+    marked: media.MarkedTrack
+    plan: media.TrackPlan
     code: lt.Codebook
 
     def copy(self, user):
         path = self.marked.original.with_stem(f"{self.marked.original.stem}-{user}")
         with path.open("w+b") as file:
-            AUDIO.open_marker(self.marked).write_copies(self.code.codewords([user]), [file])
+            AUDIO.open_marker([self.marked]).write_copies([self.code.codewords([user])], [file])
         return path
 
     def read(self, path):

@@ -24,7 +24,7 @@ def test_a_disk_that_fills_during_copies_gives_one_error(studio, capfd, name):
     # A buffered file fails again at each later seek, as it tries to write what it still holds.
     files = [io.BufferedRandom(SmallDisk(), 1024) for _ in codewords]
     with pytest.raises(OSError, match="No space left"):
-        AUDIO.open_marker(recording.marked).write_copies(codewords, files)
+        AUDIO.open_marker([recording.marked]).write_copies([codewords], files)
     assert capfd.readouterr().err == ""
     for file in files:
         file.raw.close()

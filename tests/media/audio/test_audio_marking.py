@@ -48,7 +48,7 @@ def test_the_place_of_each_chip_is_frozen(rate):
 
 def test_another_marker_version_is_not_guessed_at(track):
     with pytest.raises(lt.Error, match="upgrade"):
-        AUDIO.open_marker(replace(track[0].marked, marker_version="audio-2"))
+        AUDIO.open_marker([replace(track[0].marked, marker_version="audio-2")])
 
 
 def test_the_mark_is_30_db_under_each_critical_band(studio, track):
@@ -113,8 +113,8 @@ def test_copies_written_together_are_those_written_alone(studio):
     recording = studio.register(studio.save("a.ogg", studio.music(3)))
     paths = [studio.folder / name for name in "xy"]
     with paths[0].open("w+b") as first, paths[1].open("w+b") as second:
-        marker = AUDIO.open_marker(recording.marked)
-        marker.write_copies(recording.code.codewords([4, 2]), [first, second])
+        marker = AUDIO.open_marker([recording.marked])
+        marker.write_copies([recording.code.codewords([4, 2])], [first, second])
     assert [path.read_bytes() for path in paths] == [recording.copy(n).read_bytes() for n in (4, 2)]
 
 
@@ -129,9 +129,9 @@ def test_a_full_disk_is_not_blamed_on_the_original(studio, name):
     codec = {"codec": "flac"} if name == "a.mka" else {}
     original = studio.save(name, studio.music(3, 16_000, 1), 16_000, **codec)
     parameters = {"samples": 48_000, "bit_rate": 48_000, "boosts": [1], "gain": 1}
-    work = media.MarkedWork(original, lt.Key.from_seed(0), "audio-1", parameters, np.full(8, 0.5))
+    work = media.MarkedTrack(original, lt.Key.from_seed(0), "audio-1", parameters, np.full(8, 0.5))
     with pytest.raises(OSError, match="No space"):
-        AUDIO.open_marker(work).write_copies(np.ones((1, 8), np.uint8), [Small()])
+        AUDIO.open_marker([work]).write_copies([np.ones((1, 8), np.uint8)], [Small()])
 
 
 def test_memory_does_not_grow_with_duration(studio):

@@ -147,4 +147,4 @@ def test_a_late_start_is_reported(studio, name, codec):
         frame.pts = 2 * RATE
         container.mux(track.encode(frame) + track.encode(None))
     assert "starts 2.000 seconds into" in AUDIO.omissions(path)[0]
-    assert AUDIO.plan(path).parameters["samples"] == 3 * RATE
+    assert AUDIO.plan(path, "sound").parameters["samples"] == 3 * RATE

@@ -184,7 +184,9 @@ def test_what_follows_damage_is_read(studio, track, name):
 
 def test_only_the_work_that_a_leak_holds_is_ranked(studio, track):
     recording, copies = track
-    others = [AUDIO.plan(studio.wav("a.wav", studio.music(4, seed=n))).descriptor for n in (2, 3)]
+    others = [
+        AUDIO.plan(studio.wav("a.wav", studio.music(4, seed=n)), "sound").descriptor for n in (2, 3)
+    ]
     leak = studio.wav("leak.wav", np.hstack([studio.music(20, seed=1), part(copies[0], 9, 11)]))
     ranking = AUDIO.open_leak(leak).rank([*others, recording.plan.descriptor], 48)
     assert [each.index for each in ranking] == [2]

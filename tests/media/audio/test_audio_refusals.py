@@ -28,14 +28,14 @@ def test_a_damaged_original(studio, name):
     content[middle : middle + 900] = np.random.default_rng(0).bytes(900)
     path.write_bytes(content)
     with pytest.raises(UnreadableFileError, match="damaged"):
-        AUDIO.plan(path)
+        AUDIO.plan(path, "sound")
 
 
 def test_samples_that_are_not_numbers(studio):
     sound = studio.music(3).copy()
     sound[0, 5000] = np.nan
     with pytest.raises(UnreadableFileError, match="not sound"):
-        AUDIO.plan(studio.save("a.wav", sound, codec="pcm_f32le"))
+        AUDIO.plan(studio.save("a.wav", sound, codec="pcm_f32le"), "sound")
 
 
 @pytest.mark.parametrize(
@@ -49,13 +49,13 @@ def test_samples_that_are_not_numbers(studio):
 )
 def test_sound_that_cannot_carry_a_mark(studio, edit, reason):
     with pytest.raises(UnmarkableError, match=reason):
-        AUDIO.plan(studio.wav("a.wav", edit(studio.music(3))))
+        AUDIO.plan(studio.wav("a.wav", edit(studio.music(3))), "sound")
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.ac3", "ac3"), ("a.wav", "adpcm_ms")])
 def test_a_codec_that_is_only_read(studio, name, codec):
     with pytest.raises(UnmarkableError, match=f"{codec} in .* cannot be written back: convert"):
-        AUDIO.plan(studio.save(name, studio.music(3), codec=codec))
+        AUDIO.plan(studio.save(name, studio.music(3), codec=codec), "sound")
 
 
 def test_a_second_track_is_not_left_unmarked(studio):
@@ -64,7 +64,7 @@ def test_a_second_track_is_not_left_unmarked(studio):
             frame = studio.frame(studio.music(3), 32_000, "stereo")
             container.mux(track.encode(frame) + track.encode(None))
     with pytest.raises(UnmarkableError, match="2 audio tracks"):
-        AUDIO.plan(path)
+        AUDIO.plan(path, "sound")
 
 
 @pytest.mark.parametrize(
@@ -79,14 +79,14 @@ def test_files_that_cannot_be_marked_as_one(studio, first, second, reason):
     paths = [studio.save(name, studio.music(3, 48_000), 48_000) for name in (first, second)]
     paths[0].write_bytes(b"".join(path.read_bytes() for path in paths))
     with pytest.raises(UnmarkableError, match=reason):
-        AUDIO.plan(paths[0])
+        AUDIO.plan(paths[0], "sound")
 
 
 def test_an_archive_of_mp3s_is_not_taken_for_one(studio):
     with zipfile.ZipFile(path := studio.folder / "a.zip", "w") as archive:
         archive.write(studio.save("a.mp3", studio.music(3)), "a.mp3")
     with pytest.raises(UnmarkableError, match="ZIP archive"):
-        AUDIO.plan(path)
+        AUDIO.plan(path, "sound")
 
 
 def test_aac_whose_channels_would_move(studio):
@@ -96,7 +96,7 @@ def test_aac_whose_channels_would_move(studio):
         frame = studio.frame(studio.music(3, 16_000, 4), 16_000, "quad(side)")
         container.mux(track.encode(frame) + track.encode(None))
     with pytest.raises(UnmarkableError, match="other loudspeakers"):
-        AUDIO.plan(path)
+        AUDIO.plan(path, "sound")
 
 
 def test_a_leak_with_no_sound_left(studio):

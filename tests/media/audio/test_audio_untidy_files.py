@@ -153,7 +153,7 @@ def test_a_work_without_stored_spans_is_timed_as_ffmpeg_decodes_its_whole_file(s
     (path := studio.folder / "a.mp3").write_bytes(ID3 + bytes(500) + plain(studio, "a.mp3"))
     recording = studio.register(path)
     parameters = {**recording.plan.parameters, "spans": None}
-    descriptor = AUDIO.plan(studio.wav("whole.wav", studio.load(path), RATE)).descriptor
+    descriptor = AUDIO.plan(studio.wav("whole.wav", studio.load(path), RATE), "sound").descriptor
     recording.marked = replace(recording.marked, parameters=parameters, descriptor=descriptor)
     copy = recording.copy(7)
     assert is_like(studio.load(copy), studio.load(path))

@@ -21,7 +21,7 @@ def test_a_splice_is_traced_and_reported(studio, sent):
     result, copies = sent
     spliced = np.hstack([copies["dev"][:, : 12 * RATE], copies["ben"][:, 12 * RATE :]])
     trace = lt.trace(studio.save("leak.mp3", spliced, RATE, b="64k"), vault=result.vault)
-    turns = {each.recipient.name: trace.leaks[0].turns_of(each) for each in trace.accused}
+    turns = {each.recipient.name: trace.findings[0].turns_of(each) for each in trace.accused}
     assert sorted(turns) == ["ben", "dev"]
     assert turns["dev"][-1].end == pytest.approx(12, abs=2.5)
     assert turns["ben"][0].start == pytest.approx(12, abs=2.5)

@@ -142,7 +142,7 @@ def test_pirates_who_take_turns_are_sought_without_being_asked():
     """One's 160 positions are lost among the 4,096, unless they are tested alone."""
     work = lt.stream.register("film", 4096, max_colluders=3).work
     lt.stream.issue(work, map(str, range(50)))
-    leak = (np.random.default_rng(0).random(4096) < work.biases).astype(np.uint8)
+    leak = (np.random.default_rng(0).random(4096) < work.main_track.biases).astype(np.uint8)
     leak[1000:1160] = lt.stream.Issuer(work).codeword("7")[1000:1160]
     assert named(decoded(leak)) == ["7"]
 

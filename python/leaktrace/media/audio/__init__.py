@@ -1,18 +1,29 @@
 """Recordings as a medium. docs/audio.md gives the method."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import av
 
 from leaktrace.media.containers import covers_in, decoding, kinds_in
-from leaktrace.media.protocol import Advance, Leak, MarkedWork, Marker, MarkPlan, Medium, unwatched
+from leaktrace.media.protocol import (
+    Advance,
+    Leak,
+    MarkedTrack,
+    Marker,
+    Medium,
+    TrackPlan,
+    unwatched,
+)
 
 
 class Recordings(Medium):
     """Its parts are imported late, since `recognises` is asked about files of other kinds."""
 
     name = "audio"
+    signal = "sound"
+    symbol_gain = 0.7
 
     def recognises(self, path: Path) -> bool:
         return _kinds_in(path) == {"audio"}
@@ -20,15 +31,15 @@ class Recordings(Medium):
     def may_show(self, path: Path) -> bool:
         return "audio" in _kinds_in(path)
 
-    def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
+    def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         from leaktrace.media.audio.mark.planning import plan
 
         return plan(original, advance)
 
-    def open_marker(self, work: MarkedWork) -> Marker:
+    def open_marker(self, tracks: Sequence[MarkedTrack]) -> Marker:
         from leaktrace.media.audio.mark.marking import AudioMarker
 
-        return AudioMarker(work)
+        return AudioMarker(tracks[0])
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         from leaktrace.media.audio.read.leak import AudioLeak

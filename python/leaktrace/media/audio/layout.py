@@ -11,7 +11,7 @@ from scipy import fft
 
 from leaktrace.keys import Key
 from leaktrace.media.audio.sound import Sound
-from leaktrace.media.protocol import MarkedWork
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 
 MARKER_VERSION = "audio-1"
@@ -61,5 +61,5 @@ def carriers_of(key: Key, length: int, block: int) -> KeyedCarriers:
     return KeyedCarriers(key.derive("block", str(block)), length, _DEALING_ORDER)
 
 
-def check_version(work: MarkedWork) -> None:
+def check_version(work: MarkedTrack) -> None:
     work.check_marker(MARKER_VERSION)

@@ -1,5 +1,6 @@
 """Still pictures as a medium. docs/pictures.md gives the method."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,16 +17,24 @@ from leaktrace.media.picture.read.leak import FramesLeak, PictureLeak
 from leaktrace.media.protocol import (
     Advance,
     Leak,
-    MarkedWork,
-    MarkPlan,
+    MarkedTrack,
     Reading,
+    TrackPlan,
     unwatched,
 )
+from leaktrace.media.sufficiency import MoreNeeded
 from leaktrace.media.visual import PartFinder, VisualMedium
+
+# A crop with fewer pixels than this often goes unrecognised, however well it is marked.
+_RECOGNISED_PIXELS = 150**2
+# No such crop is in a file this large, so large pictures need not be decoded again.
+_MOST_TINY_BYTES = 2**20
 
 
 class Pictures(VisualMedium):
     name = "picture"
+    signal = "picture"
+    symbol_gain = 0.27
     finds_parts_unaided = True
 
     def recognises(self, path: Path) -> bool:
@@ -37,10 +46,11 @@ class Pictures(VisualMedium):
     def omissions(self, original: Path) -> list[str]:
         return formats.omissions(original)
 
-    def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
+    def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         return planning.plan(original)
 
-    def open_marker(self, work: MarkedWork) -> JpegMarker | RasterMarker:
+    def open_marker(self, tracks: Sequence[MarkedTrack]) -> JpegMarker | RasterMarker:
+        (work,) = tracks
         pattern = pattern_of(work)
         with formats.decoding(work.original):
             if formats.format_of(work.original) == "jpeg":
@@ -50,6 +60,12 @@ class Pictures(VisualMedium):
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         frames = [PictureLeak(view) for view in open_views(path)]
         return frames[0] if len(frames) == 1 else FramesLeak(frames)
+
+    def more_to_recognise(self, leak: Path) -> MoreNeeded | None:
+        if leak.stat().st_size > _MOST_TINY_BYTES:
+            return None
+        factor = _RECOGNISED_PIXELS / math.prod(open_view(leak).shape)
+        return MoreNeeded(factor) if factor > 1 else None
 
     def open_still(self, view: View) -> PictureLeak:
         return PictureLeak(view)

@@ -19,7 +19,7 @@ from leaktrace import spread
 from leaktrace.keys import Key
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix, Plane, Shape
-from leaktrace.media.protocol import MarkedWork
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 from leaktrace.tracing.decode.pieces import Piece
 
@@ -140,6 +140,6 @@ class Pattern:
         return Piece(sums, seen).soft(len(sums))
 
 
-def pattern_of(work: MarkedWork) -> Pattern:
+def pattern_of(work: MarkedTrack) -> Pattern:
     work.check_marker(MARKER_VERSION)
     return Pattern(Layout.from_parameters(work.parameters), work.key, len(work.biases))

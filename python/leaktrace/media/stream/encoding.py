@@ -20,7 +20,7 @@ from leaktrace.clock import clock
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.imaging.geometry import Plane
-from leaktrace.media.protocol import Advance, MarkedWork, UnmarkableError
+from leaktrace.media.protocol import Advance, MarkedTrack, UnmarkableError
 from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.media.stream.renditions import (
@@ -70,7 +70,7 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
 
 
 def encode(
-    work: MarkedWork,
+    work: MarkedTrack,
     sizes: Sequence[Size],
     crf: float | None,
     write: Write,

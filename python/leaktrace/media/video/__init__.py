@@ -11,9 +11,9 @@ from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.protocol import (
     Advance,
     Leak,
-    MarkedWork,
-    MarkPlan,
+    MarkedTrack,
     Reading,
+    TrackPlan,
     UnreadableFileError,
     naming,
     unwatched,
@@ -30,6 +30,8 @@ from leaktrace.media.visual import PartFinder, VisualMedium
 
 class Videos(VisualMedium):
     name = "video"
+    signal = "picture"
+    symbol_gain = 0.18
 
     def recognises(self, path: Path) -> bool:
         return _moves(path)
@@ -37,10 +39,11 @@ class Videos(VisualMedium):
     def may_show(self, path: Path) -> bool:
         return picture_formats.format_of(path) is not None or _moves(path)
 
-    def plan(self, original: Path, advance: Advance = unwatched) -> MarkPlan:
+    def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         return planning.plan(original, advance)
 
-    def open_marker(self, work: MarkedWork) -> VideoMarker | GifMarker:
+    def open_marker(self, tracks: Sequence[MarkedTrack]) -> VideoMarker | GifMarker:
+        (work,) = tracks
         return GifMarker(work) if gif.is_gif(work.original) else VideoMarker(work)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> VideoLeak | TracksLeak:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from leaktrace import spread
 from leaktrace.keys import Key
 from leaktrace.media.imaging.geometry import Plane, Shape
-from leaktrace.media.protocol import MarkedWork
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 from leaktrace.tracing.decode.pieces import Piece
 
@@ -118,6 +118,6 @@ class Pattern:
         return KeyedCarriers(self._key.derive("epoch", str(epoch)), count, everywhere)
 
 
-def pattern_of(work: MarkedWork) -> Pattern:
+def pattern_of(work: MarkedTrack) -> Pattern:
     work.check_marker(MARKER_VERSION)
     return Pattern(Layout.from_parameters(work.parameters), work.key, len(work.biases))

@@ -20,9 +20,9 @@ from leaktrace.vault import Person, Recipient, Vault, Work
 from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.works import MAX_COLLUDERS
 from leaktrace.workflow.external.numbers import is_npy
-from leaktrace.workflow.external.registering import check_name, check_same_code, open_or_create
 from leaktrace.workflow.recipients import as_recipients, enrol
-from leaktrace.workflow.wording import WAITING
+from leaktrace.workflow.registering import check_name, check_same_code, lock_name
+from leaktrace.workflow.vaults import open_or_create
 
 # A spreadsheet turns a bare row of digits into a rounded number, and cuts a cell at 32,767.
 _PREFIX = "0b"
@@ -67,10 +67,8 @@ def export_codewords(
     files = [path for path in (out, roster, biases_out) if path]
     _check_outputs(files)
 
-    if length is None and not isinstance(vault, Vault):
-        vault = Vault(vault)
-    store = open_or_create(vault, notify)
-    with store.lock(lambda: notify(WAITING)):
+    store = Vault.open(vault) if length is None else open_or_create(vault, notify)
+    with lock_name(store, work, notify):
         known = store.find_work(work)
         length = _settle_length(work, known, length, max_colluders)
         if length > _MAX_CSV_LENGTH and not is_npy(out):
@@ -136,7 +134,7 @@ def _settle_length(name: str, work: Work | None, length: int | None, colluders: 
     if work.is_stream:
         raise InputError(f"{work.name} is a stream: use `leaktrace stream issue --codewords`")
     check_same_code(work, length, colluders)
-    return work.marking.length
+    return work.main_track.marking.length
 
 
 def _blocks(code: Codebook) -> Iterator[NDArray[np.uint8]]:

@@ -16,7 +16,7 @@ from leaktrace.workflow.external.imported import read_code
 from leaktrace.workflow.external.symbols import read_symbols
 from leaktrace.workflow.trace.caveats import with_caveats
 from leaktrace.workflow.trace.judging import Identify, explain, identify_holder, record
-from leaktrace.workflow.verdicts import Evidence, Trace
+from leaktrace.workflow.verdicts import Finding, LeakedFile, Trace
 
 
 def decode_files(
@@ -40,7 +40,7 @@ def decode_files(
     paths = [Path(symbols)] if isinstance(symbols, str | PathLike) else [*map(Path, symbols)]
     store = known = None
     if work is not None and code is None and biases is None:
-        store = vault if isinstance(vault, Vault) else Vault(vault)
+        store = Vault.open(vault)
         known = store.work(work)
         holders = store.holders(known)
         codebook = store.codebook(known, holders)
@@ -54,7 +54,8 @@ def decode_files(
         read_symbols(path, codebook.biases, values, encoding=encoding, notify=notify)
         for path in paths
     ]
-    leaks = [Evidence(path, file_sha256(path), known, None) for path in paths]
+    findings = (Finding(known, known.main_track, None),) if known else ()
+    leaks = [LeakedFile(path, file_sha256(path), findings) for path in paths]
     in_order = known is not None and known.is_stream
     if same_source:
         pool = [(codebook, reading.soft, reading.reliability) for reading in readings]

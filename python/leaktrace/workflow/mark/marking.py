@@ -1,28 +1,28 @@
 """`mark`: from originals and recipients to a folder of copies for each."""
 
-import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from leaktrace.arguments import AnyPath
-from leaktrace.tracing import plan
+from leaktrace.files.outputs import real_path
 from leaktrace.tracing.threads import thread_count
-from leaktrace.vault import Person, Recipient, Vault, VaultError, Work, vault_folder
-from leaktrace.workflow.destinations import check_apart, check_space
+from leaktrace.vault import Person, Recipient, Track, Vault, Work
+from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.mark.originals import Original, Refusal, refusing, survey
 from leaktrace.workflow.mark.outbox import Copy, Outbox
 from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.recipients import as_recipients, enrol
-from leaktrace.workflow.wording import WAITING, new_vault
+from leaktrace.workflow.strength import colluders_withstood
+from leaktrace.workflow.vaults import find_vault, open_or_create
+from leaktrace.workflow.wording import WAITING
 
 # Generous allowances for the vault's records.
 _BYTES_A_RECORD = 1_000
-_BYTES_A_WORK = 200_000
+_BYTES_A_TRACK = 200_000
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,33 @@ class Protection:
     work: Work
     recipients: int
     """Everyone who has received it, in this run or before."""
-    colluders: int
-    """The most who may mix their copies, with 90% of them still named after the typical edit."""
+    tracks: list[tuple[Track, int]]
+    """Each track that was marked, with the colluders that it withstands if it leaks alone."""
     omissions: list[str]
-    """What the original has and its copies lack."""
+    """What the original has and its copies lack, and what is in them unmarked."""
+
+    @property
+    def colluders(self) -> int:
+        """The most who may mix their copies, with 90% of them named after the typical edit."""
+        return self.tracks[0][1]
+
+    def to_dict(self) -> dict[str, Any]:
+        tracks = {
+            track.name: {
+                "length": track.marking.length,
+                "withstands_colluders": colluders,
+                "after": track.marking.typical_edit,
+            }
+            for track, colluders in self.tracks
+        }
+        return {
+            "id": self.work.id,
+            "name": self.work.name,
+            "recipients": self.recipients,
+            **tracks[self.work.main_track.name],
+            "tracks": [{"name": name, **facts} for name, facts in tracks.items()],
+            "omissions": self.omissions,
+        }
 
 
 @dataclass(frozen=True)
@@ -62,18 +85,7 @@ class MarkResult:
                 for copy in self.copies
             ],
             "refused": [{"path": str(each.path), "reason": each.reason} for each in self.refused],
-            "works": [
-                {
-                    "id": each.work.id,
-                    "name": each.work.name,
-                    "recipients": each.recipients,
-                    "length": each.work.marking.length,
-                    "withstands_colluders": each.colluders,
-                    "after": each.work.marking.typical_edit,
-                    "omissions": each.omissions,
-                }
-                for each in self.works
-            ],
+            "works": [each.to_dict() for each in self.works],
             "deliveries": self.deliveries and str(self.deliveries),
             "vault": str(self.vault),
         }
@@ -94,6 +106,7 @@ def mark(
     vault: Vault | AnyPath | None = None,
     renamed: bool = False,
     same_person: Collection[str] = (),
+    keep_sound: bool = False,
     threads: int | None = None,
     progress: Progress = lambda done, total: None,
     notify: Callable[[str], None] = lambda message: None,
@@ -104,7 +117,7 @@ def mark(
     A file that cannot be marked is listed in the result's `refused`, and passed to `on_refusal` at
     once, and the rest go ahead. Repeating a call finishes what is missing. The vault is made if
     there is none. `progress` counts the files checked, and then the copies; `notify` gets messages
-    for the user.
+    for the user. With `keep_sound`, a film's sound is passed on as it is, unmarked.
 
     An entry that contradicts whoever has its id or email raises `IdentityError`. `same_person`
     gives the id or email of each such entry that is the same person, and `renamed` says so of all
@@ -112,25 +125,22 @@ def mark(
     """
     paths = [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
     wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
-    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
-    check_apart(home, out)
-    existing = Vault(home) if Vault.exists(home) else None
-    if existing and existing.is_export:
-        raise VaultError(f"{home} is an export: mark with the vault that it came from")
-
+    home, existing = find_vault(vault, out)
     refused: list[Refusal] = []
 
     def refuse(refusal: Refusal) -> None:
         refused.append(refusal)
         on_refusal(refusal)
 
-    originals = survey(paths, existing, progress, refuse)
+    originals = survey(paths, existing, keep_sound, progress, refuse)
     if not originals:
         return MarkResult([], refused, [], None, home)
-    store = existing or Vault.create(home)
-    if not existing:
-        notify(new_vault(home))
-    with store.lock(lambda: notify(WAITING)):
+    store = existing or open_or_create(home, notify)
+
+    def on_wait() -> None:
+        notify(WAITING)
+
+    with store.lock(f"folder {real_path(out)}", on_wait):
         people = enrol(store, wanted, renamed, same_person, notify)
         outbox = Outbox(out, store)
         outbox.check_folders(people)
@@ -142,35 +152,46 @@ def mark(
             return MarkResult([], refused, [], None, home)
         _check_space(jobs, home, out)
         with outbox.open():
-            copies = _run(jobs, store, outbox, threads, progress, refuse)
+            # All works are registered first, so that a resumed run need not examine any again.
+            works = [
+                store.register(
+                    each.path, each.sha256, each.medium, each.new_tracks, on_wait=on_wait
+                )
+                for each in (job.original for job in jobs)
+            ]
+            copies = _run(jobs, works, outbox, threads, progress, refuse)
             copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
             deliveries = outbox.list_deliveries(copies) if copies else None
-    works = {copy.work.id: copy.work for copy in copies}.values()
-    omissions = {each.sha256: each.omissions for each in originals}
-    protections = [_protection(store, work, omissions[work.sha256 or ""]) for work in works]
+    made = {copy.work.id for copy in copies}
+    marked = {
+        work.id: (work, job) for work, job in zip(works, jobs, strict=True) if work.id in made
+    }
+    protections = [_protection(store, work, job.original) for work, job in marked.values()]
     return MarkResult(copies, refused, protections, deliveries, home)
 
 
 def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
-    work = vault.work_with_hash(original.sha256, original.marking.medium)
+    work = vault.work_with_hash(original.sha256, original.medium)
     finished = outbox.finished(work, original.path.name, people)
     served = {copy.recipient.identifier for copy in finished}
     return _Job(original, finished, [p for p in people if p.identifier not in served])
 
 
 def _check_space(jobs: list[_Job], vault: Path, out: Path) -> None:
-    new = [job.original for job in jobs if job.original.descriptor is not None]
-    records = sum(len(job.waiting) for job in jobs) * _BYTES_A_RECORD
-    kept = sum(
-        each.path.stat().st_size + len(each.descriptor or b"") + _BYTES_A_WORK for each in new
-    )
-    copies = sum(len(job.waiting) * job.original.marking.copy_bytes for job in jobs)
-    check_space([(vault, kept + records), (out, copies)])
+    kept = copies = 0
+    for job in jobs:
+        original = job.original
+        if original.new_tracks:
+            kept += original.path.stat().st_size
+            kept += sum(len(track.descriptor) + _BYTES_A_TRACK for track in original.new_tracks)
+        kept += len(job.waiting) * _BYTES_A_RECORD
+        copies += len(job.waiting) * sum(each.copy_bytes for each in original.markings.values())
+    check_space([(vault, kept), (out, copies)])
 
 
 def _run(
     jobs: list[_Job],
-    vault: Vault,
+    works: list[Work],
     outbox: Outbox,
     threads: int,
     progress: Progress,
@@ -179,11 +200,6 @@ def _run(
     total = sum(len(job.finished) + len(job.waiting) for job in jobs)
     done = sum(len(job.finished) for job in jobs)
     progress(done, total)
-    # All works are registered first, so that a resumed run need not examine any file again.
-    works = [
-        vault.register(each.path, each.sha256, each.marking, each.descriptor or b"")
-        for each in (job.original for job in jobs)
-    ]
 
     def advance(written: float) -> None:
         progress(done + written, total)
@@ -192,21 +208,34 @@ def _run(
     for job, work in zip(jobs, works, strict=True):
         copies += job.finished
         if job.waiting:
-            writing = outbox.write(work, job.original.path.name, job.waiting, threads, advance)
+            writing = outbox.write(
+                work,
+                _tracks(work, job.original),
+                job.original.path.name,
+                job.waiting,
+                threads,
+                advance,
+            )
             with refusing(job.original.path, refuse), closing(writing):
                 copies.extend(writing)
             done += len(job.waiting)
     return copies
 
 
-def _protection(vault: Vault, work: Work, omissions: list[str]) -> Protection:
-    users, marking = vault.holder_count(work), work.marking
-    # A short list would cap the figure, and lists grow. Rounding lets stills share a plan.
-    snr_db = math.floor(2 * marking.snr_db) / 2
-    colluders = _withstood(max(users, 100), marking.length, snr_db, work.max_colluders)
-    return Protection(work, users, colluders, omissions)
+def _tracks(work: Work, original: Original) -> list[Track]:
+    return [track for track in work.tracks if track.name in original.markings]
 
 
-@lru_cache
-def _withstood(users: int, length: int, snr_db: float, built_for: int) -> int:
-    return plan(users=users, length=length, snr_db=snr_db, max_colluders=built_for).colluders
+def _protection(vault: Vault, work: Work, original: Original) -> Protection:
+    recipients = vault.holder_count(work)
+    users = max(recipients, 100)  # A short list would cap the figure, and lists grow.
+    tracks = [
+        (
+            each,
+            colluders_withstood(
+                users, each.marking.length, each.marking.snr_db, work.max_colluders
+            ),
+        )
+        for each in _tracks(work, original)
+    ]
+    return Protection(work, recipients, tracks, original.omissions)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.files.durable import LITTER, file_sha256
-from leaktrace.media import MarkPlan, Medium, medium_for
+from leaktrace.media import TrackPlan, UnmarkableError, medium_for, medium_named
 from leaktrace.media.protocol import Advance
-from leaktrace.vault import Marking, Vault
+from leaktrace.vault import Marking, NewTrack, Vault
 from leaktrace.vault.folder_names import folder_key
 from leaktrace.workflow.progress import Progress, step_of
 from leaktrace.workflow.reuse.nesting import work_marked_in
@@ -24,9 +24,11 @@ class Original:
 
     path: Path
     sha256: str
-    marking: Marking
-    descriptor: bytes | None
-    """None if the vault has this work already."""
+    medium: str
+    markings: dict[str, Marking]
+    """By name, the tracks to mark."""
+    new_tracks: list[NewTrack]
+    """Those of them that the vault does not have yet."""
     omissions: list[str]
 
 
@@ -50,6 +52,7 @@ def refusing(path: Path, refuse: Callable[[Refusal], None]) -> Iterator[None]:
 def survey(
     paths: Iterable[Path],
     vault: Vault | None,
+    keep_sound: bool,
     progress: Progress,
     refuse: Callable[[Refusal], None],
 ) -> list[Original]:
@@ -64,7 +67,7 @@ def survey(
             if earlier := originals.get(folder_key(path.name)):
                 raise InputError(f"its copies would have the same name as those of {earlier.path}")
             try:
-                originals[folder_key(path.name)] = _examine(path, catalogue, advance)
+                originals[folder_key(path.name)] = _examine(path, catalogue, keep_sound, advance)
             except OSError as error:
                 raise InputError(error.strerror or str(error)) from error
     return list(originals.values())
@@ -75,7 +78,9 @@ def _files_in(path: Path) -> list[Path]:
     return [file for file in inside if file.name[0] != "." and file.name not in LITTER] or [path]
 
 
-def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Original:
+def _examine(
+    path: Path, catalogue: Catalogue | None, keep_sound: bool, advance: Advance
+) -> Original:
     if path.is_dir():
         raise InputError("it is a folder that is empty, or that lies inside the one given")
     check_is_file(path)
@@ -83,12 +88,27 @@ def _examine(path: Path, catalogue: Catalogue | None, advance: Advance) -> Origi
         raise InputError("its name is not valid Unicode: rename it")
     medium = medium_for(path)
     sha256 = file_sha256(path)
-    if catalogue:
-        if known := catalogue.vault.work_with_hash(sha256, medium.name):
-            return Original(path, sha256, known.marking, None, medium.omissions(path))
+    known = catalogue.vault.work_with_hash(sha256, medium.name) if catalogue else None
+    if catalogue and not known:
         check_unmarked(path, sha256, catalogue, advance)
-    plan = medium.plan(path, advance)
-    return Original(path, sha256, marking_of(medium, plan), plan.descriptor, medium.omissions(path))
+    registered = {track.name: track.marking for track in known.tracks} if known else {}
+    markings, new_tracks, unmarked = dict[str, Marking](), [], []
+    for name, reader in medium.tracks(path).items():
+        if keep_sound and markings and medium_named(reader).signal == "sound":
+            continue
+        if name in registered:
+            markings[name] = registered[name]
+            continue
+        try:
+            new_tracks.append(new_track(name, reader, medium.plan(path, name, advance)))
+        except UnmarkableError as error:
+            if not markings:
+                raise
+            unmarked.append(f"Its {name} is passed on unmarked: {error.reason}.")
+        else:
+            markings[name] = new_tracks[-1].marking
+    omissions = [*unmarked, *medium.omissions(path)]
+    return Original(path, sha256, medium.name, markings, new_tracks, omissions)
 
 
 def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:
@@ -99,9 +119,9 @@ def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advan
         raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
 
 
-def marking_of(medium: Medium, plan: MarkPlan) -> Marking:
-    return Marking(
-        medium.name,
+def new_track(name: str, medium: str, plan: TrackPlan) -> NewTrack:
+    marking = Marking(
+        medium,
         plan.marker_version,
         plan.parameters,
         plan.length,
@@ -109,3 +129,4 @@ def marking_of(medium: Medium, plan: MarkPlan) -> Marking:
         plan.typical_edit,
         plan.copy_bytes,
     )
+    return NewTrack(name, marking, plan.descriptor)

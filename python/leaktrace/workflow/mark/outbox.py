@@ -15,11 +15,11 @@ from leaktrace.files.durable import durable_file, file_sha256, partial_path, pub
 from leaktrace.files.outputs import real_path
 from leaktrace.files.tables import read_table, write_table
 from leaktrace.media import medium_named
-from leaktrace.vault import Person, Vault, Work
+from leaktrace.vault import Person, Track, Vault, Work
 from leaktrace.vault.folder_names import folder_key
 from leaktrace.vault.outgoing import DELIVERIES, DELIVERY_COLUMNS
 from leaktrace.workflow.mark.staging import stage_copies
-from leaktrace.workflow.search import marked_work
+from leaktrace.workflow.search import marked_track
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Copy:
 
 
 class Outbox:
-    """Writes a vault's copies into a folder. The caller holds the vault's lock."""
+    """Writes a vault's copies into a folder. The caller holds the vault's lock on it."""
 
     def __init__(self, folder: Path, vault: Vault) -> None:
         self.folder = folder
@@ -99,16 +99,19 @@ class Outbox:
     def write(
         self,
         work: Work,
+        tracks: Sequence[Track],
         name: str,
         people: Sequence[Person],
         threads: int,
         written: Callable[[float], None],
     ) -> Generator[Copy, None, None]:
         """Write copies. Each is issued, then written, then recorded, and only then named."""
-        marker = medium_named(work.marking.medium).open_marker(marked_work(self._vault, work))
-        code = self._vault.codebook(work, [person.identifier for person in people])
+        marked = [marked_track(self._vault, work, track) for track in tracks]
+        marker = medium_named(work.medium).open_marker(marked)
+        identifiers = [person.identifier for person in people]
+        codes = [self._vault.codebook(work, identifiers, track) for track in tracks]
         self._vault.issue(work, people)
-        with closing(stage_copies(marker, code, self._staging, threads, written)) as rounds:
+        with closing(stage_copies(marker, codes, self._staging, threads, written)) as rounds:
             for staged in rounds:
                 self._vault.record_copies(work, [(people[s.user], s.sha256) for s in staged])
                 for user, partial, sha256 in staged:

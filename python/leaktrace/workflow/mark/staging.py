@@ -1,7 +1,7 @@
 """Sharing the writing of a work's copies among threads."""
 
 import errno
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -30,17 +30,22 @@ class Staged(NamedTuple):
 
 
 def stage_copies(
-    marker: Marker, code: Codebook, folder: Path, threads: int, written: Callable[[float], None]
+    marker: Marker,
+    codes: Sequence[Codebook],
+    folder: Path,
+    threads: int,
+    written: Callable[[float], None],
 ) -> Generator[list[Staged], None, None]:
     """Write every user's copy under a passing name. Yields those finished in each round.
 
     `folder` is a hidden one inside the output folder.
     """
+    copies = codes[0].users
     affordable = psutil.virtual_memory().available // 2 // max(marker.bytes_per_call, 1)
-    workers = max(1, min(threads, affordable, code.users))
+    workers = max(1, min(threads, affordable, copies))
     # As many batches for each worker, so that none is left to finish alone.
-    count = min(code.users, -(-code.users // (marker.copies_at_once * workers)) * workers)
-    batches = iter(np.array_split(np.arange(code.users), count))
+    count = min(copies, -(-copies // (marker.copies_at_once * workers)) * workers)
+    batches = iter(np.array_split(np.arange(copies), count))
     under_way: dict[int, float] = {}
     stopped = Event()
 
@@ -53,7 +58,8 @@ def stage_copies(
         paths = [partial_path(folder) for _ in users]
         with _naming_the_output(folder), ExitStack() as stack:
             files = [stack.enter_context(durable_file(path)) for path in paths]
-            marker.write_copies(code.codewords(users), files, threads // workers, advance)
+            codewords = [code.codewords(users) for code in codes]
+            marker.write_copies(codewords, files, threads // workers, advance)
         return [Staged(u, path, file_sha256(path)) for u, path in zip(users, paths, strict=True)]
 
     running: set[Future[list[Staged]]] = set()

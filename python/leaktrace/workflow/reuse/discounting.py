@@ -24,7 +24,7 @@ from leaktrace.tracing.decode.pieces import Piece
 from leaktrace.tracing.decode.windows import Windows
 from leaktrace.vault import Vault
 from leaktrace.workflow.reuse.nesting import LaterPart
-from leaktrace.workflow.verdicts import Accused, Evidence, Trace
+from leaktrace.workflow.verdicts import Accused, Trace
 
 # The chance that unmarked parts are taken to carry one accused person's mark.
 _MARKED_LEVEL = 1e-3
@@ -34,39 +34,36 @@ _MARKED_LEVEL = 1e-3
 class Discount:
     bound: float
     """The accused's bound on what is left of the evidence."""
-    leak: Evidence
+    finding: int
     part: LaterPart
-    """With `leak`, the part in which they score highest."""
+    """The part in which they score highest, and the place of the finding that it looks like."""
     is_marked: bool
     """Whether that score alone shows the part to carry their mark."""
 
 
 def discount(
-    accused: Accused, trace: Trace, later: Sequence[tuple[Evidence, LaterPart]], vault: Vault
+    accused: Accused, trace: Trace, later: Sequence[tuple[int, LaterPart]], vault: Vault
 ) -> Discount:
     """Weigh one accusation against one or more parts of later originals."""
-    codes = {work.id: vault.codebook(work, [accused.recipient.identifier]) for work in trace.works}
-
-    def score(leak: Evidence, soft: NDArray[np.float64], pieces: Sequence[Piece]) -> float:
-        assert leak.work
-        return _score(codes[leak.work.id], soft, pieces)
-
-    scores = [score(leak, part.soft, part.pieces) for leak, part in later]
-    highest: dict[str, float] = {}
-    for (leak, _), each in zip(later, scores, strict=True):
-        highest[leak.sha256] = max(each, highest.get(leak.sha256, 0))
-    # No way of weighting the leaks' parts pools them to more than this.
+    findings, who = trace.findings, [accused.recipient.identifier]
+    codes = [vault.codebook(finding.work, who, finding.track) for finding in findings]
+    scores = [_score(codes[place], part.soft, part.pieces) for place, part in later]
+    highest: dict[int, float] = {}
+    for (place, _), each in zip(later, scores, strict=True):
+        highest[place] = max(each, highest.get(place, 0))
+    # No way of weighting the findings' parts pools them to more than this.
     supplied = float(np.linalg.norm(list(highest.values())))
 
     evidence = -float(ndtri(accused.false_accusation_bound))
     if accused.false_accusation_bound <= BOUND_FLOOR:  # The bound hides how much more there is.
-        own = (score(e, e.reading.soft, e.reading.pieces) for e in trace.leaks if e.reading)
-        tests = trace.recipients * trace.works_tried * len(trace.leaks)
+        read = zip(codes, (finding.reading for finding in findings), strict=True)
+        own = (_score(code, reading.soft, reading.pieces) for code, reading in read if reading)
+        tests = trace.recipients * trace.works_tried * len(findings)
         evidence = max(evidence, _as_best_of(max(own), tests))
     bound = float(ndtr(supplied - evidence)) if supplied else 0.0
     is_marked = ndtr(-max(scores)) * len(later) <= _MARKED_LEVEL
-    leak, part = later[int(np.argmax(scores))]
-    return Discount(max(bound, accused.false_accusation_bound), leak, part, bool(is_marked))
+    place, part = later[int(np.argmax(scores))]
+    return Discount(max(bound, accused.false_accusation_bound), place, part, bool(is_marked))
 
 
 def _score(code: Codebook, soft: NDArray[np.float64], pieces: Sequence[Piece]) -> float:

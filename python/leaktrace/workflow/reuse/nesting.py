@@ -13,26 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.files.outputs import temporary_file
-from leaktrace.media import Leak, Medium, Reading, UnreadableFileError, medium_for, medium_named
+from leaktrace.media import Leak, Medium, UnreadableFileError, medium_for, medium_named
 from leaktrace.media.protocol import Advance, unwatched
 from leaktrace.media.visual import PartFinder, VisualMedium
 from leaktrace.tracing import decode_pooled
 from leaktrace.tracing.decode.pieces import Piece
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.search import CLEARLY_MARKED, Catalogue, Match, Search, read_against
-from leaktrace.workflow.verdicts import Evidence
-
-MOST_UNLIKE_HOSTS = 16
-"""Later works that a quick trace examines although the leak does not look like them."""
+from leaktrace.workflow.verdicts import Finding
 
 
 @dataclass(frozen=True)
 class Nesting:
-    """A leak shows a part of `host`, whose original carries the mark of a copy of `inner`."""
+    """A leak shows a part of `host`, whose original carries the mark that was found in the leak."""
 
-    inner: Work
     host: Work
-    reading: Reading | None
+    match: Match | None
     """The leak against `host`, if it can be read and was chosen without any codeword."""
 
 
@@ -53,7 +49,6 @@ class LaterWorks:
     """A part that is plainly marked. The search ends there."""
     parts: Sequence[LaterPart] = ()
     """Those that are not plainly marked, but might be faintly."""
-    unexamined: int = 0
 
 
 def work_marked_in(path: Path, catalogue: Catalogue, advance: Advance = unwatched) -> Work | None:
@@ -62,37 +57,38 @@ def work_marked_in(path: Path, catalogue: Catalogue, advance: Advance = unwatche
     return next((each.work for each in matches if _is_marked(each, catalogue.vault)), None)
 
 
-def examine_later_works(leak: Evidence, search: Search, vault: Vault, *, quick: bool) -> LaterWorks:
-    """Look for a later original from which a leak may have had its work's mark."""
-    inner = leak.work
-    if not (inner and leak.reading and (later := vault.works_made_after(inner))):
+def examine_later_works(leak: Path, finding: Finding, search: Search, vault: Vault) -> LaterWorks:
+    """Look for a later original from which a finding may have had its work's mark."""
+    if not (finding.reading and (later := vault.tracks_made_after(finding.work))):
         return LaterWorks()
-    medium = medium_named(inner.marking.medium)
+    medium = medium_named(finding.track.marking.medium)
+    media = {name: medium_named(name) for name in set(later.values())}
+    later = {number: name for number, name in later.items() if media[name].signal == medium.signal}
     visual = {
         name: other
-        for name in set(later.values()) & set(vault.media())
-        if isinstance(medium, VisualMedium)
-        and isinstance(other := medium_named(name), VisualMedium)
+        for name, other in media.items()
+        if isinstance(medium, VisualMedium) and isinstance(other, VisualMedium)
     }
-    finders = {name: other.part_finder(leak.path, leak.reading) for name, other in visual.items()}
+    finders = {name: other.part_finder(leak, finding.reading) for name, other in visual.items()}
     unaided = {name for name, other in visual.items() if other.finds_parts_unaided}
-    alike = [work_id for work_id in search.alike if work_id in later]
+    alike = [number for number in search.alike if number in later]
     unlike = [each for each, name in later.items() if name in unaided and each not in alike]
-    examined = unlike[:MOST_UNLIKE_HOSTS] if quick else unlike
     parts = []
-    for host in map(vault.work, alike + examined):
-        as_leak = search.leaks.get(host.marking.medium)
-        match = read_against(as_leak, host, vault) if as_leak and host.id in alike else None
-        finder = finders.get(host.marking.medium)
+    for host, track in map(vault.track, alike + unlike):
+        as_leak = search.leaks.get(track.marking.medium)
+        is_alike = track.number in alike
+        match = read_against(as_leak, host, track, vault) if as_leak and is_alike else None
+        finder = finders.get(track.marking.medium)
         for part in _parts(medium, finder, vault.original(host), match):
-            if not (found := read_against(part, inner, vault)):
+            if not (found := read_against(part, finding.work, finding.track, vault)):
                 continue
             if _is_marked(found, vault):
-                match = match or (read_against(as_leak, host, vault) if as_leak else None)
-                reading = match.reading if match and found.presence <= CLEARLY_MARKED else None
-                return LaterWorks(Nesting(inner, host, reading))
+                match = match or (read_against(as_leak, host, track, vault) if as_leak else None)
+                return LaterWorks(
+                    Nesting(host, match if found.presence <= CLEARLY_MARKED else None)
+                )
             parts.append(LaterPart(host, found.reading.soft, found.reading.pieces))
-    return LaterWorks(None, parts, len(unlike) - len(examined))
+    return LaterWorks(None, parts)
 
 
 def _parts(
@@ -112,14 +108,13 @@ def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[
     if not media:
         return
     search = catalogue.search_content(path, advance)
-    if search.match:
-        yield search.match
+    yield from search.matches
     for medium in media:
         if isinstance(medium, VisualMedium) and isinstance(own, VisualMedium):
-            ids = (descriptors := catalogue.descriptors(medium)).ids
-            read = {number for number, work_id in enumerate(ids) if work_id in search.shown}
-            for number, part in medium.insets(path, own.canvases(path, advance), descriptors, read):
-                if match := read_against(part, vault.work(ids[number]), vault):
+            tracks = (descriptors := catalogue.descriptors(medium)).tracks
+            read = {index for index, track in enumerate(tracks) if track in search.shown}
+            for index, part in medium.insets(path, own.canvases(path, advance), descriptors, read):
+                if match := read_against(part, *vault.track(tracks[index]), vault):
                     yield match
     for cover in own.covers(path):
         # A cover that cannot be read as a picture cannot be traced as one either.
@@ -133,6 +128,6 @@ def _is_marked(match: Match, vault: Vault) -> bool:
     # One person's codeword can be read where the mark as a whole is too faint to show.
     if not (holders := vault.holders(match.work)):
         return False
-    code = vault.codebook(match.work, holders)
+    code = vault.codebook(match.work, holders, match.track)
     leak, pieces = (code, match.reading.soft), match.reading.pieces
     return bool(decode_pooled([leak], values="soft", in_order=[pieces]).accused)

@@ -55,7 +55,7 @@ def pad(
     Every address stays. Each file is replaced whole, so the folder may be served meanwhile, and a
     call that was killed is finished by the next. The vault, or an export of the work, is only read.
     """
-    folder, store = Path(folder), vault if isinstance(vault, Vault) else Vault(vault)
+    folder, store = Path(folder), Vault.open(vault)
     work, package = package_in(folder, store)
     key = store.work_key(work)
     pairs = _pairs(package, key)

@@ -88,7 +88,9 @@ class Issuer:
 
     def check_room(self, viewers: int, folder: AnyPath) -> None:
         """Refuse to fill a package's disk with so many viewers' playlists."""
-        sample = self._maker(self._package_in(folder)).of(b"", [0] * self.work.marking.length)
+        sample = self._maker(self._package_in(folder)).of(
+            b"", [0] * self.work.main_track.marking.length
+        )
         each = _BLOCK + sum(len(text) + _BLOCK for text in sample.values())
         check_space([(Path(folder), viewers * each)])
 
@@ -112,7 +114,8 @@ class Issuer:
 
     def _issue(self, viewer: str) -> tuple[bytes, NDArray[np.uint8]]:
         identifier = self._ledger.record(viewer)
-        return identifier, code_of(self.work, self._key, [identifier]).codewords(0)
+        code = code_of(self.work, self.work.main_track, self._key, [identifier])
+        return identifier, code.codewords(0)
 
     def _package_in(self, folder: AnyPath) -> str:
         """The id of the package in a folder, which must be one of this work."""
@@ -145,7 +148,7 @@ class Issuer:
 
 
 def _open(work: Work | str, vault: Vault | AnyPath | None) -> tuple[Vault, Work]:
-    store = vault if isinstance(vault, Vault) else Vault(vault)
+    store = Vault.open(vault)
     return store, store.work(work.id if isinstance(work, Work) else work, streams_first=True)
 
 

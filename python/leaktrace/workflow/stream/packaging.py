@@ -11,13 +11,12 @@ from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
 from leaktrace.tracing.threads import thread_count
-from leaktrace.vault import Vault, VaultError, Work, vault_folder
+from leaktrace.vault import Vault, Work
 from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.records import STREAM
-from leaktrace.workflow.destinations import check_apart
-from leaktrace.workflow.external.registering import check_name, open_or_create
-from leaktrace.workflow.mark.originals import check_unmarked, marking_of
+from leaktrace.workflow.mark.originals import check_unmarked, new_track
 from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.registering import check_name, lock_name
 from leaktrace.workflow.search import Catalogue, check_is_file
 from leaktrace.workflow.stream import addresses, equalising, tokens, writing
 from leaktrace.workflow.stream.description import Description, Layout
@@ -30,7 +29,8 @@ from leaktrace.workflow.stream.registering import (
     positions_in,
     withstood,
 )
-from leaktrace.workflow.wording import WAITING, counted
+from leaktrace.workflow.vaults import find_vault, open_or_create
+from leaktrace.workflow.wording import counted
 
 # Above the highest, the package's own compression would take much of the mark.
 _CRF = (10, 28)
@@ -41,7 +41,7 @@ _CHECKED, _SURVEYED = 5, 15
 
 @dataclass(frozen=True)
 class Package(Stream):
-    """Its `colluders` are withstood after `work.marking.typical_edit`."""
+    """Its `colluders` are withstood after its track's `typical_edit`."""
 
     id: str
     folder: Path
@@ -52,7 +52,7 @@ class Package(Stream):
     def to_dict(self) -> dict[str, Any]:
         """What `leaktrace stream package --json` prints."""
         return super().to_dict() | {
-            "after": self.work.marking.typical_edit,
+            "after": self.work.main_track.marking.typical_edit,
             "package": self.id,
             "folder": str(self.folder),
             "layout": self.layout,
@@ -98,15 +98,12 @@ def package(
     from leaktrace.media.stream import encoding
     from leaktrace.media.stream.omissions import omissions
 
-    home = vault.path if isinstance(vault, Vault) else vault_folder(vault)
-    check_apart(home, out)
+    home, store = find_vault(vault, out)
     check_is_file(film)
     if medium_for(film).name != "video":
         raise InputError(f"{film.name} is not a film, and only a film can be streamed")
     sizes = encoding.sizes_for(film, heights)
-    store, sha256 = Vault(home) if Vault.exists(home) else None, file_sha256(film)
-    if store and store.is_export:
-        raise VaultError(f"{home} is an export: package with the vault that it came from")
+    sha256 = file_sha256(film)
     work = store and _known_work(store, film, sha256, seconds, name)
 
     def stage(start: int, stop: int) -> Advance:
@@ -136,11 +133,11 @@ def package(
         plan = plan_segments(film, seconds, stage(_CHECKED, _SURVEYED))
         if plan.length > tokens.MAX_LENGTH:
             raise InputError(f"that is over {tokens.MAX_LENGTH:,} segments: make them longer")
-        marking, store = marking_of(medium_named(STREAM), plan), open_or_create(home, notify)
-        tuning = best_tuning(audience, positions_in(marking), marking.snr_db)
-        with store.lock(lambda: notify(WAITING)):
+        track, store = new_track("picture", STREAM, plan), open_or_create(home, notify)
+        tuning = best_tuning(audience, positions_in(track.marking), plan.snr_db)
+        with lock_name(store, name or film.name, notify):
             work = _known_work(store, film, sha256, seconds, name) or store.register(
-                film, sha256, marking, plan.descriptor, name=name or film.name, max_colluders=tuning
+                film, sha256, STREAM, [track], name=name or film.name, max_colluders=tuning
             )
         encoding_stage = stage(_SURVEYED, 100)
     made = writing.write(store, work, out, layout, sizes, crf, threads, encoding_stage)
@@ -173,13 +170,13 @@ def _known_work(
 ) -> Work | None:
     """The work that this film already is. If there is none, its name must be free."""
     earlier = [work for work in vault.works_with_hash(sha256, STREAM) if name in (None, work.name)]
-    for work in earlier:
-        if work.marking.parameters["epoch"] == seconds:
-            return work
+    lengths = [work.main_track.marking.parameters["epoch"] for work in earlier]
+    if seconds in lengths:
+        return earlier[lengths.index(seconds)]
     if earlier:
         raise InputError(
-            f"{earlier[0].name} has segments of {earlier[0].marking.parameters['epoch']:g} s: keep"
-            " to those, or give a new --name for a separate work, with codewords of its own"
+            f"{earlier[0].name} has segments of {lengths[0]:g} s: keep to those, or give a new"
+            " --name for a separate work, with codewords of its own"
         )
     name = name or film.name
     if any(work.is_stream and work.name == name for work in vault.works()):

@@ -10,9 +10,10 @@ from leaktrace.arguments import whole_number
 from leaktrace.tracing import plan
 from leaktrace.vault import Marking, Vault, Work
 from leaktrace.vault.records import EXTERNAL_STREAM
-from leaktrace.workflow.external.registering import check_name, check_same_code, open_or_create
+from leaktrace.workflow.registering import check_name, check_same_code, lock_name
 from leaktrace.workflow.stream.tokens import MAX_LENGTH
-from leaktrace.workflow.wording import WAITING
+from leaktrace.workflow.strength import colluders_withstood
+from leaktrace.workflow.vaults import open_or_create
 
 AUDIENCE = 1_000_000
 # What is expected of someone else's detector, and the most of ours: some segments are always weak.
@@ -34,7 +35,7 @@ class Stream:
         """What `leaktrace stream register --json` prints."""
         work = self.work
         return {
-            "work": {"id": work.id, "name": work.name, "length": work.marking.length},
+            "work": {"id": work.id, "name": work.name, "length": work.main_track.marking.length},
             "audience": self.audience,
             "withstands_colluders": self.colluders,
         }
@@ -59,9 +60,9 @@ def register(
     if max_colluders is not None:
         max_colluders = whole_number("max_colluders", max_colluders, 1, 1000)
     store = open_or_create(vault, notify)
-    with store.lock(lambda: notify(WAITING)):
+    with lock_name(store, name, notify):
         work = store.find_work(name)
-        if work and work.marking.medium == EXTERNAL_STREAM:
+        if work and work.medium == EXTERNAL_STREAM:
             check_same_code(work, length, max_colluders)
         else:
             colluders = max_colluders or best_tuning(audience, length)
@@ -80,10 +81,9 @@ def best_tuning(audience: int, length: int, snr_db: float = _GOOD_SNR_DB) -> int
 
 
 def withstood(work: Work, audience: int) -> int:
-    marking = work.marking
+    marking = work.main_track.marking
     snr_db = min(marking.snr_db, _GOOD_SNR_DB) if work.sha256 else _GOOD_SNR_DB
-    length = positions_in(marking)
-    return plan(audience, length=length, snr_db=snr_db, max_colluders=work.max_colluders).colluders
+    return colluders_withstood(audience, positions_in(marking), snr_db, work.max_colluders)
 
 
 def positions_in(marking: Marking) -> int:

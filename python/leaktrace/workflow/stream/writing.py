@@ -10,7 +10,7 @@ from leaktrace.media.protocol import Advance
 from leaktrace.media.stream.padding import is_whole
 from leaktrace.media.stream.renditions import Part, Renditions, picture_name
 from leaktrace.vault import Vault, Work
-from leaktrace.workflow.search import marked_work
+from leaktrace.workflow.search import marked_track
 from leaktrace.workflow.stream import addresses
 from leaktrace.workflow.stream.description import ADDRESS_FORMAT, Description, Layout
 from leaktrace.workflow.stream.folder import Revision, drafting, listing_guards, revising
@@ -130,7 +130,7 @@ def _encode(
     from leaktrace.media.stream.encoding import encode
 
     (layout, address_format, package_id), key = scheme, vault.work_key(work)
-    length = work.marking.length
+    length = work.main_track.marking.length
     variants = {
         name: addresses.variant_names(layout, address_format, key, package_id, name, length)
         for name in (picture_name(height) for _, height in sizes)
@@ -147,4 +147,6 @@ def _encode(
         for name, content in sorted(zip(names, part.variants, strict=True)):
             write_file(name, content)
 
-    return encode(marked_work(vault, work), sizes, crf, write_part, threads, advance)
+    return encode(
+        marked_track(vault, work, work.main_track), sizes, crf, write_part, threads, advance
+    )

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from leaktrace.media import medium_named
 from leaktrace.tracing import Codebook, Verdict
 from leaktrace.vault import Issue, PastTrace, Person, Vault, VaultError, Work
 from leaktrace.workflow.trace.sufficiency import more_needed
-from leaktrace.workflow.verdicts import Accused, Trace
+from leaktrace.workflow.verdicts import Accused, Finding, Trace
 
 Identify = Callable[[int], tuple[Person, list[tuple[Work, Issue]]]]
 """Who holds a row of the code, and their copies."""
@@ -43,12 +44,12 @@ def explain(result: Trace, verdict: Verdict, codes: list[Codebook], identify: Id
     )
     if verdict.reason in ("unmarked", "too-short"):
         # The decoder knows only the positions. The scale of a medium's symbols can say more.
-        if needed := more_needed(result.leaks, verdict.shortfall):
+        if needed := more_needed(result.findings, verdict.shortfall):
             return replace(result, outcome="inconclusive", more_needed=needed)
         return replace(result, outcome="no-mark", decoder_reason="unmarked")
     if not verdict.attacks:
         return result
-    colluders, spread = verdict.colluders, result.works and all(map(_is_spread, result.works))
+    colluders, spread = verdict.colluders, result.works and all(map(_is_scattered, result.findings))
     if verdict.reason == "mixed-or-not-on-record" and spread:
         result, colluders = replace(result, decoder_reason="not-on-record"), 1
     # With nobody named, many counts fit a leak equally well, and the decoder's is a guess.
@@ -63,13 +64,13 @@ def explain(result: Trace, verdict: Verdict, codes: list[Codebook], identify: Id
     )
 
 
-def _is_spread(work: Work) -> bool:
+def _is_scattered(finding: Finding) -> bool:
     """Whether each symbol lies scattered over the work, in places that only the key tells.
 
     Colluders cannot then take each symbol whole from one copy or another, as they can a stream's
     segments, so symbols that all read as ±1 are those of one copy.
     """
-    return work.sha256 is not None and not work.is_stream
+    return bool(finding.reading) and medium_named(finding.track.marking.medium).scatters_symbols
 
 
 def record(result: Trace, vault: Vault) -> Trace:
@@ -78,9 +79,9 @@ def record(result: Trace, vault: Vault) -> Trace:
     named = tuple(each.recipient.identifier for each in result.accused)
     try:
         for leak in result.leaks:
-            if leak.work:
+            for work in {each.work.id: each.work for each in leak.findings}.values():
                 facts = result.traced, leak.sha256, result.false_accusation, result.outcome
-                vault.record_trace(leak.work, PastTrace(*facts, named))
+                vault.record_trace(work, PastTrace(*facts, named))
     except VaultError:  # A backup on a read-only disk must still give its verdict.
         return replace(result, earlier=earlier, recorded=False)
     return replace(result, earlier=earlier)

@@ -16,7 +16,7 @@ from leaktrace.media.audio.formats.opening import content_of, open_sound
 from leaktrace.media.audio.formats.pcm import Pcm
 from leaktrace.media.audio.formats.spans import Span, read_at
 from leaktrace.media.containers import main_stream
-from leaktrace.media.protocol import MarkedWork, UnmarkableError, UnreadableFileError
+from leaktrace.media.protocol import MarkedTrack, UnmarkableError, UnreadableFileError
 
 __all__ = ["Form", "form_of", "form_of_work"]
 
@@ -61,7 +61,7 @@ def form_of(path: Path) -> Form:
         return form(path, container, track)
 
 
-def form_of_work(work: MarkedWork) -> Form:
+def form_of_work(work: MarkedTrack) -> Form:
     """It decodes to just the samples that the work's mark was planned on."""
     form, spans = form_of(work.original), work.parameters.get("spans")
     form.spans = [Span(*each) for each in spans] if spans else None

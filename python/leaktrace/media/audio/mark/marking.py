@@ -14,7 +14,7 @@ from leaktrace.media.audio.layout import BLOCK, HOP, RATE, Levels
 from leaktrace.media.audio.masking import CONTEXT
 from leaktrace.media.audio.sound import Queue, Resampler, Sound, windows
 from leaktrace.media.containers import decoding
-from leaktrace.media.protocol import Advance, MarkedWork, unwatched
+from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
 
 # Silence after the end, which pushes the last samples through both resamplers.
 _RUN_OUT_SECONDS = 0.1
@@ -75,7 +75,7 @@ def marked_blocks(
 class AudioMarker:
     copies_at_once = 16
 
-    def __init__(self, work: MarkedWork) -> None:
+    def __init__(self, work: MarkedTrack) -> None:
         layout.check_version(work)
         self._work = work
         with decoding(work.original):
@@ -85,7 +85,7 @@ class AudioMarker:
 
     def write_copies(
         self,
-        codewords: NDArray[np.uint8],
+        codewords: Sequence[NDArray[np.uint8]],
         destinations: Sequence[BinaryIO],
         threads: int = 1,
         advance: Advance = unwatched,
@@ -100,7 +100,7 @@ class AudioMarker:
             blocks = stack.enter_context(form.blocks())
             if parameters["gain"] != 1:
                 blocks = (block * parameters["gain"] for block in blocks)
-            marking = work.key, codewords, parameters["boosts"]
+            marking = work.key, codewords[0], parameters["boosts"]
             for copy, sound in marked_blocks(blocks, form.rate, form.channels, *marking):
                 writers[copy](sound)
                 written += sound.shape[1]

@@ -15,7 +15,7 @@ from leaktrace.media.audio.mark.rehearsal import EDIT, Outcome, rehearse
 from leaktrace.media.audio.matching import Index, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
-from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError
+from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError
 
 _LEAST_SECONDS = 2
 _EXCERPT_SECONDS = 60
@@ -85,7 +85,7 @@ class _Survey:
         self._audible += 1
 
 
-def plan(original: Path, advance: Advance) -> MarkPlan:
+def plan(original: Path, advance: Advance) -> TrackPlan:
     with decoding(original):
         form = formats.form_of(original)
         form.check()
@@ -107,7 +107,7 @@ def plan(original: Path, advance: Advance) -> MarkPlan:
         **({"spans": [[*span] for span in form.spans]} if form.spans else {}),
     }
     coded_bytes = outcome.bytes_a_second * survey.samples / form.rate
-    return MarkPlan(
+    return TrackPlan(
         MARKER_VERSION,
         parameters,
         length,

@@ -19,7 +19,7 @@ from leaktrace.media.audio.matching import Guess
 from leaktrace.media.audio.read import residual
 from leaktrace.media.audio.read.alignment import Place, lock_on
 from leaktrace.media.audio.read.spool import Spool
-from leaktrace.media.protocol import MarkedWork
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.tracing.decode.pieces import Piece
 
 _MOST_MISSES = 3
@@ -50,7 +50,7 @@ def pilot_score(biases: NDArray[np.float64], pieces: Iterable[Piece]) -> float:
 
 
 class Follower:
-    def __init__(self, leak: Spool, original: Spool, work: MarkedWork) -> None:
+    def __init__(self, leak: Spool, original: Spool, work: MarkedTrack) -> None:
         self._leak, self._original, self._key = leak, original, work.key
         self._biases = work.biases
         self._rivals_left: float = _RIVALS

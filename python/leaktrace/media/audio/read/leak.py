@@ -20,7 +20,7 @@ from leaktrace.media.audio.read.preview import PRESENT, Preview
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.read.tracks import Signal, Track
 from leaktrace.media.containers import decoding, main_stream
-from leaktrace.media.protocol import Advance, Candidate, MarkedWork, Reading, UnreadableFileError
+from leaktrace.media.protocol import Advance, Candidate, MarkedTrack, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
 
 _MOST_TRACKS = 32
@@ -82,7 +82,7 @@ class AudioLeak:
         order = np.argsort(-votes, kind="stable")[:limit].tolist()
         return [Candidate(number, float(votes[number])) for number in order if votes[number]]
 
-    def read(self, work: MarkedWork) -> Reading | None:
+    def read(self, work: MarkedTrack) -> Reading | None:
         layout.check_version(work)
         mixes = self._in_mixes.get(work.descriptor) or _search(
             (track.mix for track in self._tracks), work.descriptor
@@ -95,7 +95,7 @@ class AudioLeak:
                     break
         return max(readings, key=lambda each: each[0])[1] if readings else None
 
-    def _readings(self, work: MarkedWork, mixes: list[_Found]) -> Generator[Reading, None, None]:
+    def _readings(self, work: MarkedTrack, mixes: list[_Found]) -> Generator[Reading, None, None]:
         def in_channels() -> Iterator[_Found]:
             yield from _search((c for t in self._tracks for c in t.channels), work.descriptor)
 

@@ -30,12 +30,12 @@ class _OneByOne(ABC):
 
     def write_copies(
         self,
-        codewords: NDArray[np.uint8],
+        codewords: Sequence[NDArray[np.uint8]],
         destinations: Sequence[BinaryIO],
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        for codeword, destination in zip(codewords, destinations, strict=True):
+        for codeword, destination in zip(codewords[0], destinations, strict=True):
             self.write_copy(codeword, destination)
 
     @abstractmethod

@@ -15,7 +15,7 @@ from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout,
 from leaktrace.media.picture.mark import marking
 from leaktrace.media.picture.mark.masking import Allowance, Texture
 from leaktrace.media.picture.mark.rehearsal import Outcome, Rehearsal
-from leaktrace.media.protocol import MarkPlan, UnmarkableError
+from leaktrace.media.protocol import TrackPlan, UnmarkableError
 from leaktrace.media.rehearsal import REHEARSAL_KEY
 
 _LEAST_SIDE = 48
@@ -109,12 +109,12 @@ class _JpegDesigner:
         return sum(map(len, self._template.encode(moves)))
 
 
-def plan(original: Path) -> MarkPlan:
+def plan(original: Path) -> TrackPlan:
     with formats.decoding(original):
         is_jpeg = formats.format_of(original) == "jpeg"
         designer = _JpegDesigner(original) if is_jpeg else _RasterDesigner(original)
         layout, outcome = _faintest_that_reads(designer)
-    return MarkPlan(
+    return TrackPlan(
         MARKER_VERSION,
         layout.to_parameters(),
         outcome.length,

@@ -17,7 +17,7 @@ from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.layout import Pattern, pattern_of
 from leaktrace.media.picture.read import pilot
 from leaktrace.media.picture.read.reference import Reference
-from leaktrace.media.protocol import Candidate, MarkedWork, Reading
+from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
 
 _MOST_FRAMES_READ = 4
 _DARK = 48
@@ -51,14 +51,14 @@ class PictureLeak:
             return _likeliest([*found, *self._search_of_negative.rank(works, limit)], limit)
         return found
 
-    def read(self, work: MarkedWork) -> Reading | None:
+    def read(self, work: MarkedTrack) -> Reading | None:
         original = open_view(work.original)
         looks = [original]
         if original.opacity is not None and self._is_on_black:
             looks.append(original.on_black())
         return _clearest([self._read(work, look) for look in looks], work)
 
-    def _read(self, work: MarkedWork, original: View) -> Reading | None:
+    def _read(self, work: MarkedTrack, original: View) -> Reading | None:
         pattern = pattern_of(work)
         alignments = self._alignments(original, pattern, work.biases)
         if not alignments:
@@ -107,7 +107,7 @@ class FramesLeak:
         found = [each for frame in self._frames for each in frame.rank(descriptors, limit)]
         return _likeliest(found, limit)
 
-    def read(self, work: MarkedWork) -> Reading | None:
+    def read(self, work: MarkedTrack) -> Reading | None:
         """The frame that shows the mark most clearly, among those most like the work."""
 
         def likeness(frame: PictureLeak) -> float:
@@ -127,7 +127,7 @@ def _likeliest(candidates: Sequence[Candidate], limit: int) -> list[Candidate]:
     return list(best.values())[:limit]
 
 
-def _clearest(readings: Sequence[Reading | None], work: MarkedWork) -> Reading | None:
+def _clearest(readings: Sequence[Reading | None], work: MarkedTrack) -> Reading | None:
     return max(filter(None, readings), key=lambda each: _lean(each.soft, work.biases), default=None)
 
 

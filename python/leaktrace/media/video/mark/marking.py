@@ -11,7 +11,7 @@ from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from leaktrace.media import containers
-from leaktrace.media.protocol import Advance, MarkedWork, unwatched
+from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
 from leaktrace.media.video.formats.frames import Film, has_alpha
 from leaktrace.media.video.formats.gif import GifWriter
 from leaktrace.media.video.formats.muxing import Opening, copying
@@ -28,7 +28,7 @@ _BYTES_A_PIXEL = 220
 class VideoMarker:
     copies_at_once = _COPIES_AT_ONCE
 
-    def __init__(self, work: MarkedWork) -> None:
+    def __init__(self, work: MarkedTrack) -> None:
         self._work = work
         transparent = work.parameters.get("transparent")
         if transparent is None:  # Its plan does not say, so any frame with alpha may use it.
@@ -40,12 +40,12 @@ class VideoMarker:
 
     def write_copies(
         self,
-        codewords: NDArray[np.uint8],
+        codewords: Sequence[NDArray[np.uint8]],
         destinations: Sequence[BinaryIO],
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
+        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords[0])
         with (
             containers.decoding(original),
             Film(original, threads, to_copy=True) as film,
@@ -74,7 +74,7 @@ class VideoMarker:
 class GifMarker:
     copies_at_once = _COPIES_AT_ONCE
 
-    def __init__(self, work: MarkedWork) -> None:
+    def __init__(self, work: MarkedTrack) -> None:
         self._work = work
         with containers.decoding(work.original), Film(work.original) as film:
             self._shape = film.first_frame().shape
@@ -82,12 +82,12 @@ class GifMarker:
 
     def write_copies(
         self,
-        codewords: NDArray[np.uint8],
+        codewords: Sequence[NDArray[np.uint8]],
         destinations: Sequence[BinaryIO],
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords)
+        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords[0])
         transparent = self._work.parameters["transparent"]
         copies = [GifWriter(file, original, self._shape, transparent) for file in destinations]
         with containers.decoding(original), Film(original) as film:

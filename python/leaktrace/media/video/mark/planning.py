@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leaktrace.clock import clock
 from leaktrace.media import containers
-from leaktrace.media.protocol import Advance, MarkPlan, UnmarkableError, naming
+from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
 from leaktrace.media.video.formats import gif
 from leaktrace.media.video.formats.encoding import ENCODERS, Form
 from leaktrace.media.video.formats.frames import Film
@@ -25,7 +25,7 @@ _GIF_BYTES_A_PIXEL = 1.2
 _LEAST_WEIGHT = 0.5
 
 
-def plan(original: Path, advance: Advance) -> MarkPlan:
+def plan(original: Path, advance: Advance) -> TrackPlan:
     """For copies that each carry a whole codeword in every frame."""
     # What cannot be copied is refused now, and not after hours of work.
     form = None if gif.is_gif(original) else _try_copy(original)
@@ -61,7 +61,7 @@ def _try_copy(original: Path, transparent: bool = False) -> Form:
         return opening.form
 
 
-def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
+def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan:
     """For a stream, in which each segment of so many seconds carries one symbol.
 
     A frame's segment is its `Layout.epoch_at`. The length is rounded up to whole bytes.
@@ -86,7 +86,7 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> MarkPlan:
     return replace(made, parameters={**made.parameters, "marked_segments": marked})
 
 
-def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> MarkPlan:
+def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> TrackPlan:
     snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
     parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
-    return MarkPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)
+    return TrackPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)

@@ -8,7 +8,7 @@ import numpy as np
 from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.imaging import coverage, geometry, previews
-from leaktrace.media.protocol import Candidate, MarkedWork, Reading
+from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
 from leaktrace.media.stretches import Stretches
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film
 from leaktrace.media.video.index import Index, glimpse_of_whole
@@ -56,12 +56,12 @@ class VideoLeak:
         indexes = map(Index.from_bytes, descriptors)
         return [n for n, index in enumerate(indexes) if self._sweep(index) is not None]
 
-    def read(self, work: MarkedWork) -> Reading | None:
+    def read(self, work: MarkedTrack) -> Reading | None:
         """A transparent film may be laid on a background, or show what its alpha hides."""
         ways = (False, True) if work.parameters.get("transparent") else (False,)
         return _plainest([self._read(work, on_background) for on_background in ways], work)
 
-    def _read(self, work: MarkedWork, on_background: bool) -> Reading | None:
+    def _read(self, work: MarkedTrack, on_background: bool) -> Reading | None:
         pattern, index = pattern_of(work), Index.from_bytes(work.descriptor)
         layout = pattern.layout
 
@@ -136,11 +136,11 @@ class TracksLeak:
             best.setdefault(each.index, each)
         return list(best.values())[:limit]
 
-    def read(self, work: MarkedWork) -> Reading | None:
+    def read(self, work: MarkedTrack) -> Reading | None:
         return _plainest([track.read(work) for track in self._tracks], work)
 
 
-def _plainest(readings: Sequence[Reading | None], work: MarkedWork) -> Reading | None:
+def _plainest(readings: Sequence[Reading | None], work: MarkedTrack) -> Reading | None:
     """The one in which the mark is plainest. No codeword has a part in that choice."""
 
     def presence(reading: Reading) -> float:
@@ -158,7 +158,7 @@ def _sampling_step(layout: Layout, seconds: float) -> float:
     return min(step, seconds / _FRAMES_A_LEAK or step)
 
 
-def _clarity(sighting: Sighting, pattern: Pattern, work: MarkedWork) -> float:
+def _clarity(sighting: Sighting, pattern: Pattern, work: MarkedTrack) -> float:
     (frames := EpochSum(sighting)).add(sighting, 1.0)
     evidence, epochs = frames.residual().evidence, pattern.layout.weights_at(sighting.shot.time)
     return sum(w * pattern.clarity(epoch, evidence, work.biases) for epoch, w in epochs.items())

@@ -25,7 +25,7 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
 
     check_new(Path(path))
     traces = [traces] if isinstance(traces, Trace) else traces
-    if any(each.recipients and not any(leak.reading for leak in each.leaks) for each in traces):
+    if any(each.recipients and not any(f.reading for f in each.findings) for each in traces):
         raise InputError("a report shows the leak itself, so it cannot be made from symbols alone")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
@@ -58,7 +58,7 @@ def write_plot(trace: Trace, path: str | os.PathLike[str]) -> None:
 def _commands(trace: Trace) -> tuple[str, str]:
     """What the vault's holder runs, and then the expert."""
     # A small part of a work may be found only by way of the copy that was pasted there.
-    nested = [work for leak in trace.leaks for work in (leak.inherited, leak.host) if work]
+    nested = [work for each in trace.findings for work in (each.inherited, each.host) if work]
     ids = dict.fromkeys(work.id for work in trace.works + nested)
     export = ["leaktrace", "vault", "export", *ids, "exported"]
     repeat = ["leaktrace", "trace", *(f"./{leak.path.name}" for leak in trace.leaks)]

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from leaktrace.clock import clock
 from leaktrace.media import Reading
-from leaktrace.workflow.verdicts import Evidence, Trace
+from leaktrace.workflow.verdicts import Finding, Trace
 
 _ACCUSED_COLOUR = "#a3231b"
 _OTHERS_COLOUR = "#5b7188"
@@ -32,13 +32,13 @@ def scores(trace: Trace) -> str:
     return _drawing(draw_scores(trace))
 
 
-def turns(trace: Trace, leak: Evidence) -> str:
+def turns(trace: Trace, finding: Finding) -> str:
     """A bar for each part of the leak that each of the accused supplied."""
     count = len(trace.accused)
     figure = Figure(figsize=(7, 0.8 + 0.22 * min(count, 20)), layout="constrained")
     axes = figure.subplots()
     for row, each in enumerate(trace.accused):
-        bars = [(turn.start, turn.end - turn.start) for turn in leak.turns_of(each)]
+        bars = [(turn.start, turn.end - turn.start) for turn in finding.turns_of(each)]
         axes.broken_barh(bars, (row - 0.3, 0.6), color=_ACCUSED_COLOUR)
     rows = range(0, count, count // 21 + 1)
     axes.set_yticks(rows, [f"Named, no. {row + 1}" for row in rows])

@@ -1,11 +1,11 @@
 """What every command that registers a work by name has to settle."""
 
 from collections.abc import Callable
-from os import PathLike
+from contextlib import AbstractContextManager
 
 from leaktrace.errors import InputError
 from leaktrace.vault import Vault, Work
-from leaktrace.workflow.wording import new_vault
+from leaktrace.workflow.wording import WAITING
 
 
 def check_name(name: str) -> None:
@@ -14,20 +14,16 @@ def check_name(name: str) -> None:
 
 
 def check_same_code(work: Work, length: int | None, colluders: int | None) -> None:
-    if length not in (None, work.marking.length) or colluders not in (None, work.max_colluders):
+    known = work.main_track.marking.length
+    if length not in (None, known) or colluders not in (None, work.max_colluders):
         raise InputError(
-            f"{work.name} is already registered, with length {work.marking.length} and"
+            f"{work.name} is already registered, with length {known} and"
             f" {work.max_colluders} colluders: keep to those, or choose another name"
         )
 
 
-def open_or_create(
-    vault: Vault | str | PathLike[str] | None, notify: Callable[[str], None]
-) -> Vault:
-    if isinstance(vault, Vault):
-        return vault
-    is_new = not Vault.exists(vault)
-    store = Vault.create(vault)
-    if is_new:
-        notify(new_vault(store.path))
-    return store
+def lock_name(
+    vault: Vault, name: str, notify: Callable[[str], None]
+) -> AbstractContextManager[None]:
+    """Keep any other command from registering a work of this name meanwhile."""
+    return vault.lock(f"name {name}", lambda: notify(WAITING))

@@ -1,0 +1,78 @@
+"""What leaks are matched against, and which works came after which."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+
+from leaktrace.vault.database import WORK
+from leaktrace.vault.errors import VaultError
+from leaktrace.vault.folder import Folder
+from leaktrace.vault.records import STREAM, Work
+
+# A picture's descriptor is smaller, and a film's takes megabytes.
+_SMALL_BYTES = 1 << 17
+# The number of a work's first issue, or NULL if nobody has it. A stream counts as out from the
+# start, since its viewers may be on record in an export alone.
+_FIRST_OUT = f"""(CASE works.medium WHEN '{STREAM}' THEN 0
+    ELSE (SELECT min(issues.number) FROM issues WHERE issues.work = works.number) END)"""
+
+
+class _ReadOnDemand(Mapping[int, bytes]):
+    def __init__(self, small: dict[int, bytes | None], read: Callable[[int], bytes]) -> None:
+        self._small, self._read = small, read
+
+    def __getitem__(self, track: int) -> bytes:
+        known = self._small[track]
+        return self._read(track) if known is None else known
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._small)
+
+    def __len__(self) -> int:
+        return len(self._small)
+
+
+class Descriptors(Folder):
+    def media(self) -> list[str]:
+        """The media that read the tracks of works with an original."""
+        query = """SELECT DISTINCT t.medium FROM tracks t JOIN works ON works.number = t.work
+            WHERE sha256 IS NOT NULL ORDER BY 1"""
+        with self._read() as db:
+            return [medium for (medium,) in db.execute(query)]
+
+    def descriptors(self, medium: str) -> Mapping[int, bytes]:
+        """By number, for every track that a medium reads and that anyone may have received.
+
+        Large ones are read each time that they are asked for, and are not kept.
+        """
+        self._check_traces()
+        query = f"""SELECT track,
+                CASE WHEN length(descriptor) <= {_SMALL_BYTES} THEN descriptor END,
+                d.sha256
+            FROM tracks t JOIN works ON works.number = t.work JOIN descriptors d ON track = t.number
+            WHERE t.medium = ? AND {_FIRST_OUT} IS NOT NULL ORDER BY track"""
+        with self._read() as db:
+            rows = db.execute(query, (medium,))
+            small = {track: data and _checked(data, sha256) for track, data, sha256 in rows}
+        return _ReadOnDemand(small, self.descriptor)
+
+    def descriptor(self, track: int) -> bytes:
+        self._check_traces()
+        query = "SELECT descriptor, sha256 FROM descriptors WHERE track = ?"
+        with self._read() as db:
+            if not (row := db.execute(query, (track,)).fetchone()):
+                raise VaultError("the records are damaged: a work has lost its descriptor")
+        return _checked(*row)
+
+    def tracks_made_after(self, work: Work) -> dict[int, str]:
+        """By number, the medium of each track that could hold a copy of this work."""
+        query = f"""SELECT t.number, t.medium FROM works JOIN tracks t ON t.work = works.number
+            WHERE works.number > {WORK} AND sha256 IS NOT NULL
+            AND last_issue >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?) ORDER BY t.number"""
+        with self._read() as db:
+            return dict(db.execute(query, (work.id, work.id)).fetchall())
+
+
+def _checked(descriptor: object, sha256: str) -> bytes:
+    if not isinstance(descriptor, bytes) or hashlib.sha256(descriptor).hexdigest() != sha256:
+        raise VaultError("the records are damaged: a work's descriptor has changed")
+    return descriptor

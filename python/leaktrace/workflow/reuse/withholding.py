@@ -1,0 +1,100 @@
+"""Deciding whose names to withhold, because their mark may have reached a leak through other work.
+
+If Ana's copy was pasted into a poster, every copy of the poster carries her mark, and the decoder
+rightly finds it in Ben's leak of the poster. So once someone is accused, each finding is looked for
+in the originals that were registered later. Where such an original is plainly marked, the finding
+is read again as a leak of that later work, which may name Ben, and the whole is judged again. Where
+it is not, whatever it could have supplied is still taken off each accusation: see `discounting`.
+
+    while someone is accused:
+        look for each finding in the later originals
+        if some are plainly marked, and can be read for their own marks: switch to them, and repeat
+        if any is marked at all: name nobody
+        otherwise: name those whose discounted bounds still pass
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leaktrace.vault import Vault
+from leaktrace.workflow.reuse.discounting import discount
+from leaktrace.workflow.reuse.nesting import LaterWorks, examine_later_works
+from leaktrace.workflow.search import Search
+from leaktrace.workflow.verdicts import Accused, Finding, Trace
+
+
+def without_reused_marks(
+    found: Trace, searches: Mapping[str, Search], vault: Vault, judge: Callable[[Trace], Trace]
+) -> Trace:
+    """The verdict on the findings of `found`. `searches` are by the hashes of its leaks."""
+    files = [leak for leak in found.leaks for _ in leak.findings]
+    tried = {track for search in searches.values() for track in search.tried}
+    examined: dict[int, LaterWorks] = {}
+    while (result := judge(found)).accused:
+        findings = found.findings
+        for place, (leak, finding) in enumerate(zip(files, findings, strict=True)):
+            if place not in examined:
+                search = searches[leak.sha256]
+                examined[place] = examine_later_works(leak.path, finding, search, vault)
+        later = [examined[place] for place in range(len(findings))]
+        nested = {place: each.nesting for place, each in enumerate(later) if each.nesting}
+        matches = {place: each.match for place, each in nested.items() if each.match}
+        if not nested or len(matches) < len(nested):
+            return _withholding(result, later, vault)
+        for place, match in matches.items():
+            inherited = findings[place].work
+            findings[place] = Finding(match.work, match.track, match.reading, inherited, match.work)
+            tried.add(match.track.number)
+            del examined[place]
+        found = replace(
+            found.with_findings(findings), works_tried=max(found.works_tried, len(tried))
+        )
+    return _naming_only(result, []) if any(each.inherited for each in result.findings) else result
+
+
+def _withholding(result: Trace, later: Sequence[LaterWorks], vault: Vault) -> Trace:
+    """`later` has what was found for each of the findings."""
+    hosts = {place: each.nesting.host for place, each in enumerate(later) if each.nesting}
+    parts = [(place, part) for place, each in enumerate(later) for part in each.parts]
+    named, notes = [] if parts else result.accused, []
+    for accused in result.accused if parts else ():
+        left = discount(accused, result, parts, vault)
+        if left.is_marked:
+            hosts.setdefault(left.finding, left.part.host)
+        elif left.bound <= result.false_accusation:
+            named.append(replace(accused, false_accusation_bound=left.bound))
+        else:
+            notes.append(
+                f"A name is withheld. The later original {left.part.host.name} shows the same thing"
+                " as the leak, and the mark is too faint to rule out that it came from there."
+            )
+    result = result.with_findings(
+        replace(finding, inherited=finding.work, host=hosts[place]) if place in hosts else finding
+        for place, finding in enumerate(result.findings)
+    )
+    return _naming_only(replace(result, notes=(*result.notes, *notes)), [] if hosts else named)
+
+
+def _naming_only(result: Trace, named: list[Accused]) -> Trace:
+    """The verdict with only these of its accused. The scores of the others lose their owners."""
+    named = sorted(named, key=lambda each: each.false_accusation_bound)
+    places = {each.user: place for place, each in enumerate(result.accused)}
+    kept, users = [places[each.user] for each in named], {each.user for each in named}
+    others = np.concatenate([np.delete(result.accused_scores, kept), result.other_scores])
+    result = result.with_findings(
+        replace(
+            finding,
+            sources=tuple(user for user in finding.sources if user in users),
+            turns=tuple(turn for turn in finding.turns if turn.user in users),
+        )
+        for finding in result.findings
+    )
+    return replace(
+        result,
+        outcome="traced" if named else "inconclusive",
+        accused=named,
+        accused_scores=result.accused_scores[kept],
+        other_scores=np.sort(others),
+    )
