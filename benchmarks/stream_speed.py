@@ -17,7 +17,7 @@ from video_speed import cpu_seconds
 import leaktrace as lt
 from leaktrace.media.boxes import boxes_in
 from leaktrace.media.stream.encoding import sizes_for
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Film
 
 
@@ -25,7 +25,7 @@ def plain(source: Path, folder: Path, seconds: float) -> None:
     folder.mkdir()
     with Film(source) as film:
         first = next(film.frames()).picture
-    form = Form.ordinary(first, *sizes_for(source, [])[0])
+    form = VideoEncoding.ordinary(first, *sizes_for(source, [])[0])
     options = {"hls_segment_type": "fmp4", "hls_time": str(seconds), "hls_playlist_type": "vod"}
     with Film(source) as film, av.open(folder / "index.m3u8", "w", options=options) as out:
         video = form.add_track(out, film, first, 1, {"keyint": "infinite", "scenecut": "0"})

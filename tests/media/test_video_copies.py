@@ -15,7 +15,7 @@ import pytest
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import Layout, Pattern
@@ -164,7 +164,7 @@ def test_odd_sizes_and_other_codecs(mark, tmp_path, codec, pixels, expected):
 def test_the_mark_is_faint_steady_and_absent_from_black_bars():
     rgb = np.pad(films.texture(1, 256, 128), ((32, 32), (0, 0), (0, 0)))
     picture = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
-    plain, form = plane_of(picture, 0).astype(float), Form("libx264", "yuv420p", 256, 192)
+    plain, form = plane_of(picture, 0).astype(float), VideoEncoding("libx264", "yuv420p", 256, 192)
     pattern = Pattern(Layout(24, 32, 1.0, 0.5, 1.0), lt.Key.from_seed(0), 512)
     embedder, changes = Embedder(pattern, np.ones((1, 512), np.uint8)), []
     for frame in (Frame(number / 25, picture) for number in range(60)):

@@ -18,7 +18,7 @@ from leaktrace.media.protocol import (
 )
 
 
-class Recordings(Medium):
+class Audio(Medium):
     """Its parts are imported late, since `recognises` is asked about files of other kinds."""
 
     name = "audio"
@@ -66,4 +66,4 @@ def _kinds_in(path: Path) -> set[str]:
     return set()
 
 
-MEDIUM = Recordings()
+MEDIUM = Audio()

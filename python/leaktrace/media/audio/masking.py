@@ -35,7 +35,7 @@ def strengths(spectra: Spectra) -> Levels:
     return np.asarray(np.sqrt(steady * (10 ** (-_UNDER_DB / 10) / 2)), np.float32)
 
 
-class Room:
+class Headroom:
     """What a block of sound leaves for any copy's mark."""
 
     def __init__(self, host: Sound, rate: int) -> None:

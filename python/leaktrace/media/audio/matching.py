@@ -39,7 +39,7 @@ _GUESS = np.dtype(
 )
 
 
-class Guess(NamedTuple):
+class LandmarkMatch(NamedTuple):
     """The leak at one second is the work at another, played at some speed."""
 
     window: int
@@ -49,13 +49,13 @@ class Guess(NamedTuple):
     speed: float
 
 
-def likeness(guesses: list[Guess]) -> float:
+def likeness(guesses: list[LandmarkMatch]) -> float:
     """The votes of each window's best guess, if any are convincing."""
     votes = [next(window).votes for _, window in groupby(guesses, lambda guess: guess.window)]
     return float(sum(votes)) if max(votes, default=0) >= _SURE_VOTES else 0.0
 
 
-def seconds_matched(guesses: list[Guess]) -> float:
+def seconds_matched(guesses: list[LandmarkMatch]) -> float:
     return WINDOW_SECONDS * len({each.window for each in guesses if each.votes >= _SURE_VOTES})
 
 
@@ -81,7 +81,7 @@ def _pairs(part: Landmarks, leeway: float = 0) -> tuple[Numbers, Numbers]:
     return np.append(keys, keys[other] + _SHAPE[1] * _SHAPE[2]), np.append(first, first[other])
 
 
-class Index:
+class PairIndex:
     """A leak's pairs of landmarks, by key."""
 
     def __init__(self, leak: Landmarks) -> None:
@@ -94,7 +94,7 @@ class Index:
         self._starts = np.searchsorted(table, np.arange(np.prod(_SHAPE) + 1) << 32)
         self._firsts = table.astype(np.int32)
 
-    def guesses(self, work: Landmarks) -> list[Guess]:
+    def guesses(self, work: Landmarks) -> list[LandmarkMatch]:
         """By window, and within a window the best supported first."""
         found = np.zeros(0, _GUESS)
         for part in _parts(work):
@@ -104,7 +104,7 @@ class Index:
                 leader = np.searchsorted(found["window"], found["window"])
                 is_rival = 3 * found["votes"] >= found["votes"][leader]
                 found = found[is_rival & (np.arange(len(found)) - leader < _MOST_GUESSES)]
-        return [Guess(*each) for each in found.tolist()]
+        return [LandmarkMatch(*each) for each in found.tolist()]
 
     def _twins(self, part: Landmarks) -> tuple[Numbers, Numbers]:
         """Landmarks of the leak and of the work that begin at least two like pairs."""

@@ -33,7 +33,7 @@ from leaktrace.media.stream.renditions import (
 )
 from leaktrace.media.stream.sound import SoundRendition, tracks_of
 from leaktrace.media.stream.timing import stamps_up_to, start_of_film
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
@@ -150,7 +150,11 @@ class _Pair:
         positions: Sequence[int],
         write: Write,
     ) -> None:
-        self._form, self._positions, self._write = Form.ordinary(first, *size), positions, write
+        self._form, self._positions, self._write = (
+            VideoEncoding.ordinary(first, *size),
+            positions,
+            write,
+        )
         self._name, self._range = picture_name(size[1]), _RANGES.get(first.color_trc, "SDR")
         settings = _SETTINGS[self._form.encoder] | ({} if crf is None else {"crf": f"{crf:g}"})
         self.variants = Fragments(), Fragments()

@@ -15,7 +15,7 @@ from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.stream.sound import is_copied, layout_for
 from leaktrace.media.stream.timing import start_of_film
 from leaktrace.media.video.formats import MP4
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.extras import Extras
 from leaktrace.media.video.formats.frames import Film, is_transparent
 from leaktrace.media.video.formats.muxing import Opening, check_layers
@@ -44,7 +44,9 @@ def omissions(original: Path) -> list[str]:
             raise UnmarkableError(
                 "it has transparency, which a stream cannot keep: give it a background"
             )
-        form = Form.ordinary(first, first.width + first.width % 2, first.height + first.height % 2)
+        form = VideoEncoding.ordinary(
+            first, first.width + first.width % 2, first.height + first.height % 2
+        )
         # A package's pictures are those of an MP4 copy, to which nothing is restored afterwards.
         lost = [*lost_from_picture(film, Opening(MP4, first, form, Extras(original), {}))]
         lost += [*_of_pixels(film, first, form), *_of_tracks(film), *_of_sound(film, first)]
@@ -53,7 +55,7 @@ def omissions(original: Path) -> list[str]:
     return [f"The package of {original.name} lacks {each}." for each in dict.fromkeys(lost)]
 
 
-def _of_pixels(film: Film, first: VideoFrame, form: Form) -> Iterator[str]:
+def _of_pixels(film: Film, first: VideoFrame, form: VideoEncoding) -> Iterator[str]:
     before, after = first.format, av.VideoFormat(form.pixel_format)
     if (bits := before.components[0].bits) > after.components[0].bits:
         yield f"its {bits} bits a sample, and has {after.components[0].bits}"

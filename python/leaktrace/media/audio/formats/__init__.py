@@ -6,7 +6,7 @@ from typing import cast
 from av import AudioStream
 
 from leaktrace.media.audio.formats.flac import Flac
-from leaktrace.media.audio.formats.form import Form
+from leaktrace.media.audio.formats.form import SoundFormat
 from leaktrace.media.audio.formats.frames import is_free_format
 from leaktrace.media.audio.formats.matroska import Matroska
 from leaktrace.media.audio.formats.mp4 import Mp4
@@ -18,10 +18,10 @@ from leaktrace.media.audio.formats.spans import Span, read_at
 from leaktrace.media.containers import main_stream
 from leaktrace.media.protocol import MarkedTrack, UnmarkableError, UnreadableFileError
 
-__all__ = ["Form", "form_of", "form_of_work"]
+__all__ = ["SoundFormat", "form_of", "form_of_work"]
 
 # By FFmpeg's names for the container and the codec.
-_FORMS: dict[tuple[str, str], type[Form]] = {
+_FORMS: dict[tuple[str, str], type[SoundFormat]] = {
     ("wav", "pcm"): Pcm,
     ("aiff", "pcm"): Pcm,
     ("flac", "flac"): Flac,
@@ -39,7 +39,7 @@ _RATES = range(8000, 384_001)
 _MOST_CHANNELS = 8
 
 
-def form_of(path: Path) -> Form:
+def form_of(path: Path) -> SoundFormat:
     """Call it within `decoding`."""
     with open_sound(path) as container:
         track = cast(AudioStream | None, main_stream(container, "audio"))
@@ -61,7 +61,7 @@ def form_of(path: Path) -> Form:
         return form(path, container, track)
 
 
-def form_of_work(work: MarkedTrack) -> Form:
+def form_of_work(work: MarkedTrack) -> SoundFormat:
     """It decodes to just the samples that the work's mark was planned on."""
     form, spans = form_of(work.original), work.parameters.get("spans")
     form.spans = [Span(*each) for each in spans] if spans else None

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from av import AudioStream, Packet
 
-from leaktrace.media.audio.formats.form import Form, Write, damaged
+from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged
 from leaktrace.media.audio.formats.opening import content_of
 from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
 from leaktrace.media.audio.formats.tags import before_tags
@@ -23,7 +23,7 @@ def flac_depth(stream_info: bytes) -> int:
     return bits
 
 
-class Flac(Form):
+class Flac(SoundFormat):
     muxer = "flac"
 
     def examine(self, track: AudioStream) -> None:

@@ -40,7 +40,7 @@ def start_omission(seconds: float) -> list[str]:
     return [sentence] if seconds >= _LEAST_LATE_SECONDS else []
 
 
-class Form:
+class SoundFormat:
     """How one original is stored."""
 
     muxer: str

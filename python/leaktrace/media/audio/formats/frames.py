@@ -25,7 +25,7 @@ _MP3_RATES = {3: (44_100, 48_000, 32_000), 2: (22_050, 24_000, 16_000), 0: (11_0
 _ADTS_RATES = (96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000)
 
 
-class Coding(NamedTuple):
+class FrameParameters(NamedTuple):
     demuxer: str
     rate: int
     channels: int
@@ -38,7 +38,7 @@ class Run(NamedTuple):
 
     span: Span
     frames: int
-    coding: Coding
+    coding: FrameParameters
     is_constant: bool
     """In bit rate."""
 
@@ -77,7 +77,7 @@ def first_frame(file: BinaryIO, within: Span) -> int | None:
     return None
 
 
-def coding_at(file: BinaryIO, at: int) -> Coding | None:
+def coding_at(file: BinaryIO, at: int) -> FrameParameters | None:
     header = _header(read_at(file, at, _HEADER_BYTES))
     return header[1] if header else None
 
@@ -101,7 +101,7 @@ def _begins_run(file: BinaryIO, at: int, stop: int) -> bool:
     return any(count == _LEAST_FRAMES for count, _ in frames)
 
 
-def _frames_from(file: BinaryIO, at: int, stop: int) -> Iterator[tuple[Span, Coding]]:
+def _frames_from(file: BinaryIO, at: int, stop: int) -> Iterator[tuple[Span, FrameParameters]]:
     first = coding_at(file, at)
     while header := _header(read_at(file, at, _HEADER_BYTES)):
         size, coding = header
@@ -110,7 +110,7 @@ def _frames_from(file: BinaryIO, at: int, stop: int) -> Iterator[tuple[Span, Cod
         yield Span(at, at := at + size), coding
 
 
-def _header(data: bytes) -> tuple[int, Coding] | None:
+def _header(data: bytes) -> tuple[int, FrameParameters] | None:
     """A frame's size in bytes, and its coding."""
     if len(data) < _HEADER_BYTES or data[0] != 0xFF:
         return None
@@ -118,19 +118,21 @@ def _header(data: bytes) -> tuple[int, Coding] | None:
 
 
 @lru_cache(4096)
-def _mp3_header(data: bytes) -> tuple[int, Coding] | None:
+def _mp3_header(data: bytes) -> tuple[int, FrameParameters] | None:
     version, rate_index = data[1] >> 3 & 3, data[2] >> 2 & 3
     kbits = (_MPEG_1_KBITS if version == 3 else _MPEG_2_KBITS)[data[2] >> 4]
     if data[1] & 0xE6 != 0xE2 or version == 1 or rate_index == 3 or not kbits:
         return None
     rate, samples = _MP3_RATES[version][rate_index], 1152 if version == 3 else 576
     size = 125 * kbits * samples // rate + (data[2] >> 1 & 1)
-    return size, Coding("mp3", rate, 1 if data[3] >> 6 == 3 else 2, samples)
+    return size, FrameParameters("mp3", rate, 1 if data[3] >> 6 == 3 else 2, samples)
 
 
-def _adts_header(data: bytes) -> tuple[int, Coding] | None:
+def _adts_header(data: bytes) -> tuple[int, FrameParameters] | None:
     bits = int.from_bytes(data)
     rate_index, channels, size = bits >> 26 & 15, bits >> 22 & 7, bits >> 5 & 0x1FFF
     if rate_index >= len(_ADTS_RATES) or size <= _HEADER_BYTES:
         return None
-    return size, Coding("aac", _ADTS_RATES[rate_index], 8 if channels == 7 else channels, 1024)
+    return size, FrameParameters(
+        "aac", _ADTS_RATES[rate_index], 8 if channels == 7 else channels, 1024
+    )

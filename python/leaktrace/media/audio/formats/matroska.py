@@ -8,12 +8,12 @@ from av import AudioStream
 from av.stream import AttachmentStream
 
 from leaktrace.media.audio.formats.flac import flac_depth
-from leaktrace.media.audio.formats.form import Form, Write, start_omission
+from leaktrace.media.audio.formats.form import SoundFormat, Write, start_omission
 from leaktrace.media.containers import copy_labels, covers_in, open_container, start_copy
 from leaktrace.media.protocol import UnmarkableError
 
 
-class Matroska(Form):
+class Matroska(SoundFormat):
     def examine(self, track: AudioStream) -> None:
         with self.path.open("rb") as file:
             self.muxer = "webm" if b"webm" in file.read(64) else "matroska"

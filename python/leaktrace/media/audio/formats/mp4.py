@@ -12,7 +12,13 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from leaktrace.media.audio.formats import movie
-from leaktrace.media.audio.formats.form import Form, Write, damaged, junk_omission, start_omission
+from leaktrace.media.audio.formats.form import (
+    SoundFormat,
+    Write,
+    damaged,
+    junk_omission,
+    start_omission,
+)
 from leaktrace.media.audio.formats.spans import Span, copy_bytes
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes
 from leaktrace.media.audio.sound import Sound
@@ -25,7 +31,7 @@ _AAC_FRAME, _MOST_DELAY = 1024, 8192
 _MOST_ROUNDING_SECONDS = 0.002
 
 
-class Mp4(Form):
+class Mp4(SoundFormat):
     muxer = "mp4"
 
     def examine(self, track: AudioStream) -> None:

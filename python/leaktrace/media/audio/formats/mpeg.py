@@ -13,7 +13,7 @@ from av.container import InputContainer
 
 from leaktrace.clock import clock
 from leaktrace.media.audio.formats import xing
-from leaktrace.media.audio.formats.form import Form, Write, damaged, junk_omission
+from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
 from leaktrace.media.audio.formats.frames import Run, runs_in
 from leaktrace.media.audio.formats.opening import open_excerpt
 from leaktrace.media.audio.formats.spans import Span, after_zeros, copy_bytes, places_of, read_at
@@ -52,7 +52,7 @@ def _seconds(runs: list[Run]) -> float:
     return sum(run.frames * run.coding.frame_samples / run.coding.rate for run in runs)
 
 
-class _Tagged(Form):
+class _Tagged(SoundFormat):
     demuxer: str
 
     def examine(self, track: AudioStream) -> None:
@@ -160,7 +160,10 @@ class Mp3(_Tagged):
         super().check()
         starts = [number for number, header in enumerate(self._headers) if header]
         for start, stop in pairwise([*starts, len(self._runs)]):
-            runs, declared = self._runs[start:stop], cast(xing.Header, self._headers[start]).frames
+            runs, declared = (
+                self._runs[start:stop],
+                cast(xing.XingHeader, self._headers[start]).frames,
+            )
             found = sum(run.frames for run in runs) - 1
             if found + _SLACK_FRAMES * (len(runs) == 1) < declared:
                 raise damaged(f"it holds {found:,} frames of {declared:,}")

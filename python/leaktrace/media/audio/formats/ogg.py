@@ -18,7 +18,7 @@ import numpy as np
 from av import AudioFrame, AudioStream
 
 from leaktrace.media.audio.formats import pages
-from leaktrace.media.audio.formats.form import Form, Write, damaged, junk_omission
+from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
 from leaktrace.media.audio.formats.opening import content_of, open_excerpt
 from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
@@ -44,7 +44,7 @@ class _Link(NamedTuple):
     headers: list[bytes]
 
 
-class _Ogg(Form):
+class _Ogg(SoundFormat):
     muxer = "ogg"
     header_count: int
     signature: bytes

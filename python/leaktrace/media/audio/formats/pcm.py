@@ -7,14 +7,14 @@ from typing import BinaryIO
 from av import AudioStream
 
 from leaktrace.media.audio.formats.chunks import SOUND_CHUNKS, chunks_in
-from leaktrace.media.audio.formats.form import Form, Write, damaged
+from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged
 from leaktrace.media.audio.formats.opening import content_of
 from leaktrace.media.audio.formats.spans import Span, copy_bytes, read_at
 from leaktrace.media.audio.formats.tags import ID3V1_BYTES, junk_bytes, untagged
 from leaktrace.media.protocol import UnmarkableError
 
 
-class Pcm(Form):
+class Pcm(SoundFormat):
     def examine(self, track: AudioStream) -> None:
         self.is_lossy = False
         self.muxer = "aiff" if self.codec.endswith(("be", "s8")) else "wav"

@@ -13,23 +13,25 @@ _VBRI = 36
 _REPLAY_GAIN, _CHECKSUM = slice(11, 19), 34
 
 
-class Header(NamedTuple):
+class XingHeader(NamedTuple):
     frames: int
     """How many follow it, or 0 if it does not say."""
     is_constant: bool
     replay_gain: bytes
 
 
-def header_at(file: BinaryIO, at: int) -> Header | None:
+def header_at(file: BinaryIO, at: int) -> XingHeader | None:
     frame = read_at(file, at, MOST_BYTES).ljust(MOST_BYTES, b"\0")
     if frame[_VBRI:].startswith(b"VBRI"):
-        return Header(int.from_bytes(frame[_VBRI + 14 : _VBRI + 18]), False, b"")
+        return XingHeader(int.from_bytes(frame[_VBRI + 14 : _VBRI + 18]), False, b"")
     start, extension = _places(frame)
     if (name := frame[start : start + 4]) not in (b"Xing", b"Info"):
         return None
     frames = int.from_bytes(frame[start + 8 : start + 12]) if frame[start + 7] & 1 else 0
     is_extended = frame[extension:].startswith((b"LAME", b"Lav", b"L3."))
-    return Header(frames, name == b"Info", frame[extension:][_REPLAY_GAIN] if is_extended else b"")
+    return XingHeader(
+        frames, name == b"Info", frame[extension:][_REPLAY_GAIN] if is_extended else b""
+    )
 
 
 def with_replay_gain(frame: bytes, replay_gain: bytes) -> bytes:

@@ -68,7 +68,7 @@ def marked_blocks(
             mark = voice.next_block(carriers, strengths)
             if copy == 0:
                 host = hosts.take(mark.shape[1])
-                room = masking.Room(host, rate)
+                room = masking.Headroom(host, rate)
             yield copy, host + room.fit(mark[:, : host.shape[1]])
 
 

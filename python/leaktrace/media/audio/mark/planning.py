@@ -8,11 +8,11 @@ import numpy as np
 from av import AudioFrame
 
 from leaktrace.media.audio import formats
-from leaktrace.media.audio.formats import Form
+from leaktrace.media.audio.formats import SoundFormat
 from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
 from leaktrace.media.audio.layout import MARKER_VERSION, RATE
 from leaktrace.media.audio.mark.rehearsal import EDIT, Outcome, rehearse
-from leaktrace.media.audio.matching import Index, likeness
+from leaktrace.media.audio.matching import PairIndex, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError
@@ -32,10 +32,10 @@ _ENOUGH, _LEAST = 1500, 150
 _BIT_RATE_FACTORS = (1, 1.25, 1.5, 2)
 
 
-class _Survey:
+class _SoundSurvey:
     """One pass over an original, which keeps its loudest passage and some spread through it."""
 
-    def __init__(self, form: Form, advance: Advance) -> None:
+    def __init__(self, form: SoundFormat, advance: Advance) -> None:
         self._form, self._advance = form, advance
         self._size = _PASSAGE_SAMPLES if form.is_lossy else form.rate
         self._spread: list[Sound] = []
@@ -90,14 +90,14 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
         form = formats.form_of(original)
         form.check()
         checked_seconds(form.declared_seconds)
-        survey = _Survey(form, advance)
+        survey = _SoundSurvey(form, advance)
         form.check_whole(survey.samples)
         _check_findable(survey, form)
         seconds = min(survey.audible_seconds, _EXCERPT_SECONDS)
         bit_rate, outcome = _fewest_bits_that_read(form, survey, seconds)
     whole = outcome.worth * survey.audible_seconds
     length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
-    # Coding again adds noise to the peaks, for which a loud original leaves no room.
+    # FrameParameters again adds noise to the peaks, for which a loud original leaves no room.
     gain = max(1, survey.peak) / (survey.peak * outcome.overshoot) if form.is_lossy else 1
     parameters = {
         "samples": survey.samples,
@@ -118,7 +118,7 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
     )
 
 
-def _check_findable(survey: _Survey, form: Form) -> None:
+def _check_findable(survey: _SoundSurvey, form: SoundFormat) -> None:
     if survey.samples < _LEAST_SECONDS * form.rate:
         seconds = survey.samples / form.rate
         raise UnmarkableError(f"it lasts {seconds:.1f} seconds, and needs {_LEAST_SECONDS}")
@@ -126,14 +126,16 @@ def _check_findable(survey: _Survey, form: Form) -> None:
         raise UnmarkableError("it is silent, and silence must stay silent")
     landmarks = Landmarks.from_descriptor(survey.descriptor)
     sample = landmarks[max(0, len(landmarks) // 2 - 500) :][:1000]
-    if not likeness(Index(sample).guesses(sample)):
+    if not likeness(PairIndex(sample).guesses(sample)):
         raise UnmarkableError(
             "a leak of it could not be recognised: it is a steady tone, has hardly any sound"
             " between 140 and 3,600 Hz, or has channels that cancel out"
         )
 
 
-def _fewest_bits_that_read(form: Form, survey: _Survey, seconds: float) -> tuple[int, Outcome]:
+def _fewest_bits_that_read(
+    form: SoundFormat, survey: _SoundSurvey, seconds: float
+) -> tuple[int, Outcome]:
     passages, own = survey.passages(), form.bit_rate(survey.samples) if form.is_lossy else 0
     tried = []
     for factor in _BIT_RATE_FACTORS if form.is_lossy else (1,):

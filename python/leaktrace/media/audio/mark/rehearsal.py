@@ -9,7 +9,7 @@ import numpy as np
 
 from leaktrace.keys import Key
 from leaktrace.media.audio import layout, masking
-from leaktrace.media.audio.formats import Form
+from leaktrace.media.audio.formats import SoundFormat
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
 from leaktrace.media.audio.mark.marking import marked_blocks
 from leaktrace.media.audio.masking import CONTEXT
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     """How much higher than the original's a copy's peaks may be, as a factor."""
 
 
-def rehearse(form: Form, sound: Sound, bit_rate: int) -> Outcome:
+def rehearse(form: SoundFormat, sound: Sound, bit_rate: int) -> Outcome:
     boosts = _boosts(form, sound, bit_rate) if form.is_lossy else [1.0]
     copy, size = _coded(form, _marked(form, sound, boosts), bit_rate)
     # The whole has more peaks than these passages, and other copies have other noise.
@@ -54,7 +54,7 @@ def rehearse(form: Form, sound: Sound, bit_rate: int) -> Outcome:
     return Outcome(boosts, worth / seconds, size / seconds, float(overshoot))
 
 
-def _boosts(form: Form, sound: Sound, bit_rate: int) -> list[float]:
+def _boosts(form: SoundFormat, sound: Sound, bit_rate: int) -> list[float]:
     """Sound that has been coded once sits on the codec's grid, and mostly falls back to it.
 
     A band's boost is such that what is left of the mark is as strong as in a lossless copy.
@@ -74,13 +74,13 @@ def _boosts(form: Form, sound: Sound, bit_rate: int) -> list[float]:
     return [max(1.0, math.floor(10 * each) / 10) for each in boosts.tolist()]
 
 
-def _marked(form: Form, sound: Sound, boosts: list[float]) -> Sound:
+def _marked(form: SoundFormat, sound: Sound, boosts: list[float]) -> Sound:
     codeword = (_SIGNS[None] > 0).astype(np.uint8)
     blocks = marked_blocks([sound], form.rate, form.channels, _KEY, codeword, boosts)
     return joined([block for _, block in blocks], form.channels)
 
 
-def _coded(form: Form, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
+def _coded(form: SoundFormat, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
     """As a copy would decode, and its size in bytes."""
     with form.bare_writer(file := io.BytesIO(), bit_rate) as write:
         for block in windows([sound], form.channels, 0, BLOCK, 0):
@@ -88,7 +88,7 @@ def _coded(form: Form, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
     return _decoded(file)[:, : sound.shape[1]], len(file.getvalue())
 
 
-def _reduced(form: Form, sound: Sound) -> Sound:
+def _reduced(form: SoundFormat, sound: Sound) -> Sound:
     return Resampler(form.rate, RATE, form.channels).push(sound)
 
 
@@ -98,7 +98,7 @@ def _decoded(file: io.BytesIO, rate: int | None = None) -> Sound:
         return joined([*intact_blocks(intact_frames(container), rate)], channels)
 
 
-def _as_mp3(sound: Sound, form: Form) -> Sound:
+def _as_mp3(sound: Sound, form: SoundFormat) -> Sound:
     with av.open(file := io.BytesIO(), "w", "mp3") as container:
         track = container.add_stream("mp3", 44_100, {"b": "128k"})
         track.codec_context.thread_count = 1

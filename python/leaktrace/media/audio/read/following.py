@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from leaktrace.media.audio import layout, masking
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE, Levels, Spectra
 from leaktrace.media.audio.masking import CONTEXT
-from leaktrace.media.audio.matching import Guess
+from leaktrace.media.audio.matching import LandmarkMatch
 from leaktrace.media.audio.read import residual
 from leaktrace.media.audio.read.alignment import Place, lock_on
 from leaktrace.media.audio.read.spool import Spool
@@ -27,13 +27,13 @@ _TRIAL_BLOCKS = 3
 _MOST_BACKWARDS = 32
 # In standard deviations. Anything less could be luck, and must not sway the choice of a place.
 _CLEAR_PILOT = 4.5
-# After so many blocks with no clear pilot, other places get another hearing.
+# After so many blocks with no clear pilot, other places get another trial.
 _DOUBT_BLOCKS = 12
 # How many guesses may be tried beyond each window's first: to begin with, and for each window.
 _RIVALS, _RIVALS_A_WINDOW = 128, 0.5
 
 
-class Heard(NamedTuple):
+class BlockReading(NamedTuple):
     """One block of the work, as the leak has it."""
 
     place: Place
@@ -56,24 +56,24 @@ class Follower:
         self._rivals_left: float = _RIVALS
         self._reached = 0.0
 
-    def follow(self, guesses: Sequence[Guess]) -> Iterator[Heard]:
+    def follow(self, guesses: Sequence[LandmarkMatch]) -> Iterator[BlockReading]:
         """Every block that can be found, in the leak's order."""
         last_guess = max(guess.leak for guess in guesses) * RATE
         for _, window in groupby(guesses, lambda guess: guess.window):
             untried = deque(window)
             self._rivals_left += _RIVALS_A_WINDOW
             while trial := self._best_trial(untried):
-                for heard in self._run(trial, last_guess):
-                    self._reached = max(self._reached, heard.place.end)
-                    yield heard
+                for block in self._run(trial, last_guess):
+                    self._reached = max(self._reached, block.place.end)
+                    yield block
                 untried = deque(guess for guess in untried if self._is_ahead(guess))
 
-    def _is_ahead(self, guess: Guess) -> bool:
+    def _is_ahead(self, guess: LandmarkMatch) -> bool:
         return guess.leak * RATE >= self._reached
 
-    def _best_trial(self, untried: deque[Guess]) -> list[Heard]:
+    def _best_trial(self, untried: deque[LandmarkMatch]) -> list[BlockReading]:
         """The first blocks from the guess that shows the pilot, or else that sounds most alike."""
-        best: list[Heard] = []
+        best: list[BlockReading] = []
         is_first = True
         while untried and (is_first or self._rivals_left >= 1):
             if not self._is_ahead(guess := untried.popleft()):
@@ -89,28 +89,28 @@ class Follower:
         untried.clear()
         return best
 
-    def _run(self, trial: list[Heard], last_guess: float) -> Iterator[Heard]:
+    def _run(self, trial: list[BlockReading], last_guess: float) -> Iterator[BlockReading]:
         earlier = self._walk(trial[0].place.moved(-1), -1)
-        unread = takewhile(lambda heard: heard.place.end > self._reached + HOP, earlier)
+        unread = takewhile(lambda block: block.place.end > self._reached + HOP, earlier)
         yield from reversed(list(islice(unread, _MOST_BACKWARDS)))
         yield from trial
         recent = []
-        for heard in self._walk(trial[-1].place.moved(1), 1):
-            yield heard
-            recent.append(heard)
+        for block in self._walk(trial[-1].place.moved(1), 1):
+            yield block
+            recent.append(block)
             if len(recent) == _DOUBT_BLOCKS:
-                if heard.place.end < last_guess and not self._shows_pilot(recent):
+                if block.place.end < last_guess and not self._shows_pilot(recent):
                     return
                 recent = []
 
-    def _walk(self, place: Place, direction: int) -> Iterator[Heard]:
+    def _walk(self, place: Place, direction: int) -> Iterator[BlockReading]:
         """Blocks from `place` on, until the sound has differed for a while."""
         misses = 0
         while misses < _MOST_MISSES and self._is_within_both(place):
             sound = self._original.cut(place.block * BLOCK - CONTEXT, BLOCK + HOP + 2 * CONTEXT)
-            if heard := self._hear(place, layout.spectra(sound)):
-                place, misses = heard.place, 0
-                yield heard
+            if block := self._read_block(place, layout.spectra(sound)):
+                place, misses = block.place, 0
+                yield block
             else:
                 misses += 1
             place = place.moved(direction)
@@ -119,14 +119,14 @@ class Follower:
         in_leak = place.end > 0 and place.start < self._leak.samples
         return in_leak and place.block >= 0 and self._original.reaches(place.block * BLOCK)
 
-    def _hear(self, place: Place, with_context: Spectra) -> Heard | None:
+    def _read_block(self, place: Place, with_context: Spectra) -> BlockReading | None:
         original = with_context[:, 1:-1]
         if not (lock := lock_on(self._leak, place, original.sum(axis=0))):
             return None
         carriers = layout.carriers_of(self._key, len(self._biases), place.block)
         rest = residual.subtract(lock.spectra, original, masking.strengths(with_context), carriers)
         place = lock.place.corrected(0, rest.drift)
-        return Heard(place, rest.piece, lock.spectra, rest.present, lock.agreement)
+        return BlockReading(place, rest.piece, lock.spectra, rest.present, lock.agreement)
 
-    def _shows_pilot(self, blocks: Iterable[Heard]) -> bool:
-        return pilot_score(self._biases, (heard.piece for heard in blocks)) > _CLEAR_PILOT
+    def _shows_pilot(self, blocks: Iterable[BlockReading]) -> bool:
+        return pilot_score(self._biases, (block.piece for block in blocks)) > _CLEAR_PILOT

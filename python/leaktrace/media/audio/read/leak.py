@@ -14,11 +14,11 @@ from leaktrace.media.audio import formats, layout
 from leaktrace.media.audio.formats.opening import open_sound
 from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
-from leaktrace.media.audio.matching import Guess, likeness, seconds_matched
-from leaktrace.media.audio.read.following import Follower, Heard, pilot_score
+from leaktrace.media.audio.matching import LandmarkMatch, likeness, seconds_matched
+from leaktrace.media.audio.read.following import BlockReading, Follower, pilot_score
 from leaktrace.media.audio.read.preview import PRESENT, Preview
+from leaktrace.media.audio.read.signals import LeakStream, MonoSignal
 from leaktrace.media.audio.read.spool import Spool
-from leaktrace.media.audio.read.tracks import Signal, Track
 from leaktrace.media.containers import decoding, main_stream
 from leaktrace.media.protocol import Advance, Candidate, MarkedTrack, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
@@ -31,11 +31,11 @@ _AMPLE_PILOT = 8.0
 
 
 class _Found(NamedTuple):
-    signal: Signal
-    guesses: list[Guess]
+    signal: MonoSignal
+    guesses: list[LandmarkMatch]
 
 
-def _search(signals: Iterable[Signal], descriptor: bytes) -> list[_Found]:
+def _search(signals: Iterable[MonoSignal], descriptor: bytes) -> list[_Found]:
     """The signals that may hold a work, the likeliest first."""
     landmarks = Landmarks.from_descriptor(descriptor)
     found = [_Found(signal, signal.index.guesses(landmarks)) for signal in signals]
@@ -58,7 +58,9 @@ class AudioLeak:
             numbers = [number for number, track in enumerate(audio) if track.codec_context]
             if len(numbers) > _MOST_TRACKS:
                 raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
-            self._tracks = [Track(path, number, len(audio) == 1, advance) for number in numbers]
+            self._tracks = [
+                LeakStream(path, number, len(audio) == 1, advance) for number in numbers
+            ]
             # A film may still be traced by its pictures.
             if main_stream(container, "video"):
                 return
@@ -108,24 +110,24 @@ class AudioLeak:
                         form = formats.form_of_work(work)
                         blocks = stack.enter_context(form.blocks(RATE))
                         original = stack.enter_context(closing(Spool(blocks, form.channels)))
-                    heard = Follower(leak, original, work).follow(guesses)
-                    reading = self._gather(heard, leak, original, len(work.biases))
+                    followed = Follower(leak, original, work).follow(guesses)
+                    reading = self._gather(followed, leak, original, len(work.biases))
                 if reading:
                     yield replace(reading, facts={**reading.facts, **signal.facts})
 
     def _gather(
-        self, blocks: Iterator[Heard], leak: Spool, original: Spool, length: int
+        self, blocks: Iterator[BlockReading], leak: Spool, original: Spool, length: int
     ) -> Reading | None:
-        blocks = (heard for heard in blocks if (heard.present > PRESENT).any())
+        blocks = (block for block in blocks if (block.present > PRESENT).any())
         if not (first := next(blocks, None)):
             return None
         stretches, preview = Stretches(length), Preview(first.place.block)
         seconds = speeds = end = 0.0
         last, cuts = first.place, 0
-        for heard in chain([first], blocks):
-            place = heard.place
-            stretches.add(stretch := _stretch_of(heard, after=end))
-            preview.add(heard)
+        for block in chain([first], blocks):
+            place = block.place
+            stretches.add(stretch := _stretch_of(block, after=end))
+            preview.add(block)
             seconds += stretch.end - stretch.start
             speeds += (stretch.end - stretch.start) / place.step
             cuts += abs(last.moved(place.block - last.block).start - place.start) > _CUT_SAMPLES
@@ -141,9 +143,9 @@ class AudioLeak:
         return Reading(stretches.soft(), aligned, whole, facts, shown, stretches.all)
 
 
-def _stretch_of(heard: Heard, after: float) -> Stretch:
-    place, frames = heard.place, np.flatnonzero(heard.present > PRESENT)
+def _stretch_of(block: BlockReading, after: float) -> Stretch:
+    place, frames = block.place, np.flatnonzero(block.present > PRESENT)
     first, stop = HOP * int(frames[0]), HOP * int(frames[-1] + 1)
     start = max(after, (place.start + first * place.step) / RATE)
     end = max(start, (place.start + stop * place.step) / RATE)
-    return Stretch(start, end, (place.block * BLOCK + first) / RATE, heard.piece)
+    return Stretch(start, end, (place.block * BLOCK + first) / RATE, block.piece)

@@ -7,7 +7,7 @@ from leaktrace.clock import clock
 from leaktrace.media.audio import layout
 from leaktrace.media.audio.layout import BLOCK, FRAMES, HOP, RATE, Levels
 from leaktrace.media.audio.masking import power_of
-from leaktrace.media.audio.read.following import Heard
+from leaktrace.media.audio.read.following import BlockReading
 from leaktrace.media.audio.read.spool import Spool
 
 PRESENT = 0.25
@@ -26,10 +26,10 @@ class Preview:
         self._power = np.zeros((_BLOCKS, FRAMES, len(layout.FREQUENCIES)), np.float32)
         self._present = np.zeros((_BLOCKS, FRAMES), bool)
 
-    def add(self, heard: Heard) -> None:
-        if 0 <= (number := heard.place.block - self._first) < _BLOCKS:
-            present = heard.present > PRESENT
-            self._power[number, present] = power_of(heard.spectra)[present]
+    def add(self, block: BlockReading) -> None:
+        if 0 <= (number := block.place.block - self._first) < _BLOCKS:
+            present = block.present > PRESENT
+            self._power[number, present] = power_of(block.spectra)[present]
             self._present[number] |= present
 
     def draw(self, original: Spool) -> tuple[NDArray[np.uint8], NDArray[np.uint8], str]:

@@ -21,7 +21,7 @@ _TINY = 1e-18
 _SAMPLES_FROM_MIDDLE = HOP * (np.arange(FRAMES) - (FRAMES - 1) / 2)
 
 
-class Residual(NamedTuple):
+class BlockResidual(NamedTuple):
     piece: Piece
     drift: float
     """What the alignment had left, in samples a sample."""
@@ -31,7 +31,7 @@ class Residual(NamedTuple):
 
 def subtract(
     leak: Spectra, original: Spectra, strengths: Levels, carriers: KeyedCarriers
-) -> Residual:
+) -> BlockResidual:
     """`leak` is frames × bins; `original` and `strengths` have channels before those.
 
     The leak is taken to be a mix of the channels, each through a filter of its own, with a gain and
@@ -54,7 +54,7 @@ def subtract(
     evidence = spread.read((rest * mark.conj()).real, carriers, weights=weights)
     precision = carriers.totals(power_of(mark) * weights)
     present = 1 - (noise / (loudness + _TINY)).clip(0, 1).mean(axis=1)
-    return Residual(
+    return BlockResidual(
         Piece(evidence, precision), _slope(delays, sureness), present * leak.any(axis=1)
     )
 

@@ -11,7 +11,7 @@ from av import VideoFrame
 
 from leaktrace.media.boxes import boxes_in, content_of
 from leaktrace.media.protocol import UnmarkableError
-from leaktrace.media.video.formats.encoding import Form, is_high_range
+from leaktrace.media.video.formats.encoding import VideoEncoding, is_high_range
 from leaktrace.media.video.formats.extras import Extras
 from leaktrace.media.video.formats.frames import Film, has_alpha, is_planar_yuv
 from leaktrace.media.video.formats.matroska import MatroskaExtras
@@ -43,21 +43,21 @@ class Format:
     """Whether it can say that the picture is shown rotated or flipped."""
     holds_attachments: bool = False
 
-    def form_for(self, film: Film, first: VideoFrame, is_transparent: bool) -> Form:
+    def form_for(self, film: Film, first: VideoFrame, is_transparent: bool) -> VideoEncoding:
         """As like the original as this container's players allow."""
         codec, pixels = film.track.codec_context.codec.canonical_name, first.format.name
         if is_transparent:
-            return Form.fitting(*self._with_alpha(codec), first)
+            return VideoEncoding.fitting(*self._with_alpha(codec), first)
         encoder = self.encoders.get(codec)
         if encoder and is_planar_yuv(pixels) and not has_alpha(first):
             known = [each.name for each in av.Codec(encoder, "w").video_formats or ()]
             if pixels in known:
-                return Form(encoder, pixels, first.width, first.height)
+                return VideoEncoding(encoder, pixels, first.width, first.height)
         if not is_high_range(first):
-            return Form.fitting(self.usual, "yuv420p", first)
+            return VideoEncoding.fitting(self.usual, "yuv420p", first)
         if not self.high_range:
             raise UnmarkableError(f"its HDR cannot be kept in {self.name}: save it as MP4 or MKV")
-        return Form.fitting(self.high_range, "yuv420p10le", first)
+        return VideoEncoding.fitting(self.high_range, "yuv420p10le", first)
 
     def _with_alpha(self, codec: str) -> tuple[str, str]:
         if choice := self.transparent.get(codec) or self.transparent.get("*"):

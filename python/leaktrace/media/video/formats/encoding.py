@@ -61,7 +61,7 @@ def is_high_range(picture: VideoFrame) -> bool:
 
 
 @dataclass(frozen=True)
-class Form:
+class VideoEncoding:
     encoder: str
     pixel_format: str
     width: int

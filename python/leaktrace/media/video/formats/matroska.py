@@ -35,7 +35,7 @@ _Children = dict[int, bytes]
 """Whole elements by their id. Those that share an id are joined."""
 
 
-class _Track(NamedTuple):
+class _TrackElements(NamedTuple):
     entry: _Children
     video: _Children
     colour: _Children
@@ -52,7 +52,7 @@ class MatroskaExtras(Extras):
         if len(editions) > 1 or any(any(_content(each, _ORDERED)) for each in editions):
             self.lost.append("its editions or ordered chapters, so they play straight through")
         self._room = max((len(b"".join(map(_joined, each))) for each in self._tracks), default=0)
-        self._copied: list[_Track] = []
+        self._copied: list[_TrackElements] = []
         if self._room:
             self.muxer_options = {"write_crc32": "0"}
         self.side_data = {"SPHERICAL", "MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"}
@@ -77,7 +77,7 @@ class MatroskaExtras(Extras):
     def _padding(self) -> str:
         return " " * (self._room + _SLACK)
 
-    def _restored(self, entry: _Children, carried: _Track) -> bytes:
+    def _restored(self, entry: _Children, carried: _TrackElements) -> bytes:
         title = _content(entry, _NAME).removesuffix(self._padding.encode())
         entry |= carried.entry | {_NAME: _element(_NAME, title) if title else b""}
         if _VIDEO in entry:
@@ -91,13 +91,13 @@ class MatroskaExtras(Extras):
         return _joined(entry)
 
 
-def _carried(content: bytes) -> _Track:
+def _carried(content: bytes) -> _TrackElements:
     entry = _children(content)
     video = _children(_content(entry, _VIDEO))
     colour = _children(_content(video, _COLOUR))
     is_cropped = any(any(_content(video, side)) for side in _CROPS)
     wanted = (_PROJECTION, *_CROPS, *_DISPLAY_SIZE) if is_cropped else (_PROJECTION,)
-    return _Track(
+    return _TrackElements(
         _only(entry, (_LANGUAGE_TAG,)), _only(video, wanted), _only(colour, _LIGHT_LEVELS)
     )
 

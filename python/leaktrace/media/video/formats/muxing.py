@@ -17,7 +17,7 @@ from av.video.stream import VideoStream
 from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.video.formats import AVI, Format, format_of
-from leaktrace.media.video.formats.encoding import ENCODERS, Form
+from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.extras import Extras
 from leaktrace.media.video.formats.frames import Film, has_alpha, is_transparent
 
@@ -33,7 +33,7 @@ class Opening:
 
     format: Format
     first: VideoFrame
-    form: Form
+    form: VideoEncoding
     extras: Extras
     covers: dict[int, bytes]
     """By the number of their track."""
@@ -79,18 +79,20 @@ def _is_empty(track: Stream) -> bool:
 
 
 @contextmanager
-def copying(film: Film, opening: Opening, destination: BinaryIO, threads: int) -> Iterator["Copy"]:
+def copying(
+    film: Film, opening: Opening, destination: BinaryIO, threads: int
+) -> Iterator["CopyWriter"]:
     muxer, options = opening.format.muxer, dict(opening.format.muxer_options)
     options |= opening.extras.muxer_options
     with containers.start_copy(film.container, destination, muxer, options) as container:
-        copy = Copy(film, opening, container, threads)
+        copy = CopyWriter(film, opening, container, threads)
         yield copy
         copy.encode(None)
     if copy.has_frames:
         opening.extras.restore(destination)
 
 
-class Copy:
+class CopyWriter:
     """One file being written."""
 
     def __init__(

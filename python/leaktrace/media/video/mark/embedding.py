@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from leaktrace.media.imaging.geometry import Plane, Shape
 from leaktrace.media.imaging.raster import BAYER, Pixels
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.masking import mask_of, samples_of
 from leaktrace.media.video.pattern import Pattern
@@ -36,7 +36,7 @@ class Embedder:
         return np.asarray(signs * mask_of(samples_of(frame, self._layout), self._layout))
 
 
-def marked(frame: Frame, marks: Plane, form: Form) -> Iterator[VideoFrame]:
+def marked(frame: Frame, marks: Plane, form: VideoEncoding) -> Iterator[VideoFrame]:
     """The frame in `form` with each of `marks`. Encode one before asking for the next."""
     picture = form.fresh(frame.picture)
     picture.pict_type = PictureType.NONE  # An encoder would obey the original's.

@@ -9,7 +9,7 @@ from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
 from leaktrace.media.video.formats import gif
-from leaktrace.media.video.formats.encoding import ENCODERS, Form
+from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.rehearsal import EDIT
@@ -51,7 +51,7 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
     return replace(made, parameters={**made.parameters, "transparent": found.transparent})
 
 
-def _try_copy(original: Path, transparent: bool = False) -> Form:
+def _try_copy(original: Path, transparent: bool = False) -> VideoEncoding:
     opening = Opening.of(original, transparent)
     with (
         containers.decoding(original),

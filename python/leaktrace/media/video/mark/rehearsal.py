@@ -11,7 +11,7 @@ from av.video.codeccontext import VideoCodecContext
 
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
-from leaktrace.media.video.formats.encoding import Form
+from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.masking import opaque_samples, samples_of
@@ -39,7 +39,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
     signs = REHEARSAL_KEY.signs(_LENGTH)
     pattern = Pattern(layout, REHEARSAL_KEY, _LENGTH)
     embedder = Embedder(pattern, (signs[None] > 0).astype(np.uint8))
-    half = Form("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
+    half = VideoEncoding("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
     encoder = cast(VideoCodecContext, av.CodecContext.create(half.encoder, "w"))
     encoder.width, encoder.height, encoder.pix_fmt = half.width, half.height, half.pixel_format
     encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1

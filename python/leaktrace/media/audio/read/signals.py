@@ -20,7 +20,7 @@ from leaktrace.media.audio import landmarks
 from leaktrace.media.audio.formats.opening import containers_in
 from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.layout import RATE
-from leaktrace.media.audio.matching import Index
+from leaktrace.media.audio.matching import PairIndex
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.sound import Sound, salvaged_blocks
 from leaktrace.media.containers import checked_seconds, decoding, seconds_of
@@ -31,7 +31,7 @@ from leaktrace.media.protocol import Advance
 _LEAST_SHARE = 0.6
 
 
-class Signal:
+class MonoSignal:
     """A track's mix, or one of its channels."""
 
     def __init__(
@@ -42,27 +42,27 @@ class Signal:
         self._spool = Spool(blocks, 1)
         weakref.finalize(self, self._spool.close)
         descriptor = descriptor or landmarks.descriptor_of(self._spool.more())
-        self.index = Index(Landmarks.from_descriptor(descriptor))
+        self.index = PairIndex(Landmarks.from_descriptor(descriptor))
 
     def spool(self) -> Spool:
         self._spool.reaches(math.inf)
         return self._spool
 
 
-class Track:
+class LeakStream:
     def __init__(self, path: Path, number: int, is_alone: bool, advance: Advance) -> None:
-        self._source = _Source(path, number, advance)
+        self._source = _StreamDecoder(path, number, advance)
         self._facts = {} if is_alone else {"sound track": number + 1}
 
     def has_sound(self) -> bool:
         return any(block.size for block in self._source.mixed())
 
     @cached_property
-    def mix(self) -> Signal:
-        return Signal(self._source.mixed(), self._facts)
+    def mix(self) -> MonoSignal:
+        return MonoSignal(self._source.mixed(), self._facts)
 
     @cached_property
-    def channels(self) -> list[Signal]:
+    def channels(self) -> list[MonoSignal]:
         """Those that the mix leaves out. None is kept on disk until a work is found in it."""
         mix, count = self.mix.spool(), self._source.most_channels
         if count < 2:
@@ -75,7 +75,7 @@ class Track:
             for channel in np.flatnonzero(_shares(part, mixed) < _LEAST_SHARE):
                 peaks[channel].append(landmarks.peaks_in(part[channel], number))
         return [
-            Signal(
+            MonoSignal(
                 self._source.channel(channel),
                 self._facts | {"channel": channel + 1},
                 landmarks.descriptor_from(found),
@@ -98,7 +98,7 @@ def _shares(channels: Sound, mix: Sound) -> NDArray[np.float64]:
     return np.where(powers > 0, shares * ~is_cancelled, 1)
 
 
-class _Source:
+class _StreamDecoder:
     def __init__(self, path: Path, number: int, advance: Advance) -> None:
         self._path, self._number, self._advance = path, number, advance
         self.most_channels = 0
