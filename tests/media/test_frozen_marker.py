@@ -7,7 +7,7 @@ import pytest
 
 import leaktrace as lt
 from leaktrace.media.imaging.raster import Raster
-from leaktrace.media.picture.layout import Layout, Pattern, cells_of
+from leaktrace.media.picture.layout import PictureLayout, PicturePattern, cells_of
 from leaktrace.media.picture.mark.marking import RasterMarker
 
 KEY = lt.Key.from_seed(7)
@@ -15,11 +15,11 @@ SHAPE = (75, 101)
 CODEWORD = KEY.derive("codeword").stream(32) & 1
 
 
-def pattern(tile: int, steps: tuple[int, ...]) -> Pattern:
+def pattern(tile: int, steps: tuple[int, ...]) -> PicturePattern:
     cells = cells_of(SHAPE, tile)
     mask = (KEY.derive("mask").stream(cells[0] * cells[1]) >> 1).reshape(cells)
-    stored = Layout(SHAPE, tile, steps, mask).to_parameters()
-    return Pattern(Layout.from_parameters(stored), KEY, len(CODEWORD))
+    stored = PictureLayout(SHAPE, tile, steps, mask).to_parameters()
+    return PicturePattern(PictureLayout.from_parameters(stored), KEY, len(CODEWORD))
 
 
 def digest(values: np.ndarray) -> str:

@@ -18,7 +18,7 @@ from leaktrace import media
 from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.mark.embedding import Embedder, marked
-from leaktrace.media.video.pattern import Layout, Pattern
+from leaktrace.media.video.pattern import VideoLayout, VideoPattern
 from leaktrace.workflow.mark import staging
 
 HDR = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
@@ -165,7 +165,7 @@ def test_the_mark_is_faint_steady_and_absent_from_black_bars():
     rgb = np.pad(films.texture(1, 256, 128), ((32, 32), (0, 0), (0, 0)))
     picture = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
     plain, form = plane_of(picture, 0).astype(float), VideoEncoding("libx264", "yuv420p", 256, 192)
-    pattern = Pattern(Layout(24, 32, 1.0, 0.5, 1.0), lt.Key.from_seed(0), 512)
+    pattern = VideoPattern(VideoLayout(24, 32, 1.0, 0.5, 1.0), lt.Key.from_seed(0), 512)
     embedder, changes = Embedder(pattern, np.ones((1, 512), np.uint8)), []
     for frame in (Frame(number / 25, picture) for number in range(60)):
         changes += [
@@ -181,9 +181,12 @@ def test_the_mark_is_faint_steady_and_absent_from_black_bars():
 def test_frozen_patterns():
     """Copies marked long ago are read with these."""
     key, codeword = lt.Key.from_seed(1), (np.arange(2048)[None] % 3 == 0).astype(np.uint8)
-    film, stream = Layout(9, 16, 1.0, 0.5, 1.0), Layout(9, 16, 2.0, 0.25, 1.0, segments=2048)
+    film, stream = (
+        VideoLayout(9, 16, 1.0, 0.5, 1.0),
+        VideoLayout(9, 16, 2.0, 0.25, 1.0, segments=2048),
+    )
     signs = [
-        Pattern(each, key, 2048).signs(e, codeword) for each in (film, stream) for e in (0, 77)
+        VideoPattern(each, key, 2048).signs(e, codeword) for each in (film, stream) for e in (0, 77)
     ]
     assert hashlib.sha256(np.array(signs, np.int8)).hexdigest()[:16] == "368e70996f3932e5"
     assert film.weights_at(3.25) == pytest.approx({2: 0.5**0.5, 3: 0.5**0.5})

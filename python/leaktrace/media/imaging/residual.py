@@ -23,7 +23,7 @@ _BANDS = 16
 
 
 @dataclass(frozen=True)
-class Residual:
+class TileResidual:
     evidence: Plane
     """For each tile, about `precision` × the mark there, plus noise of variance `precision`."""
     precision: Plane
@@ -61,7 +61,7 @@ class Host:
             colours.append(255 * (1 - opacity))
         self._colours = [_pooled(term) for term in colours]
 
-    def subtract_from(self, samples: Plane, shown: Plane) -> Residual:
+    def subtract_from(self, samples: Plane, shown: Plane) -> TileResidual:
         """`samples` are a leak's on the same grid, and `shown` is 1 where it has any."""
         seen = _pooled(samples)
         valid = (_pooled(shown) > 0.9).astype(np.float32)
@@ -106,7 +106,7 @@ class Host:
         deviation = np.sqrt(_noise(rest, valid) + 0.1 / weights)
         whitened = _whitened(rest / deviation, terms[0] / deviation, target / deviation)
         trust = gain * self._opacity * valid / deviation
-        return Residual(whitened * trust, trust**2)
+        return TileResidual(whitened * trust, trust**2)
 
 
 def _optical_terms(plane: Plane) -> list[Plane]:

@@ -34,7 +34,7 @@ _QUARTERS = np.array([[[1, 1], [1, 1]], [[1, -1], [1, -1]], [[1, 1], [-1, -1]]],
 
 
 @dataclass(frozen=True)
-class Layout:
+class PictureLayout:
     shape: Shape
     """Of the stored pixels."""
     tile: int
@@ -110,10 +110,10 @@ def cells_of(shape: Shape, tile: int) -> Shape:
     return -(-shape[0] // (2 * tile)), -(-shape[1] // (2 * tile))
 
 
-class Pattern:
+class PicturePattern:
     """A layout under one key: the way between symbols and chips."""
 
-    def __init__(self, layout: Layout, key: Key, length: int) -> None:
+    def __init__(self, layout: PictureLayout, key: Key, length: int) -> None:
         self.layout = layout
         strengths = layout.strengths(key)
         self._carriers = KeyedCarriers(key, length, strengths)
@@ -140,6 +140,8 @@ class Pattern:
         return Piece(sums, seen).soft(len(sums))
 
 
-def pattern_of(work: MarkedTrack) -> Pattern:
-    work.check_marker(MARKER_VERSION)
-    return Pattern(Layout.from_parameters(work.parameters), work.key, len(work.biases))
+def pattern_of(track: MarkedTrack) -> PicturePattern:
+    track.check_marker(MARKER_VERSION)
+    return PicturePattern(
+        PictureLayout.from_parameters(track.parameters), track.key, len(track.biases)
+    )

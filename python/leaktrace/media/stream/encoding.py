@@ -70,7 +70,7 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
 
 
 def encode(
-    work: MarkedTrack,
+    track: MarkedTrack,
     sizes: Sequence[Size],
     crf: float | None,
     write: Write,
@@ -78,24 +78,24 @@ def encode(
     advance: Advance,
 ) -> Renditions:
     """`write` is given each file as soon as it is whole."""
-    pattern = pattern_of(work)
+    pattern = pattern_of(track)
     layout, both = pattern.layout, np.repeat(np.array([[0], [1]], np.uint8), pattern.length, axis=1)
     embedder = Embedder(pattern, both)
     positions: list[int] = []
     starts: list[float] = []
-    with containers.decoding(work.original), ExitStack() as stack:
-        with Film(work.original) as film:
+    with containers.decoding(track.original), ExitStack() as stack:
+        with Film(track.original) as film:
             first = film.first_frame().picture
-        film = stack.enter_context(Film(work.original, threads))
+        film = stack.enter_context(Film(track.original, threads))
         # Encoders with threads of their own work side by side.
         each = 1 if threads == 1 else max(2, threads // 2)
         pictures = [_Pair(film, first, size, crf, each, positions, write) for size in sizes]
         start = start_of_film(film, first)
         sounds = {
-            track.index: SoundRendition(
-                f"sound{number}", track, start * film.time_base, layout.epoch, write
+            stream.index: SoundRendition(
+                f"sound{number}", stream, start * film.time_base, layout.epoch, write
             )
-            for number, track in enumerate(tracks_of(film.container), 1)
+            for number, stream in enumerate(tracks_of(film.container), 1)
         }
         shift = round(LEAD_IN / film.time_base) - start
         for fragments in (
@@ -132,7 +132,7 @@ def encode(
 
         end = film.end_of(frame)
         durations = [round(b - a, 6) for a, b in pairwise([*starts, end])]
-        heard = [sound for track in sounds.values() if (sound := track.finish())]
+        heard = [sound for each in sounds.values() if (sound := each.finish())]
         shown = [pair.finish(durations) for pair in pictures]
         return Renditions(float(film.rate), positions, durations, shown, heard)
 

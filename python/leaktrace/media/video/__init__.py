@@ -23,7 +23,7 @@ from leaktrace.media.video.formats.omissions import omissions
 from leaktrace.media.video.mark import planning
 from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
 from leaktrace.media.video.read import reuse
-from leaktrace.media.video.read.footage import Recording, Screenshot, footage_in
+from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
 from leaktrace.media.video.read.leak import TracksLeak, VideoLeak
 from leaktrace.media.visual import PartFinder, VisualMedium
 
@@ -59,7 +59,7 @@ class Videos(VisualMedium):
         return list(containers.covers_in(original).values())
 
     def open_still(self, view: View) -> VideoLeak:
-        return VideoLeak(Screenshot(view))
+        return VideoLeak(StillFootage(view))
 
     def canvases(self, original: Path, advance: Advance) -> Iterator[Canvas]:
         return reuse.canvases(original, advance)
@@ -72,7 +72,7 @@ class Videos(VisualMedium):
         read: Collection[int],
     ) -> Iterator[tuple[int, Leak]]:
         if read:  # Otherwise ranking has looked at every moment already.
-            leak = VideoLeak(Recording(original, unwatched))
+            leak = VideoLeak(VideoFootage(original, unwatched))
             yield from ((n, leak) for n in leak.anywhere(descriptors) if n not in read)
         for number, part in reuse.films_on(canvases, descriptors, read):
             yield number, self.open_still(part)

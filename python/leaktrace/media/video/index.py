@@ -1,8 +1,9 @@
 """What is stored to find a film again, and any moment in it. No mark is looked at here.
 
-A glimpse is a tiny sketch of a frame, kept whenever the picture has changed. It tells the time of
-a frame whose framing is known. A landmark is a picture's descriptor, kept about once a shot. It
-tells the framing of a crop.
+A fingerprint is a frame's detail at 40 × 30 pixels, kept whenever the picture has changed. It is
+cheap to compare with a whole film, and tells the time of a frame whose framing is known. It cannot
+find a crop, since its pixels must line up. For that there are landmarks: a landmark is a picture's
+descriptor, with its features, kept about once a scene.
 """
 
 import io
@@ -20,35 +21,35 @@ from leaktrace.media.imaging.descriptor import Descriptor
 from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.video.formats.frames import Frame
 
-GLIMPSE = (30, 40)
-SAME_SHOT = 0.4
-"""Glimpses less alike than this show different things."""
+FINGERPRINT = (30, 40)
+SAME_SCENE = 0.4
+"""Fingerprints less alike than this show different things."""
 
 _FORMAT = 1
 # In seconds: the least between two, and the most.
-_GLIMPSE_GAPS = (0.15, 1.0)
+_FINGERPRINT_GAPS = (0.15, 1.0)
 # The least between two landmarks: in motion, and when the picture has come to rest.
 _LANDMARK_GAPS = (2.0, 0.4)
 _UNCHANGED, _STILL = 0.9, 0.97
 _LANDMARK_PIXELS, _LANDMARK_FEATURES, _LANDMARK_THUMBNAIL = 70_000, 150, 2500
 _LEAST_DETAIL = 2.0
-_GLIMPSES_AT_ONCE = 2048
+_FINGERPRINTS_AT_ONCE = 2048
 
 
-def glimpse_of(picture: Pyramid, to_picture: Matrix, work_shape: Shape) -> Plane:
-    """A sketch of the part of a picture that `to_picture` takes a work's frame to."""
-    grey = picture.sample(to_picture @ geometry.stretching(GLIMPSE, work_shape), GLIMPSE)
+def fingerprint_of(picture: Pyramid, to_picture: Matrix, work_shape: Shape) -> Plane:
+    """The fingerprint of the part of a picture that `to_picture` takes a work's frame to."""
+    grey = picture.sample(to_picture @ geometry.stretching(FINGERPRINT, work_shape), FINGERPRINT)
     detail = grey - geometry.blurred(grey, 1.5)
     # The root keeps a bright logo from outweighing the scene.
     return np.asarray(10 * detail / np.sqrt(abs(detail) + 1))
 
 
-def glimpse_of_whole(picture: Pyramid) -> Plane:
-    return glimpse_of(picture, np.eye(3), picture.shape)
+def fingerprint_of_whole(picture: Pyramid) -> Plane:
+    return fingerprint_of(picture, np.eye(3), picture.shape)
 
 
-def is_blank(glimpse: Plane) -> bool:
-    return bool(np.sqrt(np.mean(glimpse**2)) < _LEAST_DETAIL)
+def is_blank(fingerprint: Plane) -> bool:
+    return bool(np.sqrt(np.mean(fingerprint**2)) < _LEAST_DETAIL)
 
 
 def likeness(one: Plane, other: Plane) -> float:
@@ -57,12 +58,12 @@ def likeness(one: Plane, other: Plane) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Index:
+class FilmIndex:
     shape: Shape
     """Of the stored frames."""
     times: NDArray[np.float64]
-    """Of each glimpse, and then of the end."""
-    glimpses: NDArray[np.int8]
+    """Of each fingerprint, and then of the end."""
+    fingerprints: NDArray[np.int8]
     landmark_times: NDArray[np.float64]
     landmark_ends: NDArray[np.int64]
     landmark_bytes: NDArray[np.uint8]
@@ -74,29 +75,29 @@ class Index:
         parts = np.split(self.landmark_bytes, self.landmark_ends)[:-1]
         return [Descriptor.from_bytes(part.tobytes()) for part in parts]
 
-    def likenesses(self, glimpses: Plane, shown: Plane | None = None) -> Plane:
-        """Of each of `glimpses` to each of the film's, up to 1, where `shown` is 1."""
-        weights = np.ones(GLIMPSE, np.float32).ravel() if shown is None else shown.ravel()
-        wanted = glimpses.reshape(len(glimpses), -1) * weights
+    def likenesses(self, fingerprints: Plane, shown: Plane | None = None) -> Plane:
+        """Of each of `fingerprints` to each of the film's, up to 1, where `shown` is 1."""
+        weights = np.ones(FINGERPRINT, np.float32).ravel() if shown is None else shown.ravel()
+        wanted = fingerprints.reshape(len(fingerprints), -1) * weights
         wanted /= np.linalg.norm(wanted, axis=1, keepdims=True) + 1e-6
         parts = []
-        for start in range(0, len(self.glimpses), _GLIMPSES_AT_ONCE):
-            own = self.glimpses[start : start + _GLIMPSES_AT_ONCE].reshape(-1, len(weights))
+        for start in range(0, len(self.fingerprints), _FINGERPRINTS_AT_ONCE):
+            own = self.fingerprints[start : start + _FINGERPRINTS_AT_ONCE].reshape(-1, len(weights))
             rows = own.astype(np.float32)
             parts.append(wanted @ rows.T / (np.sqrt(rows**2 @ weights) + 1e-6))
         return np.hstack(parts)
 
-    def glimpse_at(self, time: float) -> Plane:
+    def fingerprint_at(self, time: float) -> Plane:
         number = np.searchsorted(self.times[:-1], time, side="right") - 1
-        return np.asarray(self.glimpses[max(0, int(number))])
+        return np.asarray(self.fingerprints[max(0, int(number))])
 
     def is_still(self, time: float) -> bool:
         """Whether so little moves there that a frame's content hardly tells its time."""
-        here = self.glimpse_at(time)
-        return all(likeness(here, self.glimpse_at(time + step)) > _STILL for step in (-1, 1))
+        here = self.fingerprint_at(time)
+        return all(likeness(here, self.fingerprint_at(time + step)) > _STILL for step in (-1, 1))
 
     def to_bytes(self) -> bytes:
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        fields = {stored: getattr(self, name) for name, stored in self._stored_names().items()}
         np.savez(file := io.BytesIO(), format=_FORMAT, **fields)
         return file.getvalue()
 
@@ -106,10 +107,15 @@ class Index:
             with np.load(io.BytesIO(data)) as stored:
                 if stored["format"] != _FORMAT:
                     raise ValueError(f"format {stored['format']}")
-                shape, *arrays = (stored[name] for name in cls.__dataclass_fields__)
+                shape, *arrays = (stored[name] for name in cls._stored_names().values())
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"a work's descriptor is damaged, or too new ({error})") from None
         return cls(tuple(shape.tolist()), *arrays)
+
+    @classmethod
+    def _stored_names(cls) -> dict[str, str]:
+        """Each field's name in the stored format, which vaults fix."""
+        return {name: name for name in cls.__dataclass_fields__} | {"fingerprints": "glimpses"}
 
 
 class Indexer:
@@ -120,35 +126,37 @@ class Indexer:
         self._to_landmark = first.to_view(first.view(_LANDMARK_PIXELS))
         self._looked = -np.inf
         self._times: list[float] = []
-        self._glimpses: list[NDArray[np.int8]] = []
+        self._fingerprints: list[NDArray[np.int8]] = []
         self._landmark_times: list[float] = []
         self._landmarks: list[bytes] = []
-        self._last_landmark: Plane = np.zeros(GLIMPSE)
+        self._last_landmark: Plane = np.zeros(FINGERPRINT)
 
     def add(self, frame: Frame) -> None:
-        if frame.time < self._looked + _GLIMPSE_GAPS[0]:
+        if frame.time < self._looked + _FINGERPRINT_GAPS[0]:
             return
         self._looked = frame.time
-        glimpse = glimpse_of_whole(frame.luma)
-        at_rest = bool(self._glimpses) and likeness(glimpse, self._glimpses[-1]) > _UNCHANGED
-        is_due = not self._times or frame.time >= self._times[-1] + _GLIMPSE_GAPS[1]
-        if is_due or not (at_rest or is_blank(glimpse)):
+        fingerprint = fingerprint_of_whole(frame.luma)
+        at_rest = (
+            bool(self._fingerprints) and likeness(fingerprint, self._fingerprints[-1]) > _UNCHANGED
+        )
+        is_due = not self._times or frame.time >= self._times[-1] + _FINGERPRINT_GAPS[1]
+        if is_due or not (at_rest or is_blank(fingerprint)):
             self._times.append(frame.time)
-            self._glimpses.append(np.rint(glimpse).clip(-127, 127).astype(np.int8))
+            self._fingerprints.append(np.rint(fingerprint).clip(-127, 127).astype(np.int8))
         waited = frame.time - self._landmark_times[-1] if self._landmarks else np.inf
-        is_new = likeness(glimpse, self._last_landmark) < SAME_SHOT
-        if is_new and waited >= _LANDMARK_GAPS[at_rest] and not is_blank(glimpse):
+        is_new = likeness(fingerprint, self._last_landmark) < SAME_SCENE
+        if is_new and waited >= _LANDMARK_GAPS[at_rest] and not is_blank(fingerprint):
             view = frame.view(_LANDMARK_PIXELS)
             sizes = _LANDMARK_PIXELS, _LANDMARK_FEATURES, _LANDMARK_THUMBNAIL
             self._landmarks.append(Descriptor.of(view, *sizes).to_bytes())
             self._landmark_times.append(frame.time)
-            self._last_landmark = glimpse
+            self._last_landmark = fingerprint
 
-    def finished(self, end: float) -> Index:
-        return Index(
+    def finished(self, end: float) -> FilmIndex:
+        return FilmIndex(
             self._shape,
             np.array([*self._times, end]),
-            np.stack(self._glimpses),
+            np.stack(self._fingerprints),
             np.array(self._landmark_times),
             np.cumsum([len(each) for each in self._landmarks], dtype=np.int64),
             np.frombuffer(b"".join(self._landmarks), np.uint8),

@@ -7,7 +7,7 @@ from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.masking import MASKING_EXPONENT, contrast_of
 from leaktrace.media.video.formats.frames import Frame, has_alpha, opaque_pixels
-from leaktrace.media.video.pattern import Layout
+from leaktrace.media.video.pattern import VideoLayout
 
 # Tiles of ±1 that are interpolated linearly have this root mean square.
 BLEND_RMS = 2 / 3
@@ -21,12 +21,12 @@ _MOST_ERROR = 1.15
 _BLANK = 0.02
 
 
-def samples_of(frame: Frame, layout: Layout) -> Plane:
+def samples_of(frame: Frame, layout: VideoLayout) -> Plane:
     to_frame = geometry.stretching(layout.samples, frame.shape)
     return frame.luma.sample(to_frame, layout.samples)
 
 
-def opaque_samples(frame: Frame, layout: Layout) -> Plane | None:
+def opaque_samples(frame: Frame, layout: VideoLayout) -> Plane | None:
     """1 where nothing shows through the frame, and 0 elsewhere. None if it has no alpha."""
     if not has_alpha(frame.picture):
         return None
@@ -34,7 +34,7 @@ def opaque_samples(frame: Frame, layout: Layout) -> Plane | None:
     return np.asarray(shares > 0.99, np.float32)
 
 
-def mask_of(samples: Plane, layout: Layout) -> Plane:
+def mask_of(samples: Plane, layout: VideoLayout) -> Plane:
     """The grey levels by which the centre of each tile moves."""
     edges, texture = contrast_of(samples, 1.2, layout.samples, layout.tiles)
     levels = _GAIN * np.maximum(texture, _EDGE_SHARE * edges) ** MASKING_EXPONENT

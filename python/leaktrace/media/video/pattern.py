@@ -27,7 +27,7 @@ _EARLY = 0.002
 
 
 @dataclass(frozen=True)
-class Layout:
+class VideoLayout:
     rows: int
     columns: int
     epoch: float
@@ -70,10 +70,10 @@ class Layout:
         return {epoch - 1: math.cos(angle), epoch: math.sin(angle)}
 
 
-class Pattern:
+class VideoPattern:
     """A layout under one key: the way between symbols and tiles."""
 
-    def __init__(self, layout: Layout, key: Key, length: int) -> None:
+    def __init__(self, layout: VideoLayout, key: Key, length: int) -> None:
         self.layout, self.length, self._key = layout, length, key
         self._carriers = lru_cache(8)(self._derive)
 
@@ -118,6 +118,6 @@ class Pattern:
         return KeyedCarriers(self._key.derive("epoch", str(epoch)), count, everywhere)
 
 
-def pattern_of(work: MarkedTrack) -> Pattern:
-    work.check_marker(MARKER_VERSION)
-    return Pattern(Layout.from_parameters(work.parameters), work.key, len(work.biases))
+def pattern_of(track: MarkedTrack) -> VideoPattern:
+    track.check_marker(MARKER_VERSION)
+    return VideoPattern(VideoLayout.from_parameters(track.parameters), track.key, len(track.biases))

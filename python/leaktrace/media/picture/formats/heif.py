@@ -9,7 +9,7 @@ import numpy as np
 
 from leaktrace.media.imaging.raster import Pixels, Raster, check_size, file_bytes, raster_of
 from leaktrace.media.picture.formats import heif_items, metadata, omitted
-from leaktrace.media.picture.formats.heif_codecs import Coding
+from leaktrace.media.picture.formats.heif_codecs import HeifCoding
 from leaktrace.media.picture.formats.heif_items import Item, Property, with_inputs
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
@@ -41,7 +41,7 @@ def read(path: Path) -> Raster:
         raise UnreadableFileError("it is truncated")
     if len(pictures_among(items)) > 1:
         raise UnmarkableError("it holds several pictures; save each as a file of its own")
-    coding, raster = Coding.of(picture), decode(picture, items)
+    coding, raster = HeifCoding.of(picture), decode(picture, items)
     colours, turns = raster.colours, [p for p in picture.properties if p.kind in _TRANSFORMS[1:]]
     profiles = [
         each
@@ -105,7 +105,7 @@ def decode(picture: Item, items: list[Item]) -> Raster:
         if alpha.refers_to(b"auxl", [picture]):
             alphas[index] = untransformed(alpha)
             alphas[index].references[b"auxl"] = [bare]
-    return as_shown(Coding.of(picture).decode([bare, *alphas]), picture)
+    return as_shown(HeifCoding.of(picture).decode([bare, *alphas]), picture)
 
 
 def as_shown(pixels: Pixels, picture: Item) -> Raster:

@@ -25,7 +25,7 @@ _SRGB = (1, 13, _BT601_MATRIX)
 
 
 @dataclass(frozen=True)
-class Coding:
+class HeifCoding:
     is_av1: bool
     depth: int
     chroma: int

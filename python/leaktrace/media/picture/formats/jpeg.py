@@ -17,7 +17,7 @@ from PIL import JpegImagePlugin
 from leaktrace.files.outputs import temporary_file
 from leaktrace.media.imaging.raster import Raster, file_bytes, with_channel_axis
 from leaktrace.media.picture.formats import jpeg_scans, metadata
-from leaktrace.media.picture.formats.jpeg_header import Header, Process
+from leaktrace.media.picture.formats.jpeg_header import JpegHeader, Process
 from leaktrace.media.picture.formats.jpeg_scans import Coefficients, segment
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
@@ -46,9 +46,9 @@ _BAND_EDGES = (LOWEST, 10, 64)
 _jpeglib_lock = threading.Lock()
 
 
-def _open(path: Path) -> tuple[bytes, Header, JpegImagePlugin.JpegImageFile]:
+def _open(path: Path) -> tuple[bytes, JpegHeader, JpegImagePlugin.JpegImageFile]:
     data = file_bytes(path)
-    header = Header(data)
+    header = JpegHeader(data)
     if header.end is None:
         raise UnreadableFileError("it is truncated")
     if header.process in _UNMARKED_PROCESSES or header.depth != 8:
@@ -82,7 +82,7 @@ def reduced(image: JpegImagePlugin.JpegImageFile, most_pixels: int) -> Raster:
 
 def omissions(path: Path) -> list[str]:
     data = file_bytes(path)
-    return Header(data).omissions(data)
+    return JpegHeader(data).omissions(data)
 
 
 @contextmanager
@@ -102,7 +102,7 @@ def _libjpeg_silenced() -> Iterator[None]:
 
 
 def _read_coefficients(
-    header: Header, scans: memoryview
+    header: JpegHeader, scans: memoryview
 ) -> list[tuple[Coefficients, Coefficients]]:
     """Each component's rows × columns × 64 coefficients and its table, in natural order."""
     import jpeglib  # type: ignore[import-untyped]

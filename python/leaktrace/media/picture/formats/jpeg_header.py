@@ -37,7 +37,7 @@ class Process(Enum):
     JPEG_LS = (0xF7,)
 
 
-class Header:
+class JpegHeader:
     """It refuses a file that is past a limit."""
 
     def __init__(self, data: bytes) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from leaktrace.media.imaging.raster import BAYER, Pixels, Raster
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
-from leaktrace.media.picture.layout import MASK_UNITS, Layout, Pattern
+from leaktrace.media.picture.layout import MASK_UNITS, PictureLayout, PicturePattern
 from leaktrace.media.protocol import Advance, unwatched
 
 _BLEND = 8
@@ -19,7 +19,7 @@ _LEVEL = MASK_UNITS * _BLEND**2
 _STRIP_ROWS = 32
 
 
-def block_moves(layout: Layout, moves: NDArray[np.int16], blocks: tuple[int, int]) -> Pixels:
+def block_moves(layout: PictureLayout, moves: NDArray[np.int16], blocks: tuple[int, int]) -> Pixels:
     """The chips' moves for each 8 × 8 block of a JPEG."""
     across = max(1, layout.tile // 8)
     return moves.repeat(across, 1).repeat(across, 2)[:, : blocks[0], : blocks[1]]
@@ -43,7 +43,7 @@ class _OneByOne(ABC):
 
 
 class JpegMarker(_OneByOne):
-    def __init__(self, template: JpegTemplate, pattern: Pattern) -> None:
+    def __init__(self, template: JpegTemplate, pattern: PicturePattern) -> None:
         self._template = template
         self._pattern = pattern
         self.bytes_per_call = 200 * template.blocks[0] * template.blocks[1]
@@ -75,7 +75,7 @@ def blend_power(tile: int) -> float:
 
 
 class RasterMarker(_OneByOne):
-    def __init__(self, raster: Raster, pattern: Pattern) -> None:
+    def __init__(self, raster: Raster, pattern: PicturePattern) -> None:
         assert raster.encode is not None
         self._raster, self._encode, self._pattern = raster, raster.encode, pattern
         rows, columns = pattern.layout.shape

@@ -11,7 +11,12 @@ from leaktrace.media.imaging.view import View, view_of
 from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats.jpeg import LOWEST, JpegTemplate
 from leaktrace.media.picture.formats.views import view_of_jpeg
-from leaktrace.media.picture.layout import MARKER_VERSION, WHOLE_LEVELS, Layout, Pattern
+from leaktrace.media.picture.layout import (
+    MARKER_VERSION,
+    WHOLE_LEVELS,
+    PictureLayout,
+    PicturePattern,
+)
 from leaktrace.media.picture.mark import marking
 from leaktrace.media.picture.mark.masking import Allowance, Texture
 from leaktrace.media.picture.mark.rehearsal import Outcome, Rehearsal
@@ -47,16 +52,16 @@ class _RasterDesigner:
         self._tile = max(least, round(math.sqrt(pixels / _TILES)))
         self._texture = Texture(self.view, self._tile)
 
-    def layout(self, allowance: Allowance) -> Layout:
+    def layout(self, allowance: Allowance) -> PictureLayout:
         if self._is_graphic:
             mask = self._texture.mask(_for_hard_tiles(allowance, self._tile), power=1, rounding=0)
-            return Layout(self.view.stored_shape, self._tile, WHOLE_LEVELS, mask)
+            return PictureLayout(self.view.stored_shape, self._tile, WHOLE_LEVELS, mask)
         mask = self._texture.mask(allowance, marking.blend_power(self._tile), rounding=1 / 6)
-        return Layout(self.view.stored_shape, self._tile, (), mask)
+        return PictureLayout(self.view.stored_shape, self._tile, (), mask)
 
-    def copy_bytes(self, layout: Layout) -> int:
+    def copy_bytes(self, layout: PictureLayout) -> int:
         """Scaled up from some bands of a trial copy."""
-        marker = marking.RasterMarker(self._raster, Pattern(layout, REHEARSAL_KEY, 1))
+        marker = marking.RasterMarker(self._raster, PicturePattern(layout, REHEARSAL_KEY, 1))
         marked = marker.mark(np.ones(1, np.uint8))
         if self._raster.round_trip:  # these formats code only whole pictures
             return int(1.2 * sum(map(len, self._encode(marked))))
@@ -65,7 +70,7 @@ class _RasterDesigner:
         overhead, sample = (sum(map(len, self._encode(part))) for part in (marked[:1], bands))
         return overhead + int(1.2 * max(0, sample - overhead) * len(marked) / len(bands))
 
-    def _trial_copy(self, pattern: Pattern, codeword: np.ndarray) -> View:
+    def _trial_copy(self, pattern: PicturePattern, codeword: np.ndarray) -> View:
         assert self._raster.round_trip is not None
         marked = marking.RasterMarker(self._raster, pattern).mark(codeword)
         return view_of(replace(self._raster, pixels=self._raster.round_trip(marked)))
@@ -87,12 +92,12 @@ class _JpegDesigner:
         unmarked = self._encoded_bytes(np.zeros((1, *self._template.blocks), np.int16))
         self._most_bytes = max(_MOST_JPEG_GROWTH * original.stat().st_size, 1.03 * unmarked)
 
-    def layout(self, allowance: Allowance) -> Layout:
+    def layout(self, allowance: Allowance) -> PictureLayout:
         """The strongest layout whose copies are not much larger than the original."""
         if self._steps[0] >= _VISIBLE_STEP:
             allowance = replace(allowance, least=self._steps[0] / 32)
         mask = self._texture.mask(_for_hard_tiles(allowance, self._tile), power=1, rounding=0.2)
-        layout = Layout(self.view.stored_shape, self._tile, self._steps, mask)
+        layout = PictureLayout(self.view.stored_shape, self._tile, self._steps, mask)
         while layout.mask.any() and self.copy_bytes(layout) > self._most_bytes:
             # The smoothest parts cost the most bytes, so they give way first.
             faintest = np.quantile(layout.mask[layout.mask > 0], 0.25)
@@ -100,7 +105,7 @@ class _JpegDesigner:
             layout = replace(layout, mask=thinned)
         return layout
 
-    def copy_bytes(self, layout: Layout) -> int:
+    def copy_bytes(self, layout: PictureLayout) -> int:
         strengths = layout.strengths(REHEARSAL_KEY)
         moves = strengths * REHEARSAL_KEY.signs(strengths.size).reshape(strengths.shape)
         return self._encoded_bytes(marking.block_moves(layout, moves, self._template.blocks))
@@ -125,7 +130,9 @@ def plan(original: Path) -> TrackPlan:
     )
 
 
-def _faintest_that_reads(designer: _RasterDesigner | _JpegDesigner) -> tuple[Layout, Outcome]:
+def _faintest_that_reads(
+    designer: _RasterDesigner | _JpegDesigner,
+) -> tuple[PictureLayout, Outcome]:
     error = _allowed_error(designer.view)
     rehearsal = designer.rehearsal
     harshest, *milder = rehearsal.edits

@@ -11,7 +11,7 @@ from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane, Pyramid
 from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.imaging.view import View
-from leaktrace.media.picture.layout import Layout, Pattern
+from leaktrace.media.picture.layout import PictureLayout, PicturePattern
 from leaktrace.media.picture.read.reference import Reference
 from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
 
@@ -20,7 +20,7 @@ _CHIPS_PER_SYMBOL = 4
 # More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 1.4
 
-TrialCopy = Callable[[Pattern, Pixels], View]
+TrialCopy = Callable[[PicturePattern, Pixels], View]
 """Gives a real copy that carries a codeword, as it is seen."""
 
 
@@ -53,13 +53,13 @@ class Rehearsal:
         self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
         """Harshest first. Small pictures are seldom halved."""
 
-    def after(self, edit: Edit, layout: Layout, enough: float) -> Outcome | None:
+    def after(self, edit: Edit, layout: PictureLayout, enough: float) -> Outcome | None:
         """The best code length, if length × signal-to-noise ratio is `enough`."""
         chips = np.count_nonzero(layout.strengths(REHEARSAL_KEY))
         if chips < _LENGTHS[0]:
             return None
         lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
-        pattern = Pattern(layout, REHEARSAL_KEY, lengths[-1])
+        pattern = PicturePattern(layout, REHEARSAL_KEY, lengths[-1])
         signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
         leak = self._edited(self._marked(pattern, (signs > 0).astype(np.uint8)), edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
@@ -71,7 +71,7 @@ class Rehearsal:
         length = max((n for n in lengths if total / n >= _AMPLE_SNR), default=lengths[0])
         return Outcome(length, total / length, edit.name)
 
-    def _marked(self, pattern: Pattern, codeword: Pixels) -> Plane:
+    def _marked(self, pattern: PicturePattern, codeword: Pixels) -> Plane:
         """Nearly the brightness of a copy's view, without the cost of a copy at full size."""
         if self._trial_copy:
             return cv2.cvtColor(self._trial_copy(pattern, codeword).rgb, cv2.COLOR_RGB2GRAY)

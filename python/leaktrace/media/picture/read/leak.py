@@ -14,7 +14,7 @@ from leaktrace.media.imaging.registration.alignment import Alignment, refine
 from leaktrace.media.imaging.search import LEAST_SIDE, SURE_AGREEMENT, Search
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.formats.views import open_view
-from leaktrace.media.picture.layout import Pattern, pattern_of
+from leaktrace.media.picture.layout import PicturePattern, pattern_of
 from leaktrace.media.picture.read import pilot
 from leaktrace.media.picture.read.reference import Reference
 from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
@@ -77,7 +77,9 @@ class PictureLeak:
         alignment = replace(alignment, coverage=coverage.share_shown(*overlay))
         return Reading(soft, *overlay, previews.facts(alignment, original.shape, scale))
 
-    def _alignments(self, original: View, pattern: Pattern, biases: Plane) -> list[Alignment]:
+    def _alignments(
+        self, original: View, pattern: PicturePattern, biases: Plane
+    ) -> list[Alignment]:
         """The one by content and, if that is in doubt, the one by the pilot."""
         if self._search is None:
             return []

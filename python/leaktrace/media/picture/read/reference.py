@@ -3,9 +3,9 @@
 import cv2
 
 from leaktrace.media.imaging.geometry import Matrix, Pyramid
-from leaktrace.media.imaging.residual import Host, Residual
+from leaktrace.media.imaging.residual import Host, TileResidual
 from leaktrace.media.imaging.view import View
-from leaktrace.media.picture.layout import Layout
+from leaktrace.media.picture.layout import PictureLayout
 
 _LEAST_OPACITY = 0.5
 
@@ -13,7 +13,7 @@ _LEAST_OPACITY = 0.5
 class Reference:
     """The original on its layout's grid, at two samples a tile."""
 
-    def __init__(self, view: View, layout: Layout) -> None:
+    def __init__(self, view: View, layout: PictureLayout) -> None:
         self.shape = (2 * layout.tiles[0], 2 * layout.tiles[1])
         self.to_view = view.from_stored @ layout.to_stored(samples_per_tile=2)
         self._inside = view.luma.covers(self.to_view, self.shape)
@@ -27,7 +27,7 @@ class Reference:
         luma = view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4)
         self._host = Host(luma, red, blue, opacity=opacity)
 
-    def subtract_from(self, leak: Pyramid, view_to_leak: Matrix) -> Residual:
+    def subtract_from(self, leak: Pyramid, view_to_leak: Matrix) -> TileResidual:
         to_leak = view_to_leak @ self.to_view
         samples = leak.sample(to_leak, self.shape, cv2.INTER_LANCZOS4)
         return self._host.subtract_from(samples, leak.covers(to_leak, self.shape) * self._inside)

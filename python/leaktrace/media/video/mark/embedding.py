@@ -14,7 +14,7 @@ from leaktrace.media.imaging.raster import BAYER, Pixels
 from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.masking import mask_of, samples_of
-from leaktrace.media.video.pattern import Pattern
+from leaktrace.media.video.pattern import VideoPattern
 
 # The mark is stretched over the frame as bytes, which is quickest: this many to a grey level.
 _STEPS = 16
@@ -24,7 +24,7 @@ _ZERO = 120
 class Embedder:
     """Marks each frame of one decoding for several codewords."""
 
-    def __init__(self, pattern: Pattern, codewords: NDArray[np.uint8]) -> None:
+    def __init__(self, pattern: VideoPattern, codewords: NDArray[np.uint8]) -> None:
         self._layout = pattern.layout
         self._signs = lru_cache(2)(lambda epoch: pattern.signs(epoch, codewords))
         self._nothing = np.zeros((len(codewords), *self._layout.tiles), np.float32)

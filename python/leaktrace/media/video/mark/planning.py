@@ -14,7 +14,7 @@ from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.rehearsal import EDIT
 from leaktrace.media.video.mark.survey import Survey, survey
-from leaktrace.media.video.pattern import MARKER_VERSION, Layout
+from leaktrace.media.video.pattern import MARKER_VERSION, VideoLayout
 
 _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 # More symbols help against every attack but averaging, until each is lost in noise.
@@ -64,7 +64,7 @@ def _try_copy(original: Path, transparent: bool = False) -> VideoEncoding:
 def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan:
     """For a stream, in which each segment of so many seconds carries one symbol.
 
-    A frame's segment is its `Layout.epoch_at`. The length is rounded up to whole bytes.
+    A frame's segment is its `VideoLayout.epoch_at`. The length is rounded up to whole bytes.
     """
     found = survey(original, advance)
     if found.transparent:
@@ -86,7 +86,9 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan
     return replace(made, parameters={**made.parameters, "marked_segments": marked})
 
 
-def _plan(found: Survey, layout: Layout, length: int, snr: float, edit: str = EDIT) -> TrackPlan:
+def _plan(
+    found: Survey, layout: VideoLayout, length: int, snr: float, edit: str = EDIT
+) -> TrackPlan:
     snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
     parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
     return TrackPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)

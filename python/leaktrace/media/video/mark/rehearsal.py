@@ -15,8 +15,8 @@ from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.masking import opaque_samples, samples_of
-from leaktrace.media.video.pattern import Layout, Pattern
-from leaktrace.media.video.read.epochs import EpochSum, Shot, Sighting
+from leaktrace.media.video.pattern import VideoLayout, VideoPattern
+from leaktrace.media.video.read.epochs import EpochSum, FramePair, OriginalFrame
 from leaktrace.tracing.decode.pieces import Piece
 
 EDIT = "half size and CRF 28"
@@ -33,11 +33,13 @@ class Outcome(NamedTuple):
     """Of the shrunk video, for each second."""
 
 
-def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: float) -> Outcome:
+def rehearse(
+    film: Film, first: VideoFrame, layout: VideoLayout, start: float, end: float
+) -> Outcome:
     """From the frame at `start`, in a film that lasts until `end`."""
     layout = replace(layout, segments=0)
     signs = REHEARSAL_KEY.signs(_LENGTH)
-    pattern = Pattern(layout, REHEARSAL_KEY, _LENGTH)
+    pattern = VideoPattern(layout, REHEARSAL_KEY, _LENGTH)
     embedder = Embedder(pattern, (signs[None] > 0).astype(np.uint8))
     half = VideoEncoding("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
     encoder = cast(VideoCodecContext, av.CodecContext.create(half.encoder, "w"))
@@ -45,7 +47,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
     encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1
     encoder.options = {"preset": "veryfast", "crf": "28"}
 
-    packets, shots = [], dict[int | None, Shot]()
+    packets, shots = [], dict[int | None, OriginalFrame]()
     opaque = dict[int | None, Plane | None]()
     due = start
     for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
@@ -53,7 +55,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
             continue
         small = Frame(frame.time, half.fresh(frame.picture))
         if frame.time >= due:
-            shots[frame.picture.pts], due = Shot(small, layout), frame.time + _EVERY
+            shots[frame.picture.pts], due = OriginalFrame(small, layout), frame.time + _EVERY
             opaque[frame.picture.pts] = opaque_samples(frame, layout)
         for picture in marked(small, embedder.marks(small), half):
             packets += encoder.encode(picture)
@@ -66,7 +68,7 @@ def rehearse(film: Film, first: VideoFrame, layout: Layout, start: float, end: f
     for picture in (each for packet in [*packets, None] for each in decoder.decode(packet)):
         if shot := shots.get(picture.pts):
             shown = everywhere if (part := opaque[picture.pts]) is None else part
-            seen = Sighting(shot.time, shot, samples_of(Frame(0, picture), layout), shown)
+            seen = FramePair(shot.time, shot, samples_of(Frame(0, picture), layout), shown)
             for epoch, weight in layout.weights_at(shot.time).items():
                 sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
     residuals = {epoch: frames.residual() for epoch, frames in sums.items()}

@@ -16,9 +16,9 @@ from leaktrace.media.imaging import geometry
 from leaktrace.media.protocol import Advance, UnmarkableError, UnreadableFileError
 from leaktrace.media.video.formats.encoding import is_high_range
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, is_transparent
-from leaktrace.media.video.index import Index, Indexer
+from leaktrace.media.video.index import FilmIndex, Indexer
 from leaktrace.media.video.mark.rehearsal import rehearse
-from leaktrace.media.video.pattern import Layout
+from leaktrace.media.video.pattern import VideoLayout
 
 _LEAST_SIDE = 64
 # Finer tiles hide better, and coarser ones outlast shrinking and compression.
@@ -35,8 +35,8 @@ _EARLY_END = 0.5
 class Survey:
     """What one pass over a sound film found."""
 
-    index: Index
-    layout: Layout
+    index: FilmIndex
+    layout: VideoLayout
     seconds: float
     """Up to the end of the last frame."""
     frame_times: Sequence[float]
@@ -90,7 +90,7 @@ def survey(original: Path, advance: Advance) -> Survey:
     return Survey(index, layout, end, times, snr, copy_bytes, transparent, jump)
 
 
-def _rehearsals(index: Index, seconds: float) -> int:
+def _rehearsals(index: FilmIndex, seconds: float) -> int:
     return min(len(index.landmark_times), _MOST_REHEARSALS, 1 + int(seconds / _SECONDS_A_REHEARSAL))
 
 
@@ -117,8 +117,8 @@ def _check_whole(film: Film, end: float) -> None:
         raise UnreadableFileError(f"it is truncated: it ends at {clock(end)} of {clock(declared)}")
 
 
-def _layout(first: VideoFrame) -> Layout:
+def _layout(first: VideoFrame) -> VideoLayout:
     shape = first.height, first.width
     tiles = geometry.fitted(shape, float(np.clip(math.prod(shape) / _PIXELS_A_TILE, *_TILES)))
     # A step of HDR's signal is about twice as large a step in light.
-    return Layout(*tiles, _EPOCH, _FADE, strength=0.5 if is_high_range(first) else 1.0)
+    return VideoLayout(*tiles, _EPOCH, _FADE, strength=0.5 if is_high_range(first) else 1.0)

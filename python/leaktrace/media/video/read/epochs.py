@@ -7,10 +7,10 @@ import numpy as np
 
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane
-from leaktrace.media.imaging.residual import Host, Residual
+from leaktrace.media.imaging.residual import Host, TileResidual
 from leaktrace.media.video.formats.frames import Frame
 from leaktrace.media.video.masking import mask_of, opaque_samples, samples_of
-from leaktrace.media.video.pattern import Layout
+from leaktrace.media.video.pattern import VideoLayout
 
 
 def detail_of(samples: Plane) -> Plane:
@@ -19,10 +19,10 @@ def detail_of(samples: Plane) -> Plane:
     return np.asarray(detail / np.sqrt(abs(detail) + 2))
 
 
-class Shot:
+class OriginalFrame:
     """A frame of the original, on a layout's grid."""
 
-    def __init__(self, frame: Frame, layout: Layout, on_background: bool = False) -> None:
+    def __init__(self, frame: Frame, layout: VideoLayout, on_background: bool = False) -> None:
         """`on_background` says that the leak shows something else through the frame's alpha."""
         self.frame, self.time, self._layout = frame, frame.time, layout
         self._on_background = on_background
@@ -52,25 +52,25 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class FramePair:
     """A frame of the leak, laid on the shot that it shows."""
 
     time: float
     """In the leak."""
-    shot: Shot
+    shot: OriginalFrame
     samples: Plane
     shown: Plane
     """1 where the leak shows the shot."""
 
 
 class EpochSum:
-    def __init__(self, first: Sighting) -> None:
+    def __init__(self, first: FramePair) -> None:
         self.first = self.last = first
         self._weight = 0.0
         self._seen, self._shown = np.zeros_like(first.samples), first.shown
         self._terms, self._mask = np.zeros_like(first.shot.terms), np.zeros_like(first.shot.mask)
 
-    def add(self, sighting: Sighting, weight: float) -> None:
+    def add(self, sighting: FramePair, weight: float) -> None:
         """`weight` is the strength of the epoch's pattern in that frame."""
         self.last = sighting
         self._weight += weight
@@ -80,9 +80,9 @@ class EpochSum:
         if sighting.shown is not self._shown:
             self._shown = self._shown * sighting.shown
 
-    def residual(self) -> Residual:
+    def residual(self) -> TileResidual:
         """Evidence on the sign of each tile."""
         luma, red, blue = self._terms / self._weight
         host, mask = Host(luma, red, blue, retouched=False), self._mask / self._weight
         found = host.subtract_from(self._seen / self._weight, self._shown)
-        return Residual(found.evidence * mask, found.precision * mask**2)
+        return TileResidual(found.evidence * mask, found.precision * mask**2)

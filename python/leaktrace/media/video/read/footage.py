@@ -14,8 +14,8 @@ from leaktrace.media import containers
 from leaktrace.media.imaging.view import View
 from leaktrace.media.protocol import Advance, UnreadableFileError, naming
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, NoVideoError
-from leaktrace.media.video.index import glimpse_of_whole, is_blank
-from leaktrace.media.video.read.probes import Probe
+from leaktrace.media.video.index import fingerprint_of_whole, is_blank
+from leaktrace.media.video.read.leak_frames import LeakFrame
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
 _SPOTS = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
@@ -26,51 +26,51 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 class Footage(Protocol):
     seconds: float
 
-    def spots(self) -> Iterator[Probe]:
+    def spots(self) -> Iterator[LeakFrame]:
         """A few frames from all over the file. Asking again gives the same ones."""
 
-    def at(self, time: float) -> Probe | None:
+    def at(self, time: float) -> LeakFrame | None:
         """The first frame from a time on that is not blank."""
 
-    def sampled(self, every: float) -> Iterator[Probe]:
+    def sampled(self, every: float) -> Iterator[LeakFrame]:
         """Frames in order, about `every` seconds apart."""
 
 
-class Screenshot:
+class StillFootage:
     seconds = 0.0
 
     def __init__(self, view: View) -> None:
-        self._probe = Probe.of_picture(view)
+        self._probe = LeakFrame.of_picture(view)
 
-    def spots(self) -> Iterator[Probe]:
+    def spots(self) -> Iterator[LeakFrame]:
         yield self._probe
 
-    def at(self, time: float) -> Probe:
+    def at(self, time: float) -> LeakFrame:
         return self._probe
 
-    def sampled(self, every: float) -> Iterator[Probe]:
+    def sampled(self, every: float) -> Iterator[LeakFrame]:
         return self.spots()
 
 
-class Recording:
+class VideoFootage:
     """A damaged one is read as far as it can be."""
 
     def __init__(self, path: Path, advance: Advance, track: int | None = None) -> None:
         self._path, self._advance, self._track = path, advance, track
-        self._spots: dict[float, Probe | None] = {}
+        self._spots: dict[float, LeakFrame | None] = {}
         with containers.decoding(path), Film(path, track=track) as film:
             film.first_frame()
             self.seconds = film.seconds or film.counted_seconds()
 
-    def spots(self) -> Iterator[Probe]:
+    def spots(self) -> Iterator[LeakFrame]:
         for share in _SPOTS:
             if share not in self._spots:
                 self._spots[share] = self.at(share * self.seconds, early=self.seconds / 16)
             if probe := self._spots[share]:
                 yield probe
 
-    def sampled(self, every: float) -> Iterator[Probe]:
-        return map(Probe.of_frame, self.frames(every))
+    def sampled(self, every: float) -> Iterator[LeakFrame]:
+        return map(LeakFrame.of_frame, self.frames(every))
 
     def frames(self, every: float) -> Iterator[Frame]:
         with containers.decoding(self._path), Film(self._path, EVERY_CORE, self._track) as film:
@@ -83,7 +83,7 @@ class Recording:
                     self._advance(min(1, frame.time / self.seconds))
                     yield frame
 
-    def at(self, time: float, early: float = 0) -> Probe | None:
+    def at(self, time: float, early: float = 0) -> LeakFrame | None:
         """A key frame is the sharpest and the cheapest, so one up to `early` before will do."""
         with containers.decoding(self._path):
             # What declares no length has no index either, and damage may have taken one away.
@@ -94,10 +94,10 @@ class Recording:
                 return _first_shown(film.frames(), time - early)
 
 
-def _first_shown(frames: Iterator[Frame], start: float) -> Probe | None:
+def _first_shown(frames: Iterator[Frame], start: float) -> LeakFrame | None:
     for frame in islice((each for each in frames if each.time >= start), 50):
-        if not is_blank(glimpse_of_whole(frame.luma)):
-            return Probe.of_frame(frame)
+        if not is_blank(fingerprint_of_whole(frame.luma)):
+            return LeakFrame.of_frame(frame)
     return None
 
 
@@ -113,14 +113,14 @@ def footage_in(path: Path, advance: Advance) -> list[Footage]:
     for number in is_cover:
         with suppress(NoVideoError):
             found.append(
-                _cover(path, number) if is_cover[number] else Recording(path, advance, number)
+                _cover(path, number) if is_cover[number] else VideoFootage(path, advance, number)
             )
-    if not any(isinstance(each, Recording) for each in found):
+    if not any(isinstance(each, VideoFootage) for each in found):
         with naming(path):
             raise NoVideoError
     return found
 
 
-def _cover(path: Path, track: int) -> Screenshot:
+def _cover(path: Path, track: int) -> StillFootage:
     with containers.decoding(path), Film(path, track=track) as film:
-        return Screenshot(film.first_frame().view(_COVER_PIXELS))
+        return StillFootage(film.first_frame().view(_COVER_PIXELS))

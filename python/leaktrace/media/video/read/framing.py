@@ -8,12 +8,12 @@ import numpy as np
 
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
-from leaktrace.media.video.index import GLIMPSE, Index, glimpse_of
-from leaktrace.media.video.pattern import Layout
-from leaktrace.media.video.read.epochs import Shot, Sighting, detail_of
+from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of
+from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.media.video.read.epochs import FramePair, OriginalFrame, detail_of
 
 _LEAST_LIKENESS = 0.3
-# Seconds by which a frame may lie outside the stretch of the glimpse that is most like it.
+# Seconds by which a frame may lie outside the stretch of the fingerprint that is most like it.
 _MARGIN = 0.2
 
 
@@ -26,8 +26,8 @@ class Framing:
     matrix: Matrix
     """From the film's stored pixels to those of a leak's frame of `leak_shape`."""
     leak_shape: Shape
-    index: Index
-    layout: Layout
+    index: FilmIndex
+    layout: VideoLayout
 
     @cached_property
     def shown(self) -> Plane:
@@ -43,10 +43,10 @@ class Framing:
         return geometry.stretching(self.leak_shape, shape) @ self.matrix
 
     def likenesses(self, leak: Pyramid) -> Plane:
-        """Of a leak's frame to each of the film's glimpses."""
-        glimpse = glimpse_of(leak, self.to_leak(leak.shape), self.index.shape)
+        """Of a leak's frame to each of the film's fingerprints."""
+        fingerprint = fingerprint_of(leak, self.to_leak(leak.shape), self.index.shape)
         return np.asarray(
-            self.index.likenesses(glimpse[None], _inner(self._covered(GLIMPSE), 1))[0]
+            self.index.likenesses(fingerprint[None], _inner(self._covered(FINGERPRINT), 1))[0]
         )
 
     def likely_stretches(self, leak: Pyramid, most: int) -> list[tuple[float, float]]:
@@ -64,7 +64,7 @@ class Framing:
         return geometry.covered(self.leak_shape, to_leak, grid)
 
 
-class Laid:
+class RegisteredFrame:
     """A leak's frame, laid on the film's grid."""
 
     def __init__(self, time: float, leak: Pyramid, framing: Framing) -> None:
@@ -79,7 +79,7 @@ class Laid:
     def is_blank(self) -> bool:
         return self._size**2 < 0.01 * self._detail.size
 
-    def misfit(self, shot: Shot) -> float:
+    def misfit(self, shot: OriginalFrame) -> float:
         """0 if their detail is the same, and about 1 if it is unrelated."""
         detail, size, compared = self._detail, self._size, self.framing.compared
         if shot.opaque is not None:
@@ -88,6 +88,6 @@ class Laid:
         size *= float(np.linalg.norm(shot.detail * compared))
         return float(1 - np.vdot(detail, shot.detail) / (size + 1e-6))
 
-    def on(self, shot: Shot) -> Sighting:
+    def on(self, shot: OriginalFrame) -> FramePair:
         shown = self.framing.shown if shot.opaque is None else self.framing.shown * shot.opaque
-        return Sighting(self.time, shot, self._samples, shown)
+        return FramePair(self.time, shot, self._samples, shown)

@@ -11,15 +11,15 @@ from leaktrace.media.imaging import coverage, geometry, previews
 from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
 from leaktrace.media.stretches import Stretches
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film
-from leaktrace.media.video.index import Index, glimpse_of_whole
-from leaktrace.media.video.pattern import Layout, Pattern, pattern_of
-from leaktrace.media.video.read.epochs import EpochSum, Sighting
+from leaktrace.media.video.index import FilmIndex, fingerprint_of_whole
+from leaktrace.media.video.pattern import VideoLayout, VideoPattern, pattern_of
+from leaktrace.media.video.read.epochs import EpochSum, FramePair
 from leaktrace.media.video.read.footage import Footage
-from leaktrace.media.video.read.locating import Locator, Placement
-from leaktrace.media.video.read.original import Original
-from leaktrace.media.video.read.probes import SURE_LIKENESS, Probe
-from leaktrace.media.video.read.reading import Reader
-from leaktrace.media.video.read.tracking import Tracker
+from leaktrace.media.video.read.leak_frames import SURE_LIKENESS, LeakFrame
+from leaktrace.media.video.read.locating import FrameMatch, Locator
+from leaktrace.media.video.read.original import OriginalFilm
+from leaktrace.media.video.read.reading import EpochReader
+from leaktrace.media.video.read.synchronising import Synchroniser
 from leaktrace.tracing import mark_presence
 from leaktrace.tracing.decode.windows import Windows
 
@@ -38,7 +38,7 @@ class VideoLeak:
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
         likeness, sure = np.zeros(len(descriptors)), 0
         for probe in self._footage.spots():
-            indexes = map(Index.from_bytes, descriptors)
+            indexes = map(FilmIndex.from_bytes, descriptors)
             here = np.array([probe.likeness(index, by_landmarks=not sure) for index in indexes])
             likeness += here
             sure += here.max(initial=0) > SURE_LIKENESS
@@ -53,7 +53,7 @@ class VideoLeak:
 
     def anywhere(self, descriptors: Sequence[bytes]) -> list[int]:
         """The works that fill the frame at any moment, however briefly."""
-        indexes = map(Index.from_bytes, descriptors)
+        indexes = map(FilmIndex.from_bytes, descriptors)
         return [n for n, index in enumerate(indexes) if self._sweep(index) is not None]
 
     def read(self, work: MarkedTrack) -> Reading | None:
@@ -62,45 +62,45 @@ class VideoLeak:
         return _plainest([self._read(work, on_background) for on_background in ways], work)
 
     def _read(self, work: MarkedTrack, on_background: bool) -> Reading | None:
-        pattern, index = pattern_of(work), Index.from_bytes(work.descriptor)
+        pattern, index = pattern_of(work), FilmIndex.from_bytes(work.descriptor)
         layout = pattern.layout
 
-        def clarity(sighting: Sighting) -> float:
+        def clarity(sighting: FramePair) -> float:
             return _clarity(sighting, pattern, work)
 
         with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
             locator = Locator(
-                Original(film, index.shape, layout, on_background), index, layout, clarity
+                OriginalFilm(film, index.shape, layout, on_background), index, layout, clarity
             )
             if not (start := locator.place(self._probes(index))):
                 return None
             every = _sampling_step(layout, self._footage.seconds)
-            reader = Reader(Tracker(locator, start), pattern, index, work.biases)
+            reader = EpochReader(Synchroniser(locator, start), pattern, index, work.biases)
             stretches = reader.read(self._footage.sampled(every), every)
             return self._reading(stretches, start) if stretches.all else None
 
-    def _probes(self, index: Index) -> Iterator[Probe]:
+    def _probes(self, index: FilmIndex) -> Iterator[LeakFrame]:
         yield from self._footage.spots()
         if (time := self._sweep(index)) is not None:
             yield from filter(None, [self._footage.at(time)])
 
-    def _sweep(self, index: Index) -> float | None:
+    def _sweep(self, index: FilmIndex) -> float | None:
         """A time at which the leak surely shows a film, unless cropped or framed."""
         if self._swept is None:
             self._swept = [
-                (probe.time, glimpse_of_whole(probe.luma).astype(np.int8))
+                (probe.time, fingerprint_of_whole(probe.luma).astype(np.int8))
                 for probe in (
                     self._footage.sampled(_SWEEP_SECONDS) if self._footage.seconds else ()
                 )
             ]
         for first in range(0, len(self._swept), _SWEPT_AT_ONCE):
-            times, glimpses = zip(*self._swept[first : first + _SWEPT_AT_ONCE], strict=True)
-            best = index.likenesses(np.stack(glimpses).astype(np.float32)).max(axis=1)
+            times, fingerprints = zip(*self._swept[first : first + _SWEPT_AT_ONCE], strict=True)
+            best = index.likenesses(np.stack(fingerprints).astype(np.float32)).max(axis=1)
             if best.max() > SURE_LIKENESS:
                 return float(times[best.argmax()])
         return None
 
-    def _reading(self, stretches: Stretches, start: Placement) -> Reading:
+    def _reading(self, stretches: Stretches, start: FrameMatch) -> Reading:
         (leak, to_leak), frame = start.probe.picture, start.shot.frame
         original = frame.view(_PREVIEW_PIXELS)
         matrix = to_leak @ start.fit.matrix @ geometry.inverse(frame.to_view(original))
@@ -151,14 +151,14 @@ def _plainest(readings: Sequence[Reading | None], work: MarkedTrack) -> Reading 
     return min(found, key=presence) if len(found) > 1 else next(iter(found), None)
 
 
-def _sampling_step(layout: Layout, seconds: float) -> float:
+def _sampling_step(layout: VideoLayout, seconds: float) -> float:
     """More frames add little: those of an epoch share their pattern and much of their noise."""
     is_ample = seconds > _AMPLE_SECONDS and not layout.segments
     step = min(layout.epoch / (_FRAMES_AN_EPOCH / (1 + is_ample)), _LONGEST_STEP)
     return min(step, seconds / _FRAMES_A_LEAK or step)
 
 
-def _clarity(sighting: Sighting, pattern: Pattern, work: MarkedTrack) -> float:
+def _clarity(sighting: FramePair, pattern: VideoPattern, work: MarkedTrack) -> float:
     (frames := EpochSum(sighting)).add(sighting, 1.0)
     evidence, epochs = frames.residual().evidence, pattern.layout.weights_at(sighting.shot.time)
     return sum(w * pattern.clarity(epoch, evidence, work.biases) for epoch, w in epochs.items())

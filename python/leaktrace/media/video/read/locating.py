@@ -9,12 +9,12 @@ from operator import itemgetter
 
 from leaktrace.media.imaging.geometry import Matrix
 from leaktrace.media.imaging.registration.alignment import Alignment, refine
-from leaktrace.media.video.index import Index
-from leaktrace.media.video.pattern import Layout
-from leaktrace.media.video.read.epochs import Shot, Sighting
-from leaktrace.media.video.read.framing import Framing, Laid
-from leaktrace.media.video.read.original import Original
-from leaktrace.media.video.read.probes import Guess, Probe
+from leaktrace.media.video.index import FilmIndex
+from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.media.video.read.epochs import FramePair, OriginalFrame
+from leaktrace.media.video.read.framing import Framing, RegisteredFrame
+from leaktrace.media.video.read.leak_frames import FramingGuess, LeakFrame
+from leaktrace.media.video.read.original import OriginalFilm
 
 # Misfits: a frame under the first is surely the film's, and one over the second is not.
 _SURE, LOST = 0.15, 0.6
@@ -30,9 +30,9 @@ _CLEAR = 4.5
 
 
 @dataclass(frozen=True)
-class Placement:
-    probe: Probe
-    shot: Shot
+class FrameMatch:
+    probe: LeakFrame
+    shot: OriginalFrame
     fit: Alignment
     framing: Framing
     ambiguous: bool = False
@@ -41,8 +41,8 @@ class Placement:
     """The mark shows that it is right."""
 
     @cached_property
-    def laid(self) -> Laid:
-        return Laid(self.probe.time, self.probe.luma, self.framing)
+    def laid(self) -> RegisteredFrame:
+        return RegisteredFrame(self.probe.time, self.probe.luma, self.framing)
 
     @cached_property
     def misfit(self) -> float:
@@ -51,15 +51,15 @@ class Placement:
 
 @dataclass(frozen=True)
 class Locator:
-    original: Original
-    index: Index
-    layout: Layout
-    clarity: Callable[[Sighting], float]
+    original: OriginalFilm
+    index: FilmIndex
+    layout: VideoLayout
+    clarity: Callable[[FramePair], float]
     """How plainly the mark is in a sighting, by a measure that uses no codeword."""
 
-    def place(self, probes: Iterable[Probe]) -> Placement | None:
+    def place(self, probes: Iterable[LeakFrame]) -> FrameMatch | None:
         """The first placement that is sure, or else the best of those of a few probes."""
-        found: list[Placement] = []
+        found: list[FrameMatch] = []
         for probe in probes:
             for guess in probe.guesses(self.index):
                 if (each := self._settle(probe, guess)) and each.misfit < LOST:
@@ -74,17 +74,19 @@ class Locator:
                 break
         return min(found, key=lambda each: each.misfit, default=None)
 
-    def closest(self, laid: Laid, stretches: Iterable[tuple[float, float]]) -> Shot | None:
+    def closest(
+        self, laid: RegisteredFrame, stretches: Iterable[tuple[float, float]]
+    ) -> OriginalFrame | None:
         """The frame in these stretches of the film that fits best."""
         shots = (shot for stretch in sorted(stretches) for shot in self.original.between(*stretch))
         return min(shots, key=laid.misfit, default=None)
 
-    def _settle(self, probe: Probe, guess: Guess) -> Placement | None:
+    def _settle(self, probe: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
         framing = self._framing(probe, guess.matrix)
         stretches = framing.likely_stretches(probe.luma, _STRETCHES_TRIED)
         if guess.landmark_time is not None:
             stretches.append((guess.landmark_time, guess.landmark_time))
-        shot = self.closest(Laid(probe.time, probe.luma, framing), stretches)
+        shot = self.closest(RegisteredFrame(probe.time, probe.luma, framing), stretches)
         found = shot and self._fit(probe, shot, guess.matrix, _ROUGH_PIXELS, _FAIR_PIXELS)
         if not (shot and found):
             return None
@@ -97,7 +99,7 @@ class Locator:
         shot = self.closest(found.laid, [(shot.time - 0.2, shot.time + 0.2)]) or shot
         return self._fit(probe, shot, found.fit.matrix, self._finest)
 
-    def _follow_camera(self, start: Placement) -> Placement | None:
+    def _follow_camera(self, start: FrameMatch) -> FrameMatch | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
         tried = {start.shot.time: start}
         for step in (1, -1):
@@ -119,7 +121,7 @@ class Locator:
         fine = self._fit(start.probe, best.shot, best.fit.matrix, self._finest)
         return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=clarity > _CLEAR)
 
-    def _outward(self, start: Shot, step: int) -> Iterator[Shot]:
+    def _outward(self, start: OriginalFrame, step: int) -> Iterator[OriginalFrame]:
         """The frames after (1) or before (-1) one, as far as a pan is followed."""
         if step > 0:
             yield from islice(
@@ -132,20 +134,22 @@ class Locator:
             yield from reversed(second)
             end = second[0].time if second else 0
 
-    def _clarity_of(self, placement: Placement) -> float:
+    def _clarity_of(self, placement: FrameMatch) -> float:
         return self.clarity(placement.laid.on(placement.shot))
 
     @property
     def _finest(self) -> int:
         return 2 * math.prod(self.layout.samples)
 
-    def _fit(self, probe: Probe, shot: Shot, matrix: Matrix, *sizes: int) -> Placement | None:
+    def _fit(
+        self, probe: LeakFrame, shot: OriginalFrame, matrix: Matrix, *sizes: int
+    ) -> FrameMatch | None:
         fit = None
         for pixels in sizes:
             if not (fit := refine(shot.frame.luma, probe.luma, matrix, pixels)):
                 break
             matrix = fit.matrix
-        return Placement(probe, shot, fit, self._framing(probe, matrix)) if fit else None
+        return FrameMatch(probe, shot, fit, self._framing(probe, matrix)) if fit else None
 
-    def _framing(self, probe: Probe, matrix: Matrix) -> Framing:
+    def _framing(self, probe: LeakFrame, matrix: Matrix) -> Framing:
         return Framing(matrix, probe.luma.shape, self.index, self.layout)

@@ -6,25 +6,25 @@ from collections.abc import Iterator
 
 from leaktrace.media.imaging.geometry import Shape
 from leaktrace.media.video.formats.frames import Film, Frame
-from leaktrace.media.video.pattern import Layout
-from leaktrace.media.video.read.epochs import Shot
+from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.media.video.read.epochs import OriginalFrame
 
 _MOST_KEPT, _KEPT_PIXELS = 48, 50_000_000
 # Seconds that are decoded rather than sought over.
 _NEAR = 4.0
 
 
-class Original:
-    def __init__(self, film: Film, shape: Shape, layout: Layout, on_background: bool) -> None:
+class OriginalFilm:
+    def __init__(self, film: Film, shape: Shape, layout: VideoLayout, on_background: bool) -> None:
         self._on_background = on_background
         self._film, self._shape, self._layout = film, shape, layout
         affordable = _KEPT_PIXELS // (shape[0] * shape[1])
-        self._kept: deque[Shot] = deque(maxlen=max(6, min(_MOST_KEPT, affordable)))
+        self._kept: deque[OriginalFrame] = deque(maxlen=max(6, min(_MOST_KEPT, affordable)))
         self._coming: Iterator[Frame] = iter(())
         self._first_time = -float("inf")
         self._slack = 0.5 / float(film.rate)
 
-    def at(self, time: float) -> Shot | None:
+    def at(self, time: float) -> OriginalFrame | None:
         """The frame on show at a time, or the first or last. None if none can be decoded."""
         time = max(time + self._slack, self._first_time)
         if not self._kept or not self._kept[0].time <= time <= self._kept[-1].time + _NEAR:
@@ -37,14 +37,14 @@ class Original:
         place = bisect.bisect_right(self._kept, time, key=lambda shot: shot.time)
         return self._kept[max(0, place - 1)] if self._kept else None
 
-    def beside(self, shot: Shot, step: int) -> Shot | None:
+    def beside(self, shot: OriginalFrame, step: int) -> OriginalFrame | None:
         """The frame after (1) or before (-1) one, if that needs no seek."""
         if shot not in self._kept or (step > 0 and shot is self._kept[-1] and not self._decode()):
             return None
         place = self._kept.index(shot) + step
         return self._kept[place] if place >= 0 else None
 
-    def between(self, start: float, end: float) -> Iterator[Shot]:
+    def between(self, start: float, end: float) -> Iterator[OriginalFrame]:
         shot = self.at(start)
         while shot:
             yield shot
@@ -54,5 +54,5 @@ class Original:
         if frame := next(self._coming, None):
             if frame.shape != self._shape:  # Its copies have the first frame's size throughout.
                 frame = Frame(frame.time, frame.picture.reformat(*self._shape[::-1], threads=1))
-            self._kept.append(Shot(frame, self._layout, self._on_background))
+            self._kept.append(OriginalFrame(frame, self._layout, self._on_background))
         return frame is not None

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.stretches import Stretch, Stretches
-from leaktrace.media.video.index import Index
-from leaktrace.media.video.pattern import Pattern
+from leaktrace.media.video.index import FilmIndex
+from leaktrace.media.video.pattern import VideoPattern
 from leaktrace.media.video.read.epochs import EpochSum
-from leaktrace.media.video.read.probes import Probe
-from leaktrace.media.video.read.tracking import Patience, Tracker
+from leaktrace.media.video.read.leak_frames import LeakFrame
+from leaktrace.media.video.read.synchronising import Backoff, Synchroniser
 
 _LEAST_WEIGHT = 0.15
 # In standard deviations. An epoch under the first may have been read at the wrong time.
@@ -20,14 +20,18 @@ _FAINT, _CLEAR = 2.5, 4.5
 _MOST_EPOCHS_TRIED = 4000
 
 
-class Reader:
+class EpochReader:
     def __init__(
-        self, tracker: Tracker, pattern: Pattern, index: Index, biases: NDArray[np.float64]
+        self,
+        tracker: Synchroniser,
+        pattern: VideoPattern,
+        index: FilmIndex,
+        biases: NDArray[np.float64],
     ) -> None:
         self._tracker, self._pattern, self._index, self._biases = tracker, pattern, index, biases
-        self._retiming = Patience(1.0, 60.0)
+        self._retiming = Backoff(1.0, 60.0)
 
-    def read(self, probes: Iterable[Probe], seconds_each: float) -> Stretches:
+    def read(self, probes: Iterable[LeakFrame], seconds_each: float) -> Stretches:
         """Each probe stands for about `seconds_each` of the leak."""
         stretches = Stretches(self._pattern.length)
         for epoch, frames in self._epochs(probes):
@@ -40,7 +44,7 @@ class Reader:
             stretches.add(Stretch(frames.first.time, frames.last.time + seconds_each, start, piece))
         return stretches
 
-    def _epochs(self, probes: Iterable[Probe]) -> Iterator[tuple[int, EpochSum]]:
+    def _epochs(self, probes: Iterable[LeakFrame]) -> Iterator[tuple[int, EpochSum]]:
         layout, sums = self._pattern.layout, dict[int, EpochSum]()
         for probe in probes:
             if not (sighting := self._tracker.follow(probe)):
@@ -86,7 +90,7 @@ class Reader:
     def _epochs_like(self, frames: EpochSum) -> list[int]:
         """Those in which the film looks as it does here, the nearest first."""
         index, layout, time = self._index, self._pattern.layout, frames.last.shot.time
-        scores = index.likenesses(index.glimpse_at(time)[None].astype(np.float32))[0]
+        scores = index.likenesses(index.fingerprint_at(time)[None].astype(np.float32))[0]
         here = layout.epoch_at(time)
         epochs = {here}.union(
             *(

@@ -9,8 +9,14 @@ import numpy as np
 from leaktrace.media.imaging.insets import Canvas
 from leaktrace.media.imaging.view import View, view_of_rgb
 from leaktrace.media.protocol import Advance, Reading, unwatched
-from leaktrace.media.video.index import SAME_SHOT, Index, glimpse_of_whole, is_blank, likeness
-from leaktrace.media.video.read.footage import Recording
+from leaktrace.media.video.index import (
+    SAME_SCENE,
+    FilmIndex,
+    fingerprint_of_whole,
+    is_blank,
+    likeness,
+)
+from leaktrace.media.video.read.footage import VideoFootage
 
 # In seconds: between two frames that are searched, the least and, if nothing changes, the most.
 _GAPS = (0.4, 3.0)
@@ -23,14 +29,14 @@ _MOMENTS_SHOWN = 6
 
 def canvases(original: Path, advance: Advance) -> Iterator[Canvas]:
     """A frame of each shot, and more of a long one. In a long film they are further apart."""
-    film = Recording(original, advance)
+    film = VideoFootage(original, advance)
     least = max(_GAPS[0], film.seconds / _MOST_CANVASES)
-    last_time, last_glimpse = -np.inf, None
+    last_time, last_fingerprint = -np.inf, None
     for frame in film.frames(least):
-        glimpse = glimpse_of_whole(frame.luma)
-        is_new = last_glimpse is None or likeness(glimpse, last_glimpse) < SAME_SHOT
-        if not is_blank(glimpse) and (is_new or frame.time >= last_time + _GAPS[1]):
-            last_time, last_glimpse = frame.time, glimpse
+        fingerprint = fingerprint_of_whole(frame.luma)
+        is_new = last_fingerprint is None or likeness(fingerprint, last_fingerprint) < SAME_SCENE
+        if not is_blank(fingerprint) and (is_new or frame.time >= last_time + _GAPS[1]):
+            last_time, last_fingerprint = frame.time, fingerprint
             yield Canvas.of_view(frame.view(_CANVAS_PIXELS))
 
 
@@ -38,7 +44,7 @@ def films_on(
     pictures: Iterable[Canvas], descriptors: Sequence[bytes], read: Collection[int]
 ) -> Iterator[tuple[int, View]]:
     """Each place where a frame of one of these films appears."""
-    films = [Index.from_bytes(descriptor).landmarks for descriptor in descriptors]
+    films = [FilmIndex.from_bytes(descriptor).landmarks for descriptor in descriptors]
     landmarks = [landmark for film in films for landmark in film]
     owners = [number for number, film in enumerate(films) for _ in film]
     already = {number for number, owner in enumerate(owners) if owner in read}
@@ -59,7 +65,7 @@ def frames_shown(original: Path, against_it: Reading, reading: Reading) -> Itera
         for shown in against_it.stretches
         if (start := max(shown.start, other.start)) < (end := min(shown.end, other.end))
     ]
-    film = Recording(original, unwatched)
+    film = VideoFootage(original, unwatched)
     for time in times[:: 1 + len(times) // _MOMENTS_SHOWN]:
         if probe := film.at(time):
             yield probe.picture[0]

@@ -11,7 +11,7 @@ import numpy as np
 
 from leaktrace.media.imaging.raster import MAX_BYTES, Pixels, Raster, check_size, file_bytes
 from leaktrace.media.picture.formats import heif, heif_items
-from leaktrace.media.picture.formats.heif_codecs import Coding
+from leaktrace.media.picture.formats.heif_codecs import HeifCoding
 from leaktrace.media.picture.formats.heif_items import Item, with_inputs
 from leaktrace.media.picture.formats.leaks.frames import (
     FAILURES,
@@ -43,7 +43,7 @@ def frames(path: Path) -> Iterator[Raster]:
 
 
 def _tile_by_tile(picture: Item) -> Raster | None:
-    coding = Coding.of(picture)
+    coding = HeifCoding.of(picture)
     is_grid = picture.kind == b"grid"
     tiles = picture.inputs if is_grid else [picture]
     (width, height), (across, down) = picture.size, tiles[0].size
@@ -65,7 +65,7 @@ def _tile_by_tile(picture: Item) -> Raster | None:
     return colour.known_where(raster.pixels[..., 3] > 0)
 
 
-def _real_rows(tile: Item, coding: Coding) -> Pixels:
+def _real_rows(tile: Item, coding: HeifCoding) -> Pixels:
     if not tile.missing_bytes:
         return coding.decode([tile])
     if not tile.data or tile.missing_bytes > MAX_BYTES >> 4:

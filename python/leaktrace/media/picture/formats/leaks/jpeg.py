@@ -11,7 +11,7 @@ from PIL import JpegImagePlugin
 
 from leaktrace.media.imaging.raster import Raster, file_bytes, raster_of
 from leaktrace.media.picture.formats import jpeg, metadata
-from leaktrace.media.picture.formats.jpeg_header import Header, Process
+from leaktrace.media.picture.formats.jpeg_header import JpegHeader, Process
 from leaktrace.media.picture.formats.leaks.frames import FAILURES, without_fill
 
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
@@ -23,7 +23,7 @@ def read(path: Path, most_pixels: int) -> Raster:
     with suppress(*FAILURES):
         return jpeg.read_reduced(path, most_pixels)
     data = file_bytes(path)
-    header = Header(data)
+    header = JpegHeader(data)
     scans = data[header.first_scan : header.end]
 
     def decode(length: int) -> Raster:
@@ -46,7 +46,7 @@ def read(path: Path, most_pixels: int) -> Raster:
     return decode(shortest)
 
 
-def _decode(data: bytes, header: Header, most_pixels: int) -> Raster:
+def _decode(data: bytes, header: JpegHeader, most_pixels: int) -> Raster:
     if header.process is Process.HUFFMAN and header.depth == 8:
         return jpeg.reduced(JpegImagePlugin.JpegImageFile(io.BytesIO(data)), most_pixels)
     if header.process is Process.JPEG_LS:

@@ -1,16 +1,16 @@
 """Following a leak through the film, frame by frame, across cuts and changes of speed."""
 
-from leaktrace.media.video.read.epochs import Shot, Sighting
-from leaktrace.media.video.read.framing import Laid
-from leaktrace.media.video.read.locating import CLEARLY_BETTER, LOST, Locator, Placement
-from leaktrace.media.video.read.probes import Probe
+from leaktrace.media.video.read.epochs import FramePair, OriginalFrame
+from leaktrace.media.video.read.framing import RegisteredFrame
+from leaktrace.media.video.read.leak_frames import LeakFrame
+from leaktrace.media.video.read.locating import CLEARLY_BETTER, LOST, FrameMatch, Locator
 
 # A misfit of so many times the usual, and a little more, may follow a cut.
 _SUSPECT, _NEGLIGIBLE = 2.0, 0.01
 _FRAMES_BETWEEN_CHECKS = 4
 
 
-class Patience:
+class Backoff:
     """Spaces out a costly search that keeps failing. Times are the leak's."""
 
     def __init__(self, least: float, most: float) -> None:
@@ -27,17 +27,17 @@ class Patience:
         return True
 
 
-class Tracker:
-    def __init__(self, locator: Locator, start: Placement) -> None:
+class Synchroniser:
+    def __init__(self, locator: Locator, start: FrameMatch) -> None:
         self._locator, self._framing = locator, start.framing
         self._offset = start.shot.time - start.probe.time
         self._usual = start.misfit
-        self._seeking, self._framing_anew = Patience(0.2, 2.0), Patience(2.0, 30.0)
+        self._seeking, self._framing_anew = Backoff(0.2, 2.0), Backoff(2.0, 30.0)
         self._unchecked = 0
         self._lost_since: float | None = None
         self._in_doubt, self._framing_confirmed = False, start.confirmed
 
-    def shift(self, sighting: Sighting, seconds: float) -> None:
+    def shift(self, sighting: FramePair, seconds: float) -> None:
         """The mark shows that a sighting was really this much later in the film."""
         if seconds:
             self._offset = sighting.shot.time + seconds - sighting.time
@@ -50,8 +50,8 @@ class Tracker:
         """The mark is missing, so the time or the framing may be wrong although they fit."""
         self._in_doubt = True
 
-    def follow(self, probe: Probe) -> Sighting | None:
-        laid = Laid(probe.time, probe.luma, self._framing)
+    def follow(self, probe: LeakFrame) -> FramePair | None:
+        laid = RegisteredFrame(probe.time, probe.luma, self._framing)
         if laid.is_blank:
             return None
         shot, misfit = self._expected(laid)
@@ -84,7 +84,7 @@ class Tracker:
         self._usual += 0.2 * (misfit - self._usual)
         return laid.on(shot)
 
-    def _expected(self, laid: Laid) -> tuple[Shot | None, float]:
+    def _expected(self, laid: RegisteredFrame) -> tuple[OriginalFrame | None, float]:
         """The frame that is due, or the best one that can be reached from it downhill."""
         original = self._locator.original
         if not (due := original.at(laid.time + self._offset)):
@@ -102,7 +102,7 @@ class Tracker:
                 self._offset = best.time - laid.time
         return best, least
 
-    def _elsewhere(self, probe: Probe, fits_here: bool) -> list[tuple[float, float]]:
+    def _elsewhere(self, probe: LeakFrame, fits_here: bool) -> list[tuple[float, float]]:
         """Where else to look: only nearby, if the index too points here."""
         now = probe.time + self._offset
         stretches = self._framing.likely_stretches(probe.luma, 2)

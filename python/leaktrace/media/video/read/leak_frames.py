@@ -12,7 +12,7 @@ from leaktrace.media.imaging.registration import outlines
 from leaktrace.media.imaging.search import LEAST_SIDE, Search
 from leaktrace.media.imaging.view import View
 from leaktrace.media.video.formats.frames import Frame
-from leaktrace.media.video.index import GLIMPSE, Index, glimpse_of, glimpse_of_whole
+from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of, fingerprint_of_whole
 
 SURE_LIKENESS = 0.75
 _LEAST_LIKENESS = 0.45
@@ -20,7 +20,7 @@ _VIEW_PIXELS = 1_000_000
 _LANDMARKS_TRIED = 3
 
 
-class Guess(NamedTuple):
+class FramingGuess(NamedTuple):
     matrix: Matrix
     """From the film's stored pixels to the frame's."""
     likeness: float
@@ -28,7 +28,7 @@ class Guess(NamedTuple):
     """Given if the framing came from that landmark, from which the camera may have moved on."""
 
 
-class Probe:
+class LeakFrame:
     def __init__(
         self,
         time: float,
@@ -54,7 +54,7 @@ class Probe:
     def picture(self) -> tuple[View, Matrix]:
         return self._look()
 
-    def likeness(self, index: Index, *, by_landmarks: bool) -> float:
+    def likeness(self, index: FilmIndex, *, by_landmarks: bool) -> float:
         """To anything in a film, from 0 to 1."""
         best = 0.0
         for guess in self.guesses(index, by_landmarks=by_landmarks):
@@ -62,12 +62,12 @@ class Probe:
                 break
         return best
 
-    def guesses(self, index: Index, *, by_landmarks: bool = True) -> Iterator[Guess]:
+    def guesses(self, index: FilmIndex, *, by_landmarks: bool = True) -> Iterator[FramingGuess]:
         """The cheapest kind first."""
         if min(self.luma.shape) >= LEAST_SIDE:
-            whole = glimpse_of_whole(self.luma)
+            whole = fingerprint_of_whole(self.luma)
             if (likeness := float(index.likenesses(whole[None]).max())) > SURE_LIKENESS:
-                yield Guess(geometry.stretching(index.shape, self.luma.shape), likeness)
+                yield FramingGuess(geometry.stretching(index.shape, self.luma.shape), likeness)
             tried = likeness + 0.01 if likeness > SURE_LIKENESS else 0
             yield from self._by_outline(index, max(tried, _LEAST_LIKENESS))
             if by_landmarks:
@@ -75,28 +75,28 @@ class Probe:
 
     @cached_property
     def _outlines(self) -> tuple[list[Matrix], geometry.Plane]:
-        """Maps from a glimpse to what may be a whole frame, and the glimpses that they give."""
+        """Maps from a fingerprint's grid to what may be a whole frame, and what each gives."""
         view, to_view = self.picture
-        frame = geometry.corners(GLIMPSE)
+        frame = geometry.corners(FINGERPRINT)
         quads = outlines.outlines(view) or [geometry.corners(view.shape)]
         maps: list[Matrix] = [
             geometry.inverse(to_view) @ geometry.between(frame, quad) for quad in quads
         ]
-        return maps, np.stack([glimpse_of(self.luma, each, GLIMPSE) for each in maps])
+        return maps, np.stack([fingerprint_of(self.luma, each, FINGERPRINT) for each in maps])
 
     @cached_property
     def _search(self) -> Search:
         return Search(self.picture[0])
 
-    def _by_outline(self, index: Index, least: float) -> Iterator[Guess]:
-        maps, glimpses = self._outlines
-        best = index.likenesses(glimpses).max(axis=1)
+    def _by_outline(self, index: FilmIndex, least: float) -> Iterator[FramingGuess]:
+        maps, fingerprints = self._outlines
+        best = index.likenesses(fingerprints).max(axis=1)
         for number in np.argsort(-best, kind="stable")[:2]:
             if best[number] >= max(least, best.max() - 0.05):
-                matrix = maps[number] @ geometry.stretching(index.shape, GLIMPSE)
-                yield Guess(matrix, float(best[number]))
+                matrix = maps[number] @ geometry.stretching(index.shape, FINGERPRINT)
+                yield FramingGuess(matrix, float(best[number]))
 
-    def _by_landmarks(self, index: Index) -> Iterator[Guess]:
+    def _by_landmarks(self, index: FilmIndex) -> Iterator[FramingGuess]:
         from_view = geometry.inverse(self.picture[1])
         for number, fit in self._search.fits(index.landmarks, _LANDMARKS_TRIED):
             landmark = index.landmarks[number]
@@ -104,4 +104,4 @@ class Probe:
                 landmark.shape, geometry.shape_of(landmark.thumbnail)
             )
             matrix = from_view @ fit.matrix @ to_thumbnail @ index.to_landmark
-            yield Guess(matrix, fit.agreement, float(index.landmark_times[number]))
+            yield FramingGuess(matrix, fit.agreement, float(index.landmark_times[number]))
