@@ -9,7 +9,7 @@ A medium sees symbols and biases, never recipients. Reading sees no codeword at 
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -174,6 +174,8 @@ class Medium(Protocol):
     name: str
     """Stored with each work and track, and never changed."""
     signal: Signal
+    retired_markers: Collection[str] = ()
+    """Versions that it reads but no longer writes. Marking such a work again makes a new work."""
     symbol_gain: float | None = None
     """What a symbol reads as in a lightly edited copy. Far larger values must be noise."""
     scatters_symbols: bool = True

@@ -3,7 +3,7 @@
 import json
 import secrets
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,8 +56,12 @@ class Works(Folder):
             raise InputError(f"{len(found)} works match {reference!r}: give an id ({choices})")
         return found[0] if found else None
 
-    def work_with_hash(self, sha256: str, medium: str) -> Work | None:
-        return next(iter(self.works_with_hash(sha256, medium)), None)
+    def work_with_hash(
+        self, sha256: str, medium: str, retired: Collection[str] = ()
+    ) -> Work | None:
+        """The work that a file is, unless its marker is among the `retired`."""
+        works = self.works_with_hash(sha256, medium)
+        return next((w for w in works if w.main_track.marking.marker_version not in retired), None)
 
     def works_with_hash(self, sha256: str, medium: str) -> list[Work]:
         """One file can be several works: screeners, and a stream for each length of segment."""
@@ -75,6 +79,7 @@ class Works(Folder):
         tracks: Sequence[NewTrack],
         *,
         name: str | None = None,
+        retired: Collection[str] = (),
         max_colluders: int = MAX_COLLUDERS,
         on_wait: Callable[[], None] = lambda: None,
     ) -> Work:
@@ -87,7 +92,7 @@ class Works(Folder):
         self._clear_partial_files()
         with self.lock(sha256, on_wait):
             layout.store_original(self.path, original, sha256)
-            known = self.work_with_hash(sha256, medium) if name is None else None
+            known = self.work_with_hash(sha256, medium, retired) if name is None else None
             work = known or _new_work(name or original.name, sha256, medium, max_colluders)
             return self._add_tracks(work, tracks)
 

@@ -153,12 +153,7 @@ def mark(
         _check_space(jobs, home, out)
         with outbox.open():
             # All works are registered first, so that a resumed run need not examine any again.
-            works = [
-                store.register(
-                    each.path, each.sha256, each.medium, each.new_tracks, on_wait=on_wait
-                )
-                for each in (job.original for job in jobs)
-            ]
+            works = [_register(store, job.original, on_wait) for job in jobs]
             copies = _run(jobs, works, outbox, threads, progress, refuse)
             copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
             deliveries = outbox.list_deliveries(copies) if copies else None
@@ -171,7 +166,8 @@ def mark(
 
 
 def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
-    work = vault.work_with_hash(original.sha256, original.medium)
+    medium = original.medium
+    work = vault.work_with_hash(original.sha256, medium.name, medium.retired_markers)
     finished = outbox.finished(work, original.path.name, people)
     served = {copy.recipient.identifier for copy in finished}
     return _Job(original, finished, [p for p in people if p.identifier not in served])
@@ -187,6 +183,18 @@ def _check_space(jobs: list[_Job], vault: Path, out: Path) -> None:
         kept += len(job.waiting) * _BYTES_A_RECORD
         copies += len(job.waiting) * sum(each.copy_bytes for each in original.markings.values())
     check_space([(vault, kept), (out, copies)])
+
+
+def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> Work:
+    medium, retired = original.medium.name, original.medium.retired_markers
+    return vault.register(
+        original.path,
+        original.sha256,
+        medium,
+        original.new_tracks,
+        retired=retired,
+        on_wait=on_wait,
+    )
 
 
 def _run(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.files.durable import LITTER, file_sha256
-from leaktrace.media import TrackPlan, UnmarkableError, medium_for, medium_named
+from leaktrace.media import Medium, TrackPlan, UnmarkableError, medium_for, medium_named
 from leaktrace.media.protocol import Advance
 from leaktrace.vault import Marking, NewTrack, Vault
 from leaktrace.vault.folder_names import folder_key
@@ -24,7 +24,7 @@ class Original:
 
     path: Path
     sha256: str
-    medium: str
+    medium: Medium
     markings: dict[str, Marking]
     """By name, the tracks to mark."""
     new_tracks: list[NewTrack]
@@ -88,7 +88,8 @@ def _examine(
         raise InputError("its name is not valid Unicode: rename it")
     medium = medium_for(path)
     sha256 = file_sha256(path)
-    known = catalogue.vault.work_with_hash(sha256, medium.name) if catalogue else None
+    identity = sha256, medium.name, medium.retired_markers
+    known = catalogue.vault.work_with_hash(*identity) if catalogue else None
     if catalogue and not known:
         check_unmarked(path, sha256, catalogue, advance)
     registered = {track.name: track.marking for track in known.tracks} if known else {}
@@ -108,7 +109,7 @@ def _examine(
         else:
             markings[name] = new_tracks[-1].marking
     omissions = [*unmarked, *medium.omissions(path)]
-    return Original(path, sha256, medium.name, markings, new_tracks, omissions)
+    return Original(path, sha256, medium, markings, new_tracks, omissions)
 
 
 def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:
