@@ -16,15 +16,14 @@ from leaktrace.media.audio.matching import PairIndex, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError
+from leaktrace.media.rehearsal import EXCERPT_EDIT, EXCERPT_SECONDS, code_length, decibels
 
 _LEAST_SECONDS = 2
-_EXCERPT_SECONDS = 60
 _PASSAGES = 4
 # Whole frames of MP3, AAC and Opus alike, so that a passage meets the codec's grid as a copy does.
 _PASSAGE_SAMPLES = 46_080
 _AUDIBLE = 10 ** (-70 / 20)
 _LENGTHS = (256, 512, 1024, 2048, 4096)
-# More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 1.4
 # Length × signal-to-noise ratio. The first names a few colluders, and the second one leaker.
 _ENOUGH, _LEAST = 1500, 150
@@ -93,11 +92,10 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
         survey = _SoundSurvey(form, advance)
         form.check_whole(survey.samples)
         _check_findable(survey, form)
-        seconds = min(survey.audible_seconds, _EXCERPT_SECONDS)
+        seconds = min(survey.audible_seconds, EXCERPT_SECONDS)
         bit_rate, outcome = _fewest_bits_that_read(form, survey, seconds)
-    whole = outcome.worth * survey.audible_seconds
-    length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
-    # FrameParameters again adds noise to the peaks, for which a loud original leaves no room.
+    length = code_length(outcome.worth * survey.audible_seconds, _LENGTHS, _AMPLE_SNR)
+    # Coding again adds noise to the peaks, for which a loud original leaves no room.
     gain = max(1, survey.peak) / (survey.peak * outcome.overshoot) if form.is_lossy else 1
     parameters = {
         "samples": survey.samples,
@@ -111,8 +109,8 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
         MARKER_VERSION,
         parameters,
         length,
-        round(10 * math.log10(outcome.worth * seconds / length), 1),
-        f"a cut to one minute and {EDIT}" if seconds == _EXCERPT_SECONDS else EDIT,
+        decibels(outcome.worth * seconds / length),
+        f"{EXCERPT_EDIT} and {EDIT}" if seconds == EXCERPT_SECONDS else EDIT,
         int(1.1 * max(original.stat().st_size, coded_bytes)) + 4096,
         survey.descriptor,
     )
@@ -141,7 +139,7 @@ def _fewest_bits_that_read(
     for factor in _BIT_RATE_FACTORS if form.is_lossy else (1,):
         bit_rate = round(factor * own)
         tried.append((bit_rate, outcome := rehearse(form, passages, bit_rate)))
-        if outcome.worth * _EXCERPT_SECONDS >= _ENOUGH and outcome.worth * seconds >= _LEAST:
+        if outcome.worth * EXCERPT_SECONDS >= _ENOUGH and outcome.worth * seconds >= _LEAST:
             return tried[-1]
     if tried[-1][1].worth * survey.audible_seconds < _LEAST:
         raise UnmarkableError(

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from leaktrace.keys import Key
 from leaktrace.media.audio import layout, masking
 from leaktrace.media.audio.formats import SoundFormat
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
@@ -23,20 +22,19 @@ from leaktrace.media.audio.sound import (
     joined,
     windows,
 )
+from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword
 from leaktrace.tracing.decode.pieces import Piece
 
 EDIT = "MP3 at 128 kbit/s"
 
-_KEY = Key.from_seed(0)
-_LENGTH = 2048
+_CODEWORD = TrialCodeword(2048)
 _BANDS, _TRIAL_BOOST, _MOST_BOOST = 6, 2.0, 3.0
-_SIGNS = _KEY.derive("codeword").signs(_LENGTH)
 
 
 class Outcome(NamedTuple):
     boosts: list[float]
     worth: float
-    """Code length × signal-to-noise ratio, for each second."""
+    """The total signal-to-noise ratio, for each second."""
     bytes_a_second: float
     overshoot: float
     """How much higher than the original's a copy's peaks may be, as a factor."""
@@ -75,8 +73,8 @@ def _boosts(form: SoundFormat, sound: Sound, bit_rate: int) -> list[float]:
 
 
 def _marked(form: SoundFormat, sound: Sound, boosts: list[float]) -> Sound:
-    codeword = (_SIGNS[None] > 0).astype(np.uint8)
-    blocks = marked_blocks([sound], form.rate, form.channels, _KEY, codeword, boosts)
+    codeword = _CODEWORD.bits[None]
+    blocks = marked_blocks([sound], form.rate, form.channels, REHEARSAL_KEY, codeword, boosts)
     return joined([block for _, block in blocks], form.channels)
 
 
@@ -118,8 +116,10 @@ def _worth(leak: Sound, original: Sound) -> float:
     )
     pieces = []
     for number, (heard, window) in enumerate(pairs):
-        spectra, carriers = layout.spectra(window), layout.carriers_of(_KEY, _LENGTH, number)
+        spectra, carriers = (
+            layout.spectra(window),
+            layout.carriers_of(REHEARSAL_KEY, _CODEWORD.length, number),
+        )
         known = spectra[:, 1:-1], masking.strengths(spectra), carriers
         pieces.append(residual.subtract(layout.spectra(heard[0]), *known).piece)
-    agreement = np.nan_to_num(Piece.joined(pieces).soft(_LENGTH)) * _SIGNS
-    return float(_LENGTH * max(0, agreement.mean()) ** 2 / (agreement.var() + 1e-12))
+    return _CODEWORD.total_snr(Piece.joined(pieces).soft(_CODEWORD.length))

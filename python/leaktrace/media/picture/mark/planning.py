@@ -19,9 +19,9 @@ from leaktrace.media.picture.layout import (
 )
 from leaktrace.media.picture.mark import marking
 from leaktrace.media.picture.mark.masking import Allowance, Texture
-from leaktrace.media.picture.mark.rehearsal import Outcome, Rehearsal
+from leaktrace.media.picture.mark.rehearsal import PictureOutcome, Rehearsal
 from leaktrace.media.protocol import TrackPlan, UnmarkableError
-from leaktrace.media.rehearsal import REHEARSAL_KEY
+from leaktrace.media.rehearsal import REHEARSAL_KEY, decibels
 
 _LEAST_SIDE = 48
 # Tiles are a share of the picture, not a count of pixels: large photos get shared small.
@@ -123,7 +123,7 @@ def plan(original: Path) -> TrackPlan:
         MARKER_VERSION,
         layout.to_parameters(),
         outcome.length,
-        round(10 * math.log10(outcome.snr), 1),
+        decibels(outcome.snr),
         outcome.edit,
         int(1.05 * designer.copy_bytes(layout)) + 4096,
         Descriptor.of(designer.view).to_bytes(),
@@ -132,7 +132,7 @@ def plan(original: Path) -> TrackPlan:
 
 def _faintest_that_reads(
     designer: _RasterDesigner | _JpegDesigner,
-) -> tuple[PictureLayout, Outcome]:
+) -> tuple[PictureLayout, PictureOutcome]:
     error = _allowed_error(designer.view)
     rehearsal = designer.rehearsal
     harshest, *milder = rehearsal.edits

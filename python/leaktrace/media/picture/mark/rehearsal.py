@@ -13,33 +13,32 @@ from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import PictureLayout, PicturePattern
 from leaktrace.media.picture.read.reference import Reference
-from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
+from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword, code_length
 
 _LENGTHS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144)
 _CHIPS_PER_SYMBOL = 4
-# More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 1.4
 
 TrialCopy = Callable[[PicturePattern, Pixels], View]
 """Gives a real copy that carries a codeword, as it is seen."""
 
 
-class Edit(NamedTuple):
+class TrialEdit(NamedTuple):
     name: str
     scale: float
     quality: int | None
 
 
-class Outcome(NamedTuple):
+class PictureOutcome(NamedTuple):
     length: int
     snr: float
     edit: str
 
 
 _EDITS = (
-    Edit("half size and JPEG 75", 0.5, 75),
-    Edit("JPEG 75", 1.0, 75),
-    Edit("lossless copying", 1.0, None),
+    TrialEdit("half size and JPEG 75", 0.5, 75),
+    TrialEdit("JPEG 75", 1.0, 75),
+    TrialEdit("lossless copying", 1.0, None),
 )
 
 
@@ -53,23 +52,23 @@ class Rehearsal:
         self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
         """Harshest first. Small pictures are seldom halved."""
 
-    def after(self, edit: Edit, layout: PictureLayout, enough: float) -> Outcome | None:
-        """The best code length, if length × signal-to-noise ratio is `enough`."""
+    def after(self, edit: TrialEdit, layout: PictureLayout, enough: float) -> PictureOutcome | None:
+        """The best code length, if the total signal-to-noise ratio is `enough`."""
         chips = np.count_nonzero(layout.strengths(REHEARSAL_KEY))
         if chips < _LENGTHS[0]:
             return None
         lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
         pattern = PicturePattern(layout, REHEARSAL_KEY, lengths[-1])
-        signs = REHEARSAL_KEY.derive("codeword").signs(lengths[-1])
-        leak = self._edited(self._marked(pattern, (signs > 0).astype(np.uint8)), edit)
+        codeword = TrialCodeword(lengths[-1])
+        leak = self._edited(self._marked(pattern, codeword.bits), edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
         self._reference = self._reference or Reference(self._view, layout)
         residual = self._reference.subtract_from(Pyramid(leak), to_leak)
-        total = total_snr(pattern.read(residual.evidence, residual.precision), signs)
+        total = codeword.total_snr(pattern.read(residual.evidence, residual.precision))
         if total < enough:
             return None
-        length = max((n for n in lengths if total / n >= _AMPLE_SNR), default=lengths[0])
-        return Outcome(length, total / length, edit.name)
+        length = code_length(total, lengths, _AMPLE_SNR)
+        return PictureOutcome(length, total / length, edit.name)
 
     def _marked(self, pattern: PicturePattern, codeword: Pixels) -> Plane:
         """Nearly the brightness of a copy's view, without the cost of a copy at full size."""
@@ -88,7 +87,7 @@ class Rehearsal:
         marked = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) + mark + dither
         return np.asarray(marked.clip(0, 255), np.uint8)
 
-    def _edited(self, marked: Plane, edit: Edit) -> Plane:
+    def _edited(self, marked: Plane, edit: TrialEdit) -> Plane:
         scale = min(1, edit.scale * self._view.reduction)
         leak = geometry.resized(marked, geometry.fitted(self._view.shape, marked.size * scale**2))
         if edit.quality is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
+from leaktrace.media.rehearsal import EXCERPT_EDIT, EXCERPT_SECONDS, code_length, decibels
 from leaktrace.media.video.formats import gif
 from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.frames import Film
@@ -17,9 +18,7 @@ from leaktrace.media.video.mark.survey import Survey, survey
 from leaktrace.media.video.pattern import MARKER_VERSION, VideoLayout
 
 _LENGTHS = (2048, 3072, 4096, 6144, 8192)
-# More symbols help against every attack but averaging, until each is lost in noise.
 _AMPLE_SNR = 2.0
-_TYPICAL_SECONDS = 60
 _GIF_BYTES_A_PIXEL = 1.2
 # A frame at the very start or end of a segment has less of its pattern than this.
 _LEAST_WEIGHT = 0.5
@@ -43,10 +42,9 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
     bytes_a_pixel = ENCODERS[form.encoder].bytes_a_pixel if form else _GIF_BYTES_A_PIXEL
     pixels = len(found.frame_times) * math.prod(found.index.shape)
     found = replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
-    whole = found.snr * found.seconds
-    length = max((n for n in _LENGTHS if whole / n >= _AMPLE_SNR), default=_LENGTHS[0])
-    edit = EDIT if found.seconds <= _TYPICAL_SECONDS else f"a cut to one minute, {EDIT}"
-    snr = found.snr * min(found.seconds, _TYPICAL_SECONDS) / length
+    length = code_length(found.snr * found.seconds, _LENGTHS, _AMPLE_SNR)
+    edit = EDIT if found.seconds <= EXCERPT_SECONDS else f"{EXCERPT_EDIT}, {EDIT}"
+    snr = found.snr * min(found.seconds, EXCERPT_SECONDS) / length
     made = _plan(found, found.layout, length, snr, edit)
     return replace(made, parameters={**made.parameters, "transparent": found.transparent})
 
@@ -89,6 +87,6 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan
 def _plan(
     found: Survey, layout: VideoLayout, length: int, snr: float, edit: str = EDIT
 ) -> TrackPlan:
-    snr_db = round(10 * math.log10(min(max(snr, 1e-4), 100)), 1)
+    snr_db = decibels(min(max(snr, 1e-4), 100))
     parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
     return TrackPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)

@@ -10,7 +10,7 @@ from av import VideoFrame
 from av.video.codeccontext import VideoCodecContext
 
 from leaktrace.media.imaging.geometry import Plane
-from leaktrace.media.rehearsal import REHEARSAL_KEY, total_snr
+from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword
 from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
@@ -26,21 +26,21 @@ _SECONDS, _LENGTH, _EVERY = 1.5, 512, 0.2
 _CAUTION = 0.5
 
 
-class Outcome(NamedTuple):
+class VideoOutcome(NamedTuple):
     snr: float
-    """Summed over the symbols, for each second."""
+    """The total signal-to-noise ratio, for each second."""
     bytes: float
     """Of the shrunk video, for each second."""
 
 
 def rehearse(
     film: Film, first: VideoFrame, layout: VideoLayout, start: float, end: float
-) -> Outcome:
+) -> VideoOutcome:
     """From the frame at `start`, in a film that lasts until `end`."""
     layout = replace(layout, segments=0)
-    signs = REHEARSAL_KEY.signs(_LENGTH)
+    codeword = TrialCodeword(_LENGTH, REHEARSAL_KEY)
     pattern = VideoPattern(layout, REHEARSAL_KEY, _LENGTH)
-    embedder = Embedder(pattern, (signs[None] > 0).astype(np.uint8))
+    embedder = Embedder(pattern, codeword.bits[None])
     half = VideoEncoding("libx264", "yuv420p", first.width // 4 * 2, first.height // 4 * 2)
     encoder = cast(VideoCodecContext, av.CodecContext.create(half.encoder, "w"))
     encoder.width, encoder.height, encoder.pix_fmt = half.width, half.height, half.pixel_format
@@ -60,7 +60,7 @@ def rehearse(
         for picture in marked(small, embedder.marks(small), half):
             packets += encoder.encode(picture)
     if not shots:
-        return Outcome(0.0, 0.0)
+        return VideoOutcome(0.0, 0.0)
     packets += encoder.encode(None)
 
     decoder = av.CodecContext.create("h264", "r")
@@ -74,5 +74,7 @@ def rehearse(
     residuals = {epoch: frames.residual() for epoch, frames in sums.items()}
     pieces = [pattern.read(e, each.evidence, each.precision) for e, each in residuals.items()]
     seconds = min(_SECONDS, end - start)
-    total = total_snr(Piece.joined(pieces).soft(_LENGTH), signs)
-    return Outcome(_CAUTION * total / seconds, sum(packet.size for packet in packets) / seconds)
+    total = codeword.total_snr(Piece.joined(pieces).soft(_LENGTH))
+    return VideoOutcome(
+        _CAUTION * total / seconds, sum(packet.size for packet in packets) / seconds
+    )
