@@ -28,10 +28,13 @@ class LoadedBox(NamedTuple):
     content: bytes
 
 
-def boxes_in(file: BinaryIO, at: int = 0, stop: int | None = None) -> Iterator[Box]:
+def boxes_in(
+    file: BinaryIO, at: int = 0, stop: int | None = None, *, truncated: bool = False
+) -> Iterator[Box]:
     """The boxes between two places, up to the first that does not fit.
 
     Players stop there too: QuickTime ends some lists with four zeros, and phones append data.
+    With `truncated`, a last box that runs past the end is given too, as far as it goes.
     """
     stop = file.seek(0, 2) if stop is None else stop
     while at + 8 <= stop:
@@ -40,9 +43,9 @@ def boxes_in(file: BinaryIO, at: int = 0, stop: int | None = None) -> Iterator[B
         size, content = int.from_bytes(header[:4]) or stop - at, at + 8
         if size == 1:
             size, content = int.from_bytes(header[8:]), at + 16
-        if not content <= at + size <= stop:
+        if at + size < content or (at + size > stop and not truncated):
             return
-        yield Box(header[4:8], at, content, at + size)
+        yield Box(header[4:8], at, content, min(at + size, stop))
         at += size
 
 

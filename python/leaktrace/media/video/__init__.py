@@ -18,7 +18,7 @@ from leaktrace.media.protocol import (
     naming,
     unwatched,
 )
-from leaktrace.media.video.formats import gif, is_heif_still, lacks_index
+from leaktrace.media.video.formats import is_heif_still, lacks_index
 from leaktrace.media.video.formats.omissions import omissions
 from leaktrace.media.video.mark import planning
 from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
@@ -44,7 +44,7 @@ class Videos(VisualMedium):
 
     def open_marker(self, tracks: Sequence[MarkedTrack]) -> VideoMarker | GifMarker:
         (work,) = tracks
-        return GifMarker(work) if gif.is_gif(work.original) else VideoMarker(work)
+        return GifMarker(work) if picture_formats.is_gif(work.original) else VideoMarker(work)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> VideoLeak | TracksLeak:
         if picture_formats.format_of(path) and not _moves(path):
@@ -53,7 +53,7 @@ class Videos(VisualMedium):
         return VideoLeak(footage[0]) if len(footage) == 1 else TracksLeak(footage)
 
     def omissions(self, original: Path) -> list[str]:
-        return [] if gif.is_gif(original) else omissions(original)
+        return [] if picture_formats.is_gif(original) else omissions(original)
 
     def covers(self, original: Path) -> list[bytes]:
         return list(containers.covers_in(original).values())
@@ -86,7 +86,7 @@ class Videos(VisualMedium):
 
 def _moves(path: Path) -> bool:
     """Whether a file holds video. FFmpeg takes some still pictures for it too."""
-    if gif.is_gif(path):
+    if picture_formats.is_gif(path):
         return picture_formats.is_animated_gif(path)
     if is_heif_still(path):
         return False

@@ -12,9 +12,12 @@ from types import ModuleType
 from PIL import Image
 
 from leaktrace.errors import Error
+from leaktrace.media.boxes import boxes_in, content_of
 from leaktrace.media.imaging.raster import Raster
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError, naming
 
+# Any of these among a file's brands makes it a HEIF. Its major brand may also be a rarer one.
+_HEIF_BRANDS = rb"mif[12]|msf1|hei[cx]|avi[fs]"
 # Each of these has a module here, with its `omissions` and (but for JPEG) a `read`.
 MARKED = {
     "jpeg": rb"\xff\xd8\xff",
@@ -22,7 +25,7 @@ MARKED = {
     "webp": rb"RIFF....WEBP",
     "tiff": rb"II[*+]\0|MM\0[*+]",
     "gif": rb"GIF8[79]a",
-    "heif": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif[12]|msf1|avi[fso])",
+    "heif": rb"....ftyp(?:%b|hei[ms]|hev[cxms]|avio)" % _HEIF_BRANDS,
 }
 MARKED_NAMES = "JPEG, PNG, WebP, TIFF, HEIC, AVIF or GIF"
 # Leaks turn up in these too.
@@ -50,10 +53,22 @@ def format_of(path: Path) -> str | None:
     return next((name for name, magic in signatures if re.match(magic, start, re.S)), None)
 
 
+def is_heif(path: Path) -> bool:
+    """Whether a file says that it is a HEIF or AVIF, be it a still or a sequence."""
+    with path.open("rb") as file:
+        first = next(boxes_in(file), None)
+        brands = content_of(file, first) if first and first.kind == b"ftyp" else b""
+    return any(re.match(_HEIF_BRANDS, brands[at : at + 4]) for at in range(0, len(brands), 4))
+
+
+def is_gif(path: Path) -> bool:
+    return format_of(path) == "gif"
+
+
 def is_animated_gif(path: Path) -> bool:
     """As an original, such a file is a film."""
     with naming(path):
-        return format_of(path) == "gif" and _module_for(path).is_animated(path)
+        return is_gif(path) and _module_for(path).is_animated(path)
 
 
 @contextmanager

@@ -112,7 +112,11 @@ def _clean_extension(block: bytes) -> bytes:
     if not block.startswith(_COMMENT):
         return block if block.startswith(_ICC) else b""
     file = io.BytesIO(block[len(_COMMENT) :])
-    text = metadata.clean_text(b"".join(iter(lambda: file.read(file.read(1)[0]), b"")))
+    text = b"".join(iter(lambda: file.read(file.read(1)[0]), b""))
+    return comment_block(metadata.clean_text(text))
+
+
+def comment_block(text: bytes) -> bytes:
     parts = (text[start : start + 255] for start in range(0, len(text), 255))
     return _COMMENT + b"".join(bytes([len(part)]) + part for part in parts) + b"\0"
 

@@ -5,11 +5,13 @@ leave a picture as it is stored. So files are taken apart and put together here,
 see only coded pictures.
 """
 
+import io
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from leaktrace.media.boxes import boxed, boxes_in
 from leaktrace.media.protocol import UnreadableFileError
 
 
@@ -66,18 +68,9 @@ def with_inputs(*items: Item) -> list[Item]:
 
 def boxes(data: bytes | memoryview) -> Iterator[tuple[bytes, memoryview]]:
     """Each box's type and body, up to any trailing junk. The last body may be cut short."""
-    view, start = memoryview(data), 0
-    while start + 8 <= len(view):
-        size, kind = struct.unpack_from(">I4s", view, start)
-        header = 16 if size == 1 else 8
-        if size == 1:
-            size = int.from_bytes(view[start + 8 : start + 16])
-        elif size == 0:
-            size = len(view) - start
-        if size < header:
-            return
-        yield kind, view[start + header : start + size]
-        start += size
+    view = memoryview(data)
+    for box in boxes_in(io.BytesIO(data), truncated=True):
+        yield box.kind, view[box.content : box.stop]
 
 
 class _Fields:
@@ -167,7 +160,7 @@ def _read_references(fields: _Fields, items: dict[int, Item]) -> None:
 
 
 def _box(kind: bytes, *parts: bytes) -> bytes:
-    return (8 + sum(map(len, parts))).to_bytes(4) + kind + b"".join(parts)
+    return boxed(kind, b"".join(parts))
 
 
 def write(brands: bytes, items: Sequence[Item]) -> list[bytes]:

@@ -5,12 +5,16 @@ to a marked pixel is the one that it had. Instead, where a tile is to be one lev
 similar colour is ten levels lighter, one pixel in ten takes that colour.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leaktrace.media.imaging.raster import Pixels
 
+LUMA = np.array([0.299, 0.587, 0.114])
+"""The weights of red, green and blue in brightness."""
+
 _MOST_SHIFT = 8
-_LUMA = np.array([0.299, 0.587, 0.114])
 # The squared colour error that is worth bearing for each squared level of mark that it brings.
 _WORTH = 80
 _ADDED_SHADES = (1, -1, 3, -3)
@@ -28,7 +32,7 @@ class Palette:
         # Axes: the shift that is wanted, a pixel's own colour, and the colour that it might take.
         shifts = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)[:, None, None]
         change = self.colours.astype(float) - self.colours[:, None]
-        gain = change @ _LUMA
+        gain = change @ LUMA
         share = np.divide(
             shifts, gain, out=np.zeros(shifts.shape[:1] + gain.shape), where=gain != 0
         )
@@ -49,11 +53,17 @@ class Palette:
         return np.where(thresholds < self._shares[place], self._targets[place], self._indices)
 
 
+def shades_of(colours: Pixels, counts: Pixels, steps: Sequence[int]) -> Pixels:
+    """Each colour made lighter by each of `steps`, beginning with the commonest colour."""
+    commonest = colours[np.argsort(-counts, kind="stable"), None].astype(int)
+    shades = commonest + np.array(steps)[:, None]
+    return np.asarray(shades.reshape(-1, 3).clip(0, 255), np.uint8)
+
+
 def _with_shades(colours: Pixels, counts: Pixels, spare: Pixels) -> Pixels:
     """The palette with its spare places given to shades of its commonest colours."""
-    commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    shades = colours[commonest, None].astype(int) + np.array(_ADDED_SHADES)[:, None]
-    shades = shades.reshape(-1, 3).clip(0, 255)[: np.count_nonzero(spare)]
+    wanted = min(len(_ADDED_SHADES) * int(np.count_nonzero(counts)), int(np.count_nonzero(spare)))
+    shades = shades_of(colours, counts, _ADDED_SHADES)[:wanted]
     filled = colours.copy()
     filled[np.flatnonzero(spare)[: len(shades)]] = shades
     return filled

@@ -9,7 +9,8 @@ from typing import BinaryIO
 import av
 from av import VideoFrame
 
-from leaktrace.media.boxes import boxes_in, content_of
+from leaktrace.media.boxes import boxes_in
+from leaktrace.media.picture.formats import is_heif
 from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.video.formats.encoding import VideoEncoding, is_high_range
 from leaktrace.media.video.formats.extras import Extras
@@ -22,7 +23,6 @@ _MPEG = {"mpeg1video": "mpeg1video", "mpeg2video": "mpeg2video"}
 _VP9 = dict.fromkeys(("vp8", "vp9"), "libvpx-vp9")
 # As the ffmpeg command has it. With none, frames fall due before the stream's clock reaches them.
 _MUX_DELAY = {"max_delay": "700000"}
-_HEIF_BRANDS = {b"mif1", b"mif2", b"msf1", b"heic", b"heix", b"avif", b"avis"}
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ _SIGNATURES = (
 
 def format_of(film: Film, path: Path) -> Format:
     """GIFs are written by `gif`, and not through FFmpeg."""
-    if _is_heif(path):
+    if is_heif(path):
         raise UnmarkableError("it is a HEIF or AVIF image sequence: save it as MP4 or GIF")
     with path.open("rb") as file:
         demuxer, head = film.container.format.name.partition(",")[0], file.read(1024)
@@ -160,7 +160,7 @@ def format_of(film: Film, path: Path) -> Format:
 def is_heif_still(path: Path) -> bool:
     """FFmpeg presents each tile of a HEIC or AVIF picture as a video track."""
     with path.open("rb") as file:
-        return _is_heif(path) and not _has_index(file)
+        return is_heif(path) and not _has_index(file)
 
 
 def lacks_index(path: Path) -> bool:
@@ -172,10 +172,3 @@ def lacks_index(path: Path) -> bool:
 
 def _has_index(file: BinaryIO) -> bool:
     return any(box.kind == b"moov" for box in boxes_in(file))
-
-
-def _is_heif(path: Path) -> bool:
-    with path.open("rb") as file:
-        first = next(boxes_in(file), None)
-        brands = content_of(file, first) if first and first.kind == b"ftyp" else b""
-    return any(brands[at : at + 4] in _HEIF_BRANDS for at in range(0, len(brands), 4))

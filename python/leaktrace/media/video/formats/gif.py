@@ -11,16 +11,13 @@ from PIL import GifImagePlugin, Image, ImageSequence
 from leaktrace.media.imaging.geometry import Shape
 from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.picture import formats
+from leaktrace.media.picture.formats.gif import comment_block
 
 CLEAR = 255
 """The index of a transparent pixel, which leaves 255 for colours."""
 
 _LEAVE, _ERASE = 1, 2
 _GLOBAL_TABLE_OF_256 = 0xF7
-
-
-def is_gif(path: Path) -> bool:
-    return formats.format_of(path) == "gif"
 
 
 def check_whole(path: Path) -> None:
@@ -46,8 +43,7 @@ class GifWriter:
         if loops is not None:
             file.write(b"!\xff\x0bNETSCAPE2.0" + struct.pack("<BBHB", 3, 1, loops, 0))
         if comment:
-            blocks = (comment[at : at + 255] for at in range(0, len(comment), 255))
-            file.write(b"!\xfe" + b"".join(bytes([len(each)]) + each for each in blocks) + b"\0")
+            file.write(comment_block(comment))
 
     def add(self, indexes: Pixels, palette: Pixels, seconds: float) -> None:
         """`palette` is RGB, with 256 rows."""

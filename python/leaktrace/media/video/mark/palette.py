@@ -16,12 +16,13 @@ from PIL import Image
 
 from leaktrace.media.imaging.geometry import Plane, Shape
 from leaktrace.media.imaging.raster import Pixels
+from leaktrace.media.picture.formats.palette import LUMA, shades_of
 from leaktrace.media.video.formats.gif import CLEAR
 
 # From RGB to video's luma, in which marks are given, and which spans 219 levels.
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32) * np.float32(219 / 255)
+_LUMA = LUMA.astype(np.float32) * np.float32(219 / 255)
 # Spare places in the palette go to shades this far from the commonest colours.
-_SHADE = 3
+_SHADES = (3, -3)
 # In levels of luma. A smaller step could not carry the mark even if every pixel took it.
 _LEAST_STEP = 1.5
 # The root mean square over red, green and blue. A partner that is further would show as specks.
@@ -36,7 +37,8 @@ class Paletted:
     def __init__(self, rgba: Pixels) -> None:
         opaque = rgba[..., 3] > 0
         colours, found = _reduced(rgba[opaque][:, :3])
-        colours = _with_shades(colours, np.bincount(found, minlength=len(colours)))
+        shades = shades_of(colours, np.bincount(found, minlength=len(colours)), _SHADES)
+        colours = np.concatenate([colours, shades])[:CLEAR]
         self.palette = np.full((256, 3), 255, np.uint8)
         self.palette[: len(colours)] = colours
         self._indexes = np.full(opaque.shape, CLEAR, np.uint8)
@@ -74,12 +76,6 @@ def _reduced(pixels: Pixels) -> tuple[Pixels, NDArray[np.intp]]:
         colours = np.array(image.getpalette(), np.uint8).reshape(-1, 3)[:CLEAR]
         return colours, np.asarray(image)[0].astype(np.intp)
     return colours, found
-
-
-def _with_shades(colours: Pixels, counts: NDArray[np.intp]) -> Pixels:
-    commonest = colours[np.argsort(-counts, kind="stable")].astype(int)
-    shades = np.stack([commonest + _SHADE, commonest - _SHADE], axis=1).reshape(-1, 3)
-    return np.concatenate([colours, shades.clip(0, 255).astype(np.uint8)])[:CLEAR]
 
 
 def _partners(colours: Pixels, sign: int) -> tuple[Pixels, Plane]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from leaktrace.clock import clock
 from leaktrace.media import containers
+from leaktrace.media.picture.formats import is_gif
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
 from leaktrace.media.rehearsal import EXCERPT_EDIT, EXCERPT_SECONDS, code_length, decibels
 from leaktrace.media.video.formats import gif
@@ -27,7 +28,7 @@ _LEAST_WEIGHT = 0.5
 def plan(original: Path, advance: Advance) -> TrackPlan:
     """For copies that each carry a whole codeword in every frame."""
     # What cannot be copied is refused now, and not after hours of work.
-    form = None if gif.is_gif(original) else _try_copy(original)
+    form = None if is_gif(original) else _try_copy(original)
     found = survey(original, advance)
     if form is None:
         gif.check_whole(original)
