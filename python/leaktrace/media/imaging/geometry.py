@@ -91,8 +91,13 @@ def blurred(image: Plane, sigma: float) -> Plane:
 
 def covered(picture: Shape, to_picture: Matrix, shape: Shape) -> Plane:
     """1 at the pixels of a frame that lie inside a picture, else 0."""
-    rows, columns = picture
     x, y = np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)[:, None]
+    return covered_at(picture, to_picture, x, y)
+
+
+def covered_at(picture: Shape, to_picture: Matrix, x: Plane, y: Plane) -> Plane:
+    """1 at the points that lie inside a picture, else 0."""
+    rows, columns = picture
     to_picture = to_picture * np.sign(to_picture[2, 2])
     u, v, depth = (a * x + (b * y + c) for a, b, c in to_picture.astype(np.float32))
     inside = (u >= -0.5 * depth) & (u <= (columns - 0.5) * depth)
@@ -108,29 +113,34 @@ class Pyramid:
 
         A damaged picture covers only the places where `known` is 255.
         """
-        self._known = None if known is None else Pyramid(known)
+        self.known = None if known is None else Pyramid(known)
         self.shape = shape_of(image)
         self._levels: list[Plane] = [image.astype(np.float32) if exact else image]
 
     def sample(self, to_picture: Matrix, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
         """The frame whose pixels `to_picture` maps here, blurred by half of one of its pixels."""
-        step = magnification(to_picture, shape)
+        source, to_source = self.prefiltered(magnification(to_picture, shape))
+        return cv2.warpPerspective(
+            source,
+            to_source @ to_picture,
+            shape[::-1],
+            flags=method | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+
+    def prefiltered(self, step: float) -> tuple[Plane, Matrix]:
+        """The picture fit to be sampled every `step` pixels, and the map to it from full size."""
         level = int(np.log2(max(1, step / 1.45)))
         while len(self._levels) <= level:
             self._levels.append(cv2.pyrDown(self._levels[-1]))
         # Halving keeps the even pixels, after a blur that comes to a variance of 1/3 in the end.
         missing = (step / 2 / 2**level) ** 2 - (1 - 4.0**-level) / 3
         source = self._levels[level].astype(np.float32, copy=False)
-        return cv2.warpPerspective(
-            blurred(source, missing**0.5) if missing > 0.1 else source,
-            np.diag([0.5**level, 0.5**level, 1]) @ to_picture,
-            shape[::-1],
-            flags=method | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
+        source = blurred(source, missing**0.5) if missing > 0.1 else source
+        return source, np.diag([0.5**level, 0.5**level, 1])
 
     def covers(self, to_picture: Matrix, shape: Shape) -> Plane:
         inside = covered(self.shape, to_picture, shape)
-        if self._known is not None:
-            inside *= self._known.sample(to_picture, shape) > 254
+        if self.known is not None:
+            inside *= self.known.sample(to_picture, shape) > 254
         return inside

@@ -13,7 +13,7 @@ from leaktrace.media.picture.formats.views import open_canvas, open_view, open_v
 from leaktrace.media.picture.layout import pattern_of
 from leaktrace.media.picture.mark import planning
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker
-from leaktrace.media.picture.read.leak import FramesLeak, PictureLeak
+from leaktrace.media.picture.read.leak import PictureLeak, leak_of
 from leaktrace.media.protocol import (
     Advance,
     Leak,
@@ -58,8 +58,7 @@ class Pictures(VisualMedium):
             return RasterMarker(formats.read_raster(work.original), pattern)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
-        frames = [PictureLeak(view) for view in open_views(path)]
-        return frames[0] if len(frames) == 1 else FramesLeak(frames)
+        return leak_of(open_views(path))
 
     def more_to_recognise(self, leak: Path) -> MoreNeeded | None:
         if leak.stat().st_size > _MOST_TINY_BYTES:

@@ -24,7 +24,7 @@ from leaktrace.media.video.mark import planning
 from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
 from leaktrace.media.video.read import reuse
 from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
-from leaktrace.media.video.read.leak import TracksLeak, VideoLeak
+from leaktrace.media.video.read.leak import VideoLeak, leak_of
 from leaktrace.media.visual import PartFinder, VisualMedium
 
 
@@ -46,11 +46,10 @@ class Videos(VisualMedium):
         (work,) = tracks
         return GifMarker(work) if picture_formats.is_gif(work.original) else VideoMarker(work)
 
-    def open_leak(self, path: Path, advance: Advance = unwatched) -> VideoLeak | TracksLeak:
+    def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         if picture_formats.format_of(path) and not _moves(path):
             return self.open_still(open_view(path))
-        footage = footage_in(path, advance)
-        return VideoLeak(footage[0]) if len(footage) == 1 else TracksLeak(footage)
+        return leak_of(footage_in(path, advance))
 
     def omissions(self, original: Path) -> list[str]:
         return [] if picture_formats.is_gif(original) else omissions(original)

@@ -19,6 +19,7 @@ from leaktrace.errors import InputError
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.descriptor import Descriptor
 from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.formats.frames import Frame
 
 FINGERPRINT = (30, 40)
@@ -36,16 +37,16 @@ _LEAST_DETAIL = 2.0
 _FINGERPRINTS_AT_ONCE = 2048
 
 
-def fingerprint_of(picture: Pyramid, to_picture: Matrix, work_shape: Shape) -> Plane:
+def fingerprint_of(picture: Pyramid, to_picture: Warp, work_shape: Shape) -> Plane:
     """The fingerprint of the part of a picture that `to_picture` takes a work's frame to."""
-    grey = picture.sample(to_picture @ geometry.stretching(FINGERPRINT, work_shape), FINGERPRINT)
+    grey = (to_picture @ geometry.stretching(FINGERPRINT, work_shape)).sample(picture, FINGERPRINT)
     detail = grey - geometry.blurred(grey, 1.5)
     # The root keeps a bright logo from outweighing the scene.
     return np.asarray(10 * detail / np.sqrt(abs(detail) + 1))
 
 
 def fingerprint_of_whole(picture: Pyramid) -> Plane:
-    return fingerprint_of(picture, np.eye(3), picture.shape)
+    return fingerprint_of(picture, Warp(np.eye(3)), picture.shape)
 
 
 def is_blank(fingerprint: Plane) -> bool:

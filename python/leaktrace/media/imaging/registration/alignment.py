@@ -11,6 +11,7 @@ import numpy as np
 
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, blurred
+from leaktrace.media.imaging.registration.warp import Warp
 
 _MOST_POINTS = 12_000
 _STEPS = 10
@@ -22,7 +23,7 @@ _FOREIGN_ENERGY = 30
 
 @dataclass(frozen=True)
 class Alignment:
-    matrix: Matrix
+    warp: Warp
     """From the work's pixels to the leak's."""
     agreement: float
     """The correlation of their detail where both have some, up to 1."""
@@ -30,6 +31,11 @@ class Alignment:
     """The share of the work that lies inside the leak."""
     explained: float
     """The share of the leak that agrees with the work, less the share that contradicts it."""
+
+    @property
+    def matrix(self) -> Matrix:
+        """Without any field, which a search has no use for."""
+        return self.warp.matrix
 
 
 def _detail(plane: Plane, valid: Plane) -> tuple[Plane, Plane]:
@@ -50,31 +56,41 @@ def _details(original: Plane, seen: Plane, inside: Plane) -> tuple[Plane, Plane,
     return _detail(original, valid)[0], _detail(seen, valid)[0], valid
 
 
-def refine(
-    work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float, *, improve: bool = True
-) -> Alignment | None:
+def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignment | None:
     """Improve a guess, comparing the part of the work that the leak shows at about `pixels`."""
     frame = _shared_frame(work, leak, guess, pixels)
     if frame is None:
         return None
     to_work, shape = frame
-    original = work.sample(to_work, shape)
-    matrix = guess
-    for settled in (False, True):
-        inside = leak.covers(matrix @ to_work, shape)
-        fixed, moving, valid = _details(original, leak.sample(matrix @ to_work, shape), inside)
-        if settled or not improve:
-            break
-        correction = _correction(fixed, moving, valid)
-        matrix = matrix @ to_work @ correction @ geometry.inverse(to_work)
-        if not geometry.is_plausible(matrix, work.shape):
-            return None
+    original, to_leak = work.sample(to_work, shape), guess @ to_work
+    details = _details(original, leak.sample(to_leak, shape), leak.covers(to_leak, shape))
+    matrix = to_leak @ _correction(*details) @ geometry.inverse(to_work)
+    if not geometry.is_plausible(matrix, work.shape):
+        return None
+    return _assessed(work, leak, Warp(matrix), to_work, original)
 
+
+def assess(work: Pyramid, leak: Pyramid, warp: Warp, pixels: float) -> Alignment | None:
+    """How well the pictures agree under a warp as it is, compared at about `pixels`."""
+    frame = _shared_frame(work, leak, warp.matrix, pixels)
+    return frame and _assessed(work, leak, warp, frame[0], work.sample(*frame))
+
+
+def _assessed(
+    work: Pyramid, leak: Pyramid, warp: Warp, to_work: Matrix, original: Plane
+) -> Alignment:
+    """`original` is the work, sampled through `to_work`."""
+    shape, to_leak = geometry.shape_of(original), warp @ to_work
+    inside = to_leak.covers(leak, shape)
+    fixed, moving, valid = _details(original, to_leak.sample(leak, shape), inside)
     energy = np.sqrt(np.vdot(fixed, fixed) * np.vdot(moving, moving))
     conflict = blurred((fixed - moving) ** 2, 1.5) / (blurred(fixed**2 + moving**2, 1.5) + 0.1)
-    in_work, in_leak = (geometry.magnification(m, shape) ** 2 for m in (to_work, matrix @ to_work))
+    in_work, in_leak = (
+        geometry.magnification(to_work, shape) ** 2,
+        to_leak.magnification(shape) ** 2,
+    )
     return Alignment(
-        matrix,
+        warp,
         agreement=float(np.vdot(fixed, moving) / (energy + 1e-6)),
         coverage=min(1.0, float(inside.sum() * in_work / np.prod(work.shape))),
         explained=float(

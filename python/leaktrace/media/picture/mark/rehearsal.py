@@ -10,6 +10,7 @@ import numpy as np
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane, Pyramid
 from leaktrace.media.imaging.raster import Pixels
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import PictureLayout, PicturePattern
 from leaktrace.media.picture.read.reference import Reference
@@ -63,7 +64,7 @@ class Rehearsal:
         leak = self._edited(self._marked(pattern, codeword.bits), edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
         self._reference = self._reference or Reference(self._view, layout)
-        residual = self._reference.subtract_from(Pyramid(leak), to_leak)
+        residual = self._reference.subtract_from(Pyramid(leak), Warp(to_leak))
         total = codeword.total_snr(pattern.read(residual.evidence, residual.precision))
         if total < enough:
             return None

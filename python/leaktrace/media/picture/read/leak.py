@@ -1,23 +1,25 @@
 """A suspect picture: ranked against many works, then read against one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from leaktrace.media.imaging import coverage, geometry, previews
+from leaktrace.media.imaging import geometry, previews
 from leaktrace.media.imaging.descriptor import Descriptor
 from leaktrace.media.imaging.geometry import Plane
-from leaktrace.media.imaging.registration.alignment import Alignment, refine
+from leaktrace.media.imaging.registration.alignment import Alignment, assess
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.search import LEAST_SIDE, SURE_AGREEMENT, Search
 from leaktrace.media.imaging.view import View
+from leaktrace.media.multipart import MultipartLeak, likeliest, plainest
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.layout import PicturePattern, pattern_of
 from leaktrace.media.picture.read import pilot
 from leaktrace.media.picture.read.reference import Reference
-from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
+from leaktrace.media.protocol import Candidate, Leak, MarkedTrack, Reading
 
 _MOST_FRAMES_READ = 4
 _DARK = 48
@@ -48,39 +50,43 @@ class PictureLeak:
         # Works are described as they look on white. On black, the edges of a transparent one run
         # the other way, as they do in a negative.
         if self._is_on_black and not any(each.likeness > 0 for each in found):
-            return _likeliest([*found, *self._search_of_negative.rank(works, limit)], limit)
+            return likeliest([*found, *self._search_of_negative.rank(works, limit)], limit)
         return found
 
-    def read(self, work: MarkedTrack) -> Reading | None:
-        original = open_view(work.original)
+    def read(self, track: MarkedTrack) -> Reading | None:
+        original = open_view(track.original)
         looks = [original]
         if original.opacity is not None and self._is_on_black:
             looks.append(original.on_black())
-        return _clearest([self._read(work, look) for look in looks], work)
+        return plainest((self._read(track, look) for look in looks), track, _mark_score)
 
-    def _read(self, work: MarkedTrack, original: View) -> Reading | None:
-        pattern = pattern_of(work)
-        alignments = self._alignments(original, pattern, work.biases)
+    def _read(self, track: MarkedTrack, original: View) -> Reading | None:
+        pattern = pattern_of(track)
+        alignments = self._alignments(original, pattern, track.biases)
         if not alignments:
             return None
         reference = Reference(original, pattern.layout)
         readings = []
         for alignment in alignments:
-            residual = reference.subtract_from(self._view.luma, alignment.matrix)
+            residual = reference.subtract_from(self._view.luma, alignment.warp)
             readings.append((pattern.read(residual.evidence, residual.precision), alignment))
-        soft, alignment = max(readings, key=lambda pair: _lean(pair[0], work.biases))
+        soft, alignment = max(readings, key=lambda pair: pilot.correlation(pair[0], track.biases))
         if np.isnan(soft).all():
             return None
-        scale = geometry.magnification(alignment.matrix, original.shape)
+        scale = alignment.warp.magnification(original.shape)
         scale *= self._view.reduction / original.reduction
-        overlay = previews.overlay(self._view, original, alignment.matrix)
-        alignment = replace(alignment, coverage=coverage.share_shown(*overlay))
-        return Reading(soft, *overlay, previews.facts(alignment, original.shape, scale))
+        overlay = previews.overlay(self._view, original, alignment.warp)
+        return Reading(soft, *overlay, previews.facts(alignment, original.shape, scale, overlay))
 
     def _alignments(
         self, original: View, pattern: PicturePattern, biases: Plane
     ) -> list[Alignment]:
-        """The one by content and, if that is in doubt, the one by the pilot."""
+        """The one by content and, if that is in doubt, the one by the pilot.
+
+        A smooth picture, such as a sky, agrees with itself almost as well when it is a few pixels
+        out, which is enough to lose the mark. The pilot is then looked for near each rough
+        alignment. What it gives is not refined by content, which would only pull it away again.
+        """
         if self._search is None:
             return []
         finest = 4 * math.prod(pattern.layout.tiles)
@@ -94,46 +100,16 @@ class PictureLeak:
             locked = pilot.lock(expected, leak, start @ tiles_to_view)
             if locked is not None:
                 matrix = locked @ geometry.inverse(tiles_to_view)
-                by_pilot = refine(original.luma, leak, matrix, finest, improve=False)
+                by_pilot = assess(original.luma, leak, Warp(matrix), finest)
                 break
         return [alignment for alignment in (by_content, by_pilot) if alignment]
 
 
-class FramesLeak:
-    """The frames of an animation, or the pages of a file, any of which may show a work."""
-
-    def __init__(self, frames: Sequence[PictureLeak]) -> None:
-        self._frames = frames
-
-    def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        found = [each for frame in self._frames for each in frame.rank(descriptors, limit)]
-        return _likeliest(found, limit)
-
-    def read(self, work: MarkedTrack) -> Reading | None:
-        """The frame that shows the mark most clearly, among those most like the work."""
-
-        def likeness(frame: PictureLeak) -> float:
-            return max((each.likeness for each in frame.rank([work.descriptor], 1)), default=-1)
-
-        frames = self._frames
-        if work.descriptor and len(frames) > _MOST_FRAMES_READ:
-            frames = sorted(frames, key=likeness, reverse=True)[:_MOST_FRAMES_READ]
-        return _clearest([frame.read(work) for frame in frames], work)
+def leak_of(views: Iterable[View]) -> Leak:
+    """A picture, or the frames or pages of a file."""
+    frames = [PictureLeak(view) for view in views]
+    return frames[0] if len(frames) == 1 else MultipartLeak(frames, _mark_score, _MOST_FRAMES_READ)
 
 
-def _likeliest(candidates: Sequence[Candidate], limit: int) -> list[Candidate]:
-    """Each work once."""
-    best: dict[int, Candidate] = {}
-    for each in sorted(candidates, key=lambda each: -each.likeness):
-        best.setdefault(each.index, each)
-    return list(best.values())[:limit]
-
-
-def _clearest(readings: Sequence[Reading | None], work: MarkedTrack) -> Reading | None:
-    return max(filter(None, readings), key=lambda each: _lean(each.soft, work.biases), default=None)
-
-
-def _lean(soft: Plane, biases: Plane) -> float:
-    """How clearly symbols lean the way of their biases, as they do in any marked picture."""
-    known = np.nan_to_num(soft)
-    return float(known @ (2 * biases - 1) / (np.linalg.norm(known) + 1e-12))
+def _mark_score(reading: Reading, track: MarkedTrack) -> float:
+    return pilot.correlation(reading.soft, track.biases)

@@ -40,6 +40,12 @@ def lock(pilot: Plane, leak: Pyramid, tiles_to_leak: Matrix) -> Matrix | None:
     return tiles_to_leak
 
 
+def correlation(soft: Plane, biases: Plane) -> float:
+    """How clearly soft symbols lean the way of the pilot, as they do in any marked picture."""
+    known = np.nan_to_num(soft)
+    return float(known @ (2 * biases - 1) / (np.linalg.norm(known) + 1e-12))
+
+
 def _patch_places(
     pilot: Plane, leak: Pyramid, tiles_to_leak: Matrix, reach: int
 ) -> tuple[Matrix, Matrix]:

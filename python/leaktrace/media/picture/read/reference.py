@@ -2,7 +2,8 @@
 
 import cv2
 
-from leaktrace.media.imaging.geometry import Matrix, Pyramid
+from leaktrace.media.imaging.geometry import Pyramid
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.residual import Host, TileResidual
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import PictureLayout
@@ -27,7 +28,7 @@ class Reference:
         luma = view.luma.sample(self.to_view, self.shape, cv2.INTER_LANCZOS4)
         self._host = Host(luma, red, blue, opacity=opacity)
 
-    def subtract_from(self, leak: Pyramid, view_to_leak: Matrix) -> TileResidual:
+    def subtract_from(self, leak: Pyramid, view_to_leak: Warp) -> TileResidual:
         to_leak = view_to_leak @ self.to_view
-        samples = leak.sample(to_leak, self.shape, cv2.INTER_LANCZOS4)
-        return self._host.subtract_from(samples, leak.covers(to_leak, self.shape) * self._inside)
+        samples = to_leak.sample(leak, self.shape, cv2.INTER_LANCZOS4)
+        return self._host.subtract_from(samples, to_leak.covers(leak, self.shape) * self._inside)

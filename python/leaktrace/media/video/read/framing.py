@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from leaktrace.media.imaging import geometry
-from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
+from leaktrace.media.imaging.geometry import Plane, Pyramid, Shape
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of
 from leaktrace.media.video.pattern import VideoLayout
 from leaktrace.media.video.read.epochs import FramePair, OriginalFrame, detail_of
@@ -23,7 +24,7 @@ def _inner(shown: Plane, reach: int) -> Plane:
 
 @dataclass(frozen=True, eq=False)
 class Framing:
-    matrix: Matrix
+    warp: Warp
     """From the film's stored pixels to those of a leak's frame of `leak_shape`."""
     leak_shape: Shape
     index: FilmIndex
@@ -38,9 +39,9 @@ class Framing:
         """The samples whose detail owes nothing to the leak's own edges."""
         return _inner(self.shown, 3)
 
-    def to_leak(self, shape: Shape) -> Matrix:
+    def to_leak(self, shape: Shape) -> Warp:
         """A recording of a stream may change its size as it goes."""
-        return geometry.stretching(self.leak_shape, shape) @ self.matrix
+        return geometry.stretching(self.leak_shape, shape) @ self.warp
 
     def likenesses(self, leak: Pyramid) -> Plane:
         """Of a leak's frame to each of the film's fingerprints."""
@@ -60,8 +61,8 @@ class Framing:
         return found
 
     def _covered(self, grid: Shape) -> Plane:
-        to_leak = self.matrix @ geometry.stretching(grid, self.index.shape)
-        return geometry.covered(self.leak_shape, to_leak, grid)
+        to_leak = self.warp @ geometry.stretching(grid, self.index.shape)
+        return to_leak.inside(self.leak_shape, grid)
 
 
 class RegisteredFrame:
@@ -71,7 +72,7 @@ class RegisteredFrame:
         self.time, self.framing = time, framing
         grid = framing.layout.samples
         to_leak = framing.to_leak(leak.shape) @ geometry.stretching(grid, framing.index.shape)
-        self._samples = leak.sample(to_leak, grid)
+        self._samples = to_leak.sample(leak, grid)
         self._detail = detail_of(self._samples) * framing.compared
         self._size = float(np.linalg.norm(self._detail))
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from leaktrace.clock import clock
 from leaktrace.media import containers
-from leaktrace.media.imaging import coverage, geometry, previews
-from leaktrace.media.protocol import Candidate, MarkedTrack, Reading
+from leaktrace.media.imaging import geometry, previews
+from leaktrace.media.multipart import MultipartLeak, plainest
+from leaktrace.media.protocol import Candidate, Leak, MarkedTrack, Reading
 from leaktrace.media.stretches import Stretches
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film
 from leaktrace.media.video.index import FilmIndex, fingerprint_of_whole
@@ -56,26 +57,26 @@ class VideoLeak:
         indexes = map(FilmIndex.from_bytes, descriptors)
         return [n for n, index in enumerate(indexes) if self._sweep(index) is not None]
 
-    def read(self, work: MarkedTrack) -> Reading | None:
+    def read(self, track: MarkedTrack) -> Reading | None:
         """A transparent film may be laid on a background, or show what its alpha hides."""
-        ways = (False, True) if work.parameters.get("transparent") else (False,)
-        return _plainest([self._read(work, on_background) for on_background in ways], work)
+        ways = (False, True) if track.parameters.get("transparent") else (False,)
+        return plainest((self._read(track, way) for way in ways), track, _mark_score)
 
-    def _read(self, work: MarkedTrack, on_background: bool) -> Reading | None:
-        pattern, index = pattern_of(work), FilmIndex.from_bytes(work.descriptor)
+    def _read(self, track: MarkedTrack, on_background: bool) -> Reading | None:
+        pattern, index = pattern_of(track), FilmIndex.from_bytes(track.descriptor)
         layout = pattern.layout
 
         def clarity(sighting: FramePair) -> float:
-            return _clarity(sighting, pattern, work)
+            return _clarity(sighting, pattern, track)
 
-        with containers.decoding(work.original), Film(work.original, EVERY_CORE) as film:
+        with containers.decoding(track.original), Film(track.original, EVERY_CORE) as film:
             locator = Locator(
                 OriginalFilm(film, index.shape, layout, on_background), index, layout, clarity
             )
             if not (start := locator.place(self._probes(index))):
                 return None
             every = _sampling_step(layout, self._footage.seconds)
-            reader = EpochReader(Synchroniser(locator, start), pattern, index, work.biases)
+            reader = EpochReader(Synchroniser(locator, start), pattern, index, track.biases)
             stretches = reader.read(self._footage.sampled(every), every)
             return self._reading(stretches, start) if stretches.all else None
 
@@ -103,11 +104,10 @@ class VideoLeak:
     def _reading(self, stretches: Stretches, start: FrameMatch) -> Reading:
         (leak, to_leak), frame = start.probe.picture, start.shot.frame
         original = frame.view(_PREVIEW_PIXELS)
-        matrix = to_leak @ start.fit.matrix @ geometry.inverse(frame.to_view(original))
-        scale = geometry.magnification(start.fit.matrix, frame.shape) * start.probe.reduction
-        overlay = previews.overlay(leak, original, matrix)
-        fit = replace(start.fit, matrix=matrix, coverage=coverage.share_shown(*overlay))
-        facts = previews.facts(fit, original.shape, scale)
+        warp = to_leak @ start.fit.warp @ geometry.inverse(frame.to_view(original))
+        scale = start.fit.warp.magnification(frame.shape) * start.probe.reduction
+        overlay = previews.overlay(leak, original, warp)
+        facts = previews.facts(replace(start.fit, warp=warp), original.shape, scale, overlay)
         first, lasts = stretches.all[0], bool(self._footage.seconds)
         facts["starts in the original at"] = clock(first.work_start)
         if lasts:
@@ -123,32 +123,16 @@ class VideoLeak:
         )
 
 
-class TracksLeak:
-    """A file with several video tracks, or a cover picture. Any of them may show a work."""
-
-    def __init__(self, footage: Sequence[Footage]) -> None:
-        self._tracks = [VideoLeak(each) for each in footage]
-
-    def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        found = [each for track in self._tracks for each in track.rank(descriptors, limit)]
-        best: dict[int, Candidate] = {}
-        for each in sorted(found, key=lambda each: -each.likeness):
-            best.setdefault(each.index, each)
-        return list(best.values())[:limit]
-
-    def read(self, work: MarkedTrack) -> Reading | None:
-        return _plainest([track.read(work) for track in self._tracks], work)
+def leak_of(footage: Sequence[Footage]) -> Leak:
+    """A file's video streams and cover pictures."""
+    parts = [VideoLeak(each) for each in footage]
+    return parts[0] if len(parts) == 1 else MultipartLeak(parts, _mark_score)
 
 
-def _plainest(readings: Sequence[Reading | None], work: MarkedTrack) -> Reading | None:
-    """The one in which the mark is plainest. No codeword has a part in that choice."""
-
-    def presence(reading: Reading) -> float:
-        whole = mark_presence(work.biases, reading.soft)
-        return Windows(reading.pieces, work.biases).presence(whole)
-
-    found = [reading for reading in readings if reading]
-    return min(found, key=presence) if len(found) > 1 else next(iter(found), None)
+def _mark_score(reading: Reading, track: MarkedTrack) -> float:
+    """Presence bounds the chance that an unmarked leak would read so, and less is plainer."""
+    whole = mark_presence(track.biases, reading.soft)
+    return -Windows(reading.pieces, track.biases).presence(whole)
 
 
 def _sampling_step(layout: VideoLayout, seconds: float) -> float:
@@ -158,7 +142,7 @@ def _sampling_step(layout: VideoLayout, seconds: float) -> float:
     return min(step, seconds / _FRAMES_A_LEAK or step)
 
 
-def _clarity(sighting: FramePair, pattern: VideoPattern, work: MarkedTrack) -> float:
+def _clarity(sighting: FramePair, pattern: VideoPattern, track: MarkedTrack) -> float:
     (frames := EpochSum(sighting)).add(sighting, 1.0)
     evidence, epochs = frames.residual().evidence, pattern.layout.weights_at(sighting.shot.time)
-    return sum(w * pattern.clarity(epoch, evidence, work.biases) for epoch, w in epochs.items())
+    return sum(w * pattern.clarity(epoch, evidence, track.biases) for epoch, w in epochs.items())

@@ -9,6 +9,7 @@ import numpy as np
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix, Pyramid
 from leaktrace.media.imaging.registration import outlines
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.search import LEAST_SIDE, Search
 from leaktrace.media.imaging.view import View
 from leaktrace.media.video.formats.frames import Frame
@@ -82,7 +83,7 @@ class LeakFrame:
         maps: list[Matrix] = [
             geometry.inverse(to_view) @ geometry.between(frame, quad) for quad in quads
         ]
-        return maps, np.stack([fingerprint_of(self.luma, each, FINGERPRINT) for each in maps])
+        return maps, np.stack([fingerprint_of(self.luma, Warp(each), FINGERPRINT) for each in maps])
 
     @cached_property
     def _search(self) -> Search:

@@ -9,6 +9,7 @@ from operator import itemgetter
 
 from leaktrace.media.imaging.geometry import Matrix
 from leaktrace.media.imaging.registration.alignment import Alignment, refine
+from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.index import FilmIndex
 from leaktrace.media.video.pattern import VideoLayout
 from leaktrace.media.video.read.epochs import FramePair, OriginalFrame
@@ -82,7 +83,7 @@ class Locator:
         return min(shots, key=laid.misfit, default=None)
 
     def _settle(self, probe: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
-        framing = self._framing(probe, guess.matrix)
+        framing = self._framing(probe, Warp(guess.matrix))
         stretches = framing.likely_stretches(probe.luma, _STRETCHES_TRIED)
         if guess.landmark_time is not None:
             stretches.append((guess.landmark_time, guess.landmark_time))
@@ -93,7 +94,7 @@ class Locator:
         if guess.landmark_time is not None:
             return self._follow_camera(found)
         # An outline is often exact, and fitting it to a blocky frame would only unsettle it.
-        as_guessed = replace(found, fit=replace(found.fit, matrix=guess.matrix), framing=framing)
+        as_guessed = replace(found, fit=replace(found.fit, warp=framing.warp), framing=framing)
         if found.misfit > CLEARLY_BETTER * as_guessed.misfit:
             return as_guessed
         shot = self.closest(found.laid, [(shot.time - 0.2, shot.time + 0.2)]) or shot
@@ -149,7 +150,7 @@ class Locator:
             if not (fit := refine(shot.frame.luma, probe.luma, matrix, pixels)):
                 break
             matrix = fit.matrix
-        return FrameMatch(probe, shot, fit, self._framing(probe, matrix)) if fit else None
+        return FrameMatch(probe, shot, fit, self._framing(probe, fit.warp)) if fit else None
 
-    def _framing(self, probe: LeakFrame, matrix: Matrix) -> Framing:
-        return Framing(matrix, probe.luma.shape, self.index, self.layout)
+    def _framing(self, probe: LeakFrame, warp: Warp) -> Framing:
+        return Framing(warp, probe.luma.shape, self.index, self.layout)
