@@ -4,7 +4,14 @@ from . import stream as stream
 from . import tracing as tracing
 from .errors import Error as Error
 from .errors import InputError as InputError
+from .errors import MarkedOriginalError as MarkedOriginalError
+from .errors import MissingExtraError as MissingExtraError
+from .errors import OutputError as OutputError
+from .errors import TableError as TableError
+from .errors import UnknownWorkError as UnknownWorkError
 from .keys import Key as Key
+from .media import UnmarkableError as UnmarkableError
+from .media import UnreadableFileError as UnreadableFileError
 from .tracing.code.codebook import Codebook as Codebook
 from .tracing.decode.decoding import decode as decode
 from .tracing.decode.decoding import decode_many as decode_many
@@ -20,6 +27,9 @@ from .vault import IdentityError as IdentityError
 from .vault import Recipient as Recipient
 from .vault import Vault as Vault
 from .vault import VaultError as VaultError
+from .vault.errors import DamagedVaultError as DamagedVaultError
+from .vault.errors import NewerVaultError as NewerVaultError
+from .vault.errors import NoVaultError as NoVaultError
 from .workflow.external.codewords import export_codewords as export_codewords
 from .workflow.external.decoding import decode_files as decode_files
 from .workflow.mark.marking import MarkResult as MarkResult

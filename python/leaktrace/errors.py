@@ -1,9 +1,33 @@
-"""The errors that leaktrace raises."""
+"""The errors that leaktrace raises. A program can act on their types, and need not parse prose."""
 
 
 class Error(Exception):
-    """The base of every error of ours. Its message is one line that names the cause."""
+    """The base of every error of ours. Its message names the cause.
+
+    Where an argument would put things right, the message gives its Python name in backquotes. The
+    command shows its own flag there.
+    """
 
 
 class InputError(Error, ValueError):
     """An argument or a file that cannot be used."""
+
+
+class TableError(InputError):
+    """A list or table with a row that cannot be used."""
+
+
+class MarkedOriginalError(InputError):
+    """An original that is, or holds, somebody's marked copy."""
+
+
+class OutputError(InputError):
+    """A place for output that is taken, is too small, or would mix secrets with what is sent."""
+
+
+class MissingExtraError(InputError):
+    """Something that needs a package which is not installed."""
+
+
+class UnknownWorkError(InputError):
+    """A name or id that matches no work in the vault, or several."""

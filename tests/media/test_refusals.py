@@ -68,7 +68,7 @@ def test_pixel_bomb(tmp_path, small, suffix):
         struct.pack_into("<I8xI", data, 18, 60_000, 60_000)
         data[22:30] = path.read_bytes()[22:30]
     path.write_bytes(data)
-    for use in PICTURES.plan, PICTURES.open_leak:
+    for use in (lambda path: PICTURES.plan(path, "picture")), PICTURES.open_leak:
         with pytest.raises(media.UnreadableFileError, match=r"210 megapixels|too many pixels"):
             use(path)
 

@@ -96,3 +96,22 @@ def test_a_huge_picture_file_is_refused_unread():
         file.truncate(2**31 + 1)
     with pytest.raises(lt.InputError, match="limit of 2 GB"):
         media.medium_named("picture").plan(Path("huge.png"), "picture")
+
+
+def test_errors_have_types_and_only_the_command_names_flags(toy, run):
+    with pytest.raises(lt.NoVaultError, match="`vault` names"):
+        lt.Vault()
+    assert "--vault names" in refusal(run, "vault list")
+    lt.mark(toy("a.npy"), ["Ana"], "out")
+    (copy,) = lt.mark("out/Ana/a.npy", ["Ben"], "again").refused
+    assert isinstance(copy.error, lt.MarkedOriginalError)
+    with pytest.raises(lt.UnknownWorkError):
+        lt.Vault().work("b.npy")
+    with pytest.raises(lt.OutputError):
+        lt.Vault().backup("out")
+    Path("list.csv").write_text("name,email\nAna,not an address\n")
+    with pytest.raises(lt.TableError):
+        lt.read_recipients("list.csv")
+    alter("vault", "UPDATE vault SET salt = zeroblob(32)")
+    with pytest.raises(lt.DamagedVaultError):
+        lt.trace("out/Ana/a.npy")

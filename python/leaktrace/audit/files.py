@@ -10,7 +10,8 @@ from leaktrace.audit.observations import Array, check_size
 from leaktrace.audit.pictures import is_picture, read_luma
 from leaktrace.errors import InputError
 from leaktrace.files.npy import load_array
-from leaktrace.files.tables import Notify, holds_npy, warn_of
+from leaktrace.files.tables import holds_npy
+from leaktrace.progress import Notify, warn_of
 from leaktrace.spread.blocks import BlockLayout
 
 # A file with such a name is taken whatever it holds, so that a damaged picture is an error.

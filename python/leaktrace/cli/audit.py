@@ -9,7 +9,7 @@ import typer
 
 from leaktrace.bounds import rounded_up
 from leaktrace.cli.options import JsonOption
-from leaktrace.cli.output import progress_bar, say, say_json, say_table
+from leaktrace.cli.output import progress_bar, say, say_json, say_table, warn
 from leaktrace.cli.paths import check_outputs
 from leaktrace.errors import InputError
 
@@ -90,7 +90,7 @@ def scheme(
     check_outputs([plot, csv], list_files(hosts) if hosts else [])
     if plot:
         charts.check_plot_path(plot)
-    pool = load_rows(hosts, _layout(positions, blocks, block_size)) if hosts else None
+    pool = load_rows(hosts, _layout(positions, blocks, block_size), notify=warn) if hosts else None
     if dimension is None:
         if pool is None:
             raise InputError("give --dimension, or files to take the hosts from")
@@ -148,7 +148,7 @@ def observations(
 
     check_outputs([out], [*list_files(files), messages])
     found = estimate_carriers(
-        load_rows(files, _layout(positions, blocks, block_size)),
+        load_rows(files, _layout(positions, blocks, block_size), notify=warn),
         carriers,
         method=method.lower(),
         messages=load_array(messages) if messages else None,

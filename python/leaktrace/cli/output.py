@@ -4,18 +4,21 @@ import json
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
 from leaktrace.cli.identity import explain_clashes
 from leaktrace.errors import Error
+from leaktrace.progress import Progress
 
 EXIT_ERROR = 2
 EXIT_INTERRUPTED = 130
 EXIT_BROKEN_PIPE = 141
 
 _SECONDS_A_LINE = 15
+# The library's messages give arguments by their Python names.
+_ARGUMENT = re.compile("`(biases|code|column|keep_spaces|length|name|recipients|vault|work)`")
 
 # Control codes and direction overrides in a name could redraw the terminal; a file name that is
 # not valid Unicode holds surrogates, which cannot be printed.
@@ -55,7 +58,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, IdentityError):
         return explain_clashes(error)
     if isinstance(error, Error):
-        return str(error)
+        return _ARGUMENT.sub(_flag, str(error))
     if isinstance(error, OSError):
         cause = error.strerror or str(error)
         return f"{error.filename}: {cause}" if error.filename else cause
@@ -67,7 +70,7 @@ def describe(error: BaseException) -> str:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
+def progress_bar(label: str) -> Iterator[Progress]:
     """Yield `progress(done, total)`, which draws a bar on a terminal and elsewhere prints lines."""
     if not sys.stderr.isatty():
         yield _progress_lines(label)
@@ -89,7 +92,12 @@ def progress_bar(label: str) -> Iterator[Callable[[float, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _progress_lines(label: str) -> Callable[[float, int], None]:
+def _flag(argument: re.Match[str]) -> str:
+    flag = "--" + argument[1].replace("_", "-")
+    return "--to NAME or --recipients LIST" if flag == "--recipients" else flag
+
+
+def _progress_lines(label: str) -> Progress:
     due = time.monotonic() + _SECONDS_A_LINE
 
     def report(done: float, total: int) -> None:

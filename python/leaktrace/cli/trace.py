@@ -16,6 +16,7 @@ from leaktrace.cli.options import (
 )
 from leaktrace.cli.output import EXIT_ERROR, describe, progress_bar, say, say_json, warn
 from leaktrace.errors import InputError
+from leaktrace.progress import unwatched
 from leaktrace.workflow.wording import cautions, estimate, headline, supplied_by
 
 if TYPE_CHECKING:
@@ -60,14 +61,15 @@ def trace(
                     false_accusation=false_accusation,
                     works_tried=works_tried,
                     threads=threads,
-                    progress=progress if len(groups) == 1 else lambda done, total: None,
+                    progress=progress if len(groups) == 1 else unwatched,
                 )
             except (InputError, OSError) as error:
                 if len(groups) == 1:
                     raise
                 warn(f"error: {describe(error)}")
                 if json:  # Each leak keeps its line.
-                    say_json({"error": describe(error), "leaks": [{"path": str(group[0])}]})
+                    failure = {"error": describe(error), "type": type(error).__name__}
+                    say_json({**failure, "leaks": [{"path": str(group[0])}]})
                 continue
             results.append(result)
             if json:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from leaktrace.errors import InputError
+from leaktrace.errors import OutputError
 
 PARTIAL_SUFFIX = ".partial"
 OWNER_ONLY = 0o600
@@ -25,9 +25,9 @@ def file_sha256(path: Path) -> str:
 def check_new(path: Path) -> None:
     """Refuse, before any work is done, a path that `new_file` would refuse afterwards."""
     if os.path.lexists(path):
-        raise InputError(f"{path} exists, and is not overwritten: choose another name")
+        raise OutputError(f"{path} exists, and is not overwritten: choose another name")
     if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}")
+        raise OutputError(f"there is no folder {path.parent}")
 
 
 def partial_path(folder: Path) -> Path:
@@ -50,16 +50,27 @@ def durable_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def new_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Write a file that takes its name only once complete; FileExistsError if that is taken."""
-    partial = partial_path(path.parent)
+def draft_of(path: Path, partial: Path | None = None, *, replace: bool = False) -> Iterator[Path]:
+    """Yields a free path, whose file becomes `path` if the block succeeds and is removed if not.
+
+    `partial` chooses that path, which must be on the same disk. Unless `replace` is set, a file
+    that is in the way raises FileExistsError.
+    """
+    partial = partial or partial_path(path.parent)
     try:
-        with durable_file(partial, mode) as file:
-            yield file
-        publish(partial, path)
-        sync_folder(path.parent)
+        partial.unlink(missing_ok=True)
+        yield partial
+        (Path.replace if replace else publish)(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write a file that takes its name only once complete; FileExistsError if that is taken."""
+    with draft_of(path) as partial, durable_file(partial, mode) as file:
+        yield file
+    sync_folder(path.parent)
 
 
 def publish(partial: Path, path: Path) -> None:

@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
+from leaktrace.files.durable import PARTIAL_SUFFIX, draft_of
+
 
 def real_path(path: Path) -> Path:
     """Unlike `Path.resolve` before Python 3.13, this leaves a loop of links to whoever opens it."""
@@ -36,11 +38,13 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
         target = real_path(path)
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        with TemporaryDirectory(dir=target.parent, prefix=".", suffix=".partial") as folder:
-            draft = Path(folder, path.name)
+        # In a folder of its own, the draft keeps the name from which some writers tell the format.
+        with (
+            TemporaryDirectory(dir=target.parent, prefix=".", suffix=PARTIAL_SUFFIX) as folder,
+            draft_of(target, Path(folder, path.name), replace=True) as draft,
+        ):
             yield draft
             if target.exists():
                 draft.chmod(target.stat().st_mode)
-            draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, MissingExtraError
 from leaktrace.media.protocol import (
     Candidate,
     Leak,
@@ -64,7 +64,7 @@ def medium_named(name: str) -> Medium:
     if name not in _MEDIA:
         raise InputError(f"this version of leaktrace has no medium called {name!r}; upgrade it")
     if advice := _lacking(name):
-        raise InputError(advice)
+        raise MissingExtraError(advice)
     medium: Medium = import_module(f"{__name__}.{name}").MEDIUM
     return medium
 

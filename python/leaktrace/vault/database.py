@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError, NewerVaultError, VaultError
 from leaktrace.vault.migrations import FORMAT_VERSION, format_of, migrate
 
 APPLICATION_ID = int.from_bytes(b"LKTR")
@@ -116,9 +116,9 @@ class Database:
     def _check_format(self, db: sqlite3.Connection) -> None:
         folder, version = self.path.parent, format_of(db)
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID or version < 1:
-            raise VaultError(f"the records in {folder} are damaged, or are not leaktrace's")
+            raise DamagedVaultError(f"the records in {folder} are damaged, or are not leaktrace's")
         if version > FORMAT_VERSION:
-            raise VaultError(
+            raise NewerVaultError(
                 f"the vault in {folder} has format {version}, newer than the {FORMAT_VERSION} that"
                 " this leaktrace knows: upgrade leaktrace"
             )

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 
 from leaktrace.vault.database import WORK
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError
 from leaktrace.vault.folder import Folder
 from leaktrace.vault.records import STREAM, Work
 
@@ -60,7 +60,7 @@ class Descriptors(Folder):
         query = "SELECT descriptor, sha256 FROM descriptors WHERE track = ?"
         with self._read() as db:
             if not (row := db.execute(query, (track,)).fetchone()):
-                raise VaultError("the records are damaged: a work has lost its descriptor")
+                raise DamagedVaultError("the records are damaged: a work has lost its descriptor")
         return _checked(*row)
 
     def tracks_made_after(self, work: Work) -> dict[int, str]:
@@ -74,5 +74,5 @@ class Descriptors(Folder):
 
 def _checked(descriptor: object, sha256: str) -> bytes:
     if not isinstance(descriptor, bytes) or hashlib.sha256(descriptor).hexdigest() != sha256:
-        raise VaultError("the records are damaged: a work's descriptor has changed")
+        raise DamagedVaultError("the records are damaged: a work's descriptor has changed")
     return descriptor

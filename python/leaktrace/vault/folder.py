@@ -14,7 +14,7 @@ from leaktrace.files.locks import locked
 from leaktrace.keys import Key
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError, NoVaultError, VaultError
 from leaktrace.vault.outgoing import check_not_outgoing
 
 
@@ -24,8 +24,8 @@ class Folder:
         if not self.exists(self.path):
             if (self.path / layout.ORIGINALS).exists():
                 layout.check_unused(self.path)
-            raise VaultError(
-                f"there is no vault in {self.path}: `leaktrace mark` makes one, and --vault names"
+            raise NoVaultError(
+                f"there is no vault in {self.path}: marking a file makes one, and `vault` names"
                 " one that is elsewhere"
             )
         self.records = Database(self.path / layout.RECORDS)
@@ -33,7 +33,7 @@ class Folder:
         with self._read() as db:
             row = db.execute("SELECT key_check, salt, issue_only, copied FROM vault").fetchone()
         if row is None or not isinstance(row["salt"], bytes):
-            raise VaultError(f"the records in {self.path} are damaged: restore a backup")
+            raise DamagedVaultError(f"the records in {self.path} are damaged: restore a backup")
         check = row["key_check"]
         self._salt: bytes = row["salt"]
         self._sound_originals: dict[Path, tuple[int, ...]] = {}
@@ -42,7 +42,7 @@ class Folder:
         """When this vault was copied from another, if it began as a backup or an export."""
         self._key = None if check is None else layout.read_key(self.path / layout.KEY)
         if self._key is not None and layout.key_check(self._key) != check:
-            raise VaultError(f"the key in {self.path} is not the key of its records")
+            raise DamagedVaultError(f"the key in {self.path} is not the key of its records")
 
     @staticmethod
     def exists(path: str | PathLike[str] | None = None) -> bool:

@@ -1,7 +1,8 @@
 """Who holds a codeword in each work, and which files were written with it."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from leaktrace.errors import InputError
 from leaktrace.vault.database import WORK, now
@@ -51,26 +52,19 @@ class Holders(Works):
 
         People come earliest first, and viewers in an order that does not depend on who merged whom.
         """
-        people = f"""SELECT identifier FROM issues JOIN people ON people.number = person
-            WHERE work = {WORK} ORDER BY issues.number"""
-        viewers = f"SELECT identifier FROM viewers WHERE work = {WORK} ORDER BY identifier"
         with self._read() as db:
             db.row_factory = None
-            return [
-                each for (each,) in db.execute(viewers if work.is_stream else people, [work.id])
-            ]
+            return [each for (each,) in db.execute(_issuance(work).holders, (work.id,))]
 
     def holder_count(self, work: Work) -> int:
-        query = (
-            f"SELECT count(*) FROM {'viewers' if work.is_stream else 'issues'} WHERE work = {WORK}"
-        )
+        query = f"SELECT count(*) FROM {_issuance(work).table} WHERE work = {WORK}"
         with self._read() as db:
             return int(db.execute(query, (work.id,)).fetchone()[0])
 
     def issues(self, work: Work, identifiers: Iterable[bytes] | None = None) -> list[Issue]:
         """Who received a work and when: everyone, or those among these people who did."""
         identifiers = self.holders(work) if identifiers is None else identifiers
-        load = load_viewing if work.is_stream else _load_issue
+        load = _issuance(work).load
         with self._read() as db:
             return [issue for each in identifiers if (issue := load(db, work, each))]
 
@@ -107,6 +101,24 @@ class Holders(Works):
         with self._read() as db:
             query = "SELECT 1 FROM delivery_lists WHERE sha256 = ?"
             return db.execute(query, (sha256,)).fetchone() is not None
+
+
+class _Issuance(NamedTuple):
+    """Where one kind of holder is recorded."""
+
+    table: str
+    holders: str
+    """A query for their identifiers."""
+    load: Callable[[sqlite3.Connection, Work, bytes], Issue | None]
+
+
+def _issuance(work: Work) -> _Issuance:
+    if work.is_stream:
+        viewers = f"SELECT identifier FROM viewers WHERE work = {WORK} ORDER BY identifier"
+        return _Issuance("viewers", viewers, load_viewing)
+    people = f"""SELECT identifier FROM issues JOIN people ON people.number = person
+        WHERE work = {WORK} ORDER BY issues.number"""
+    return _Issuance("issues", people, _load_issue)
 
 
 def _load_issue(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:

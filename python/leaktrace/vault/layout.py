@@ -14,16 +14,15 @@ from leaktrace.files.durable import (
     LITTER,
     OWNER_ONLY,
     PARTIAL_SUFFIX,
+    draft_of,
     durable_file,
     file_sha256,
     new_file,
-    partial_path,
-    publish,
     sync_folder,
 )
 from leaktrace.keys import Key
 from leaktrace.vault.database import Database
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError, VaultError
 
 KEY = "key"
 WORK_KEYS = "work-keys"
@@ -50,7 +49,7 @@ def check_unused(folder: Path) -> None:
     if RECORDS in names:  # Another command has just made the vault.
         return
     if ORIGINALS in names:
-        raise VaultError(f"the vault in {folder} has lost its {RECORDS}: restore a backup")
+        raise DamagedVaultError(f"the vault in {folder} has lost its {RECORDS}: restore a backup")
     if any(PARTIAL_SUFFIX not in name for name in names - {KEY, LOCK, *LITTER}):
         raise VaultError(f"{folder} is not a vault, and holds other files: choose a new folder")
 
@@ -77,14 +76,10 @@ def clear_partial_files(folder: Path) -> None:
 @contextmanager
 def new_records(folder: Path) -> Iterator[Database]:
     """An empty file that becomes the folder's records when the block ends."""
-    partial = partial_path(folder)
-    partial.touch(OWNER_ONLY, exist_ok=False)
-    try:
+    with draft_of(folder / RECORDS) as partial:
+        partial.touch(OWNER_ONLY, exist_ok=False)
         yield Database(partial)
-        publish(partial, folder / RECORDS)
-        sync_folder(folder)
-    finally:
-        partial.unlink(missing_ok=True)
+    sync_folder(folder)
 
 
 def store_original(folder: Path, source: Path, sha256: str) -> None:
@@ -93,17 +88,12 @@ def store_original(folder: Path, source: Path, sha256: str) -> None:
     if path.exists() and file_sha256(path) == sha256:
         return
     make_private_folder(path.parent)
-    fresh = path.with_name(f".{sha256}{PARTIAL_SUFFIX}")
-    try:
-        fresh.unlink(missing_ok=True)
-        with source.open("rb") as reader, durable_file(fresh, OWNER_ONLY) as writer:
+    with draft_of(path, path.with_name(f".{sha256}{PARTIAL_SUFFIX}"), replace=True) as partial:
+        with source.open("rb") as reader, durable_file(partial, OWNER_ONLY) as writer:
             shutil.copyfileobj(reader, writer)
-        if file_sha256(fresh) != sha256:
+        if file_sha256(partial) != sha256:
             raise VaultError(f"{source} has changed since it was first read")
-        fresh.replace(path)
-        sync_folder(path.parent)
-    finally:
-        fresh.unlink(missing_ok=True)
+    sync_folder(path.parent)
 
 
 def write_key(path: Path, key: Key) -> None:
@@ -115,9 +105,13 @@ def read_key(path: Path) -> Key:
     try:
         return Key.from_bytes(bytes.fromhex(path.read_text("ascii")))
     except FileNotFoundError:
-        raise VaultError(f"the vault's key {path} is missing: restore it from a backup") from None
+        raise DamagedVaultError(
+            f"the vault's key {path} is missing: restore it from a backup"
+        ) from None
     except ValueError:
-        raise VaultError(f"the vault's key {path} is damaged: restore it from a backup") from None
+        raise DamagedVaultError(
+            f"the vault's key {path} is damaged: restore it from a backup"
+        ) from None
 
 
 def key_check(key: Key) -> str:

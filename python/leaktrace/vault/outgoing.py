@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from leaktrace.errors import InputError
+from leaktrace.errors import OutputError
 from leaktrace.files.outputs import real_path
 
 DELIVERIES = "deliveries.csv"
@@ -26,7 +26,7 @@ def label_of(folder: Path) -> tuple[str, str] | None:
 def check_not_outgoing(secret: Path) -> None:
     for folder in real_path(secret).parents:
         if label_of(folder) or _holds_copies(folder):
-            raise InputError(
+            raise OutputError(
                 f"{secret} would hold secrets inside {folder}, whose content goes out to others:"
                 " choose a place elsewhere"
             )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from leaktrace.keys import Key
 from leaktrace.vault.database import WORK
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError
 from leaktrace.vault.people import Person
 
 EXTERNAL = "external"
@@ -99,6 +99,8 @@ class Issue:
     """The SHA-256 of each file written with it: one, unless an encoder has changed."""
     name_in_doubt: bool = False
     """Whether the person's name lists several, since release 0.1.0 did not note which it was."""
+    streamed: bool = False
+    """Whether the holder is a viewer, for whom no file is written."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def _load_track(row: sqlite3.Row) -> Track:
         biases = np.frombuffer(row["biases"], "<f8").astype(np.float64)
         parameters = dict(json.loads(row["parameters"]))
     except (ValueError, TypeError):
-        raise VaultError(
+        raise DamagedVaultError(
             f"the records are damaged: those of {row['name']} cannot be read"
         ) from None
     marking = Marking(

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, OutputError
 from leaktrace.files.outputs import real_path
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database, has_sound_wal, now
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError, VaultError
 from leaktrace.vault.holders import Holders
 from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.records import Work, load_works
@@ -93,7 +93,7 @@ def merge(vault: Holders, other: Holders) -> list[tuple[Work, int]]:
     if real_path(other.path) == real_path(vault.path):
         raise InputError(f"{other.path} is this vault: name an export or a backup of it")
     if problems := _record_problems(other.records):
-        raise VaultError(f"{other.path}: {problems[0]}")
+        raise DamagedVaultError(f"{other.path}: {problems[0]}")
     if not (streams := [work for work in other.works() if work.is_stream]):
         raise InputError(f"{other.path} holds no stream, and only a stream's viewers are merged")
     known = {work.id: work.main_track.seal for work in vault.works()}
@@ -116,7 +116,7 @@ def _salt(db: sqlite3.Connection) -> bytes:
 def _new_vault(vault: Works, folder: Path) -> Iterator[Database]:
     """The records come last, so that a folder left by a kill is never taken for a whole vault."""
     if real_path(folder).is_relative_to(real_path(vault.path)):
-        raise InputError(f"{folder} is inside the vault: choose a folder elsewhere")
+        raise OutputError(f"{folder} is inside the vault: choose a folder elsewhere")
     check_not_outgoing(folder)
     layout.make_private_folder(folder)
     try:
@@ -124,7 +124,7 @@ def _new_vault(vault: Works, folder: Path) -> Iterator[Database]:
             raise FileExistsError
         (folder / layout.ORIGINALS).mkdir(0o700)  # Of two commands at once, one fails here.
     except FileExistsError:
-        raise InputError(f"{folder} is not empty: choose a new folder") from None
+        raise OutputError(f"{folder} is not empty: choose a new folder") from None
     try:
         with layout.new_records(folder) as records:
             yield records
@@ -139,7 +139,7 @@ def _new_vault(vault: Works, folder: Path) -> Iterator[Database]:
 def _copy_works(vault: Works, records: Database, folder: Path, *, with_keys: bool) -> None:
     """Copy what the new records list. Damage is refused, so a finished copy is a sound one."""
     if problems := _record_problems(records):
-        raise VaultError(problems[0])
+        raise DamagedVaultError(problems[0])
     with records.transaction() as db:
         (issue_only,) = db.execute("SELECT issue_only FROM vault").fetchone()
         for work in load_works(db):

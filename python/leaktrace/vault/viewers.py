@@ -17,7 +17,7 @@ import numpy as np
 
 from leaktrace.errors import InputError
 from leaktrace.vault.database import IDENTIFIER_BYTES, WORK, Database, now
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError, VaultError
 from leaktrace.vault.people import MAX_TEXT, Person
 from leaktrace.vault.records import Issue, Work
 
@@ -50,8 +50,10 @@ def load_viewing(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue
     if not (row := db.execute(query, (work.id, identifier)).fetchone()):
         return None
     if identifier_of(row["salt"], row["id"]) != identifier:  # It would name someone else.
-        raise VaultError("the records are damaged: a viewer's id has changed")
-    return Issue(Person(identifier, row["id"], None, row["id"], ""), row["issued"], ())
+        raise DamagedVaultError("the records are damaged: a viewer's id has changed")
+    return Issue(
+        Person(identifier, row["id"], None, row["id"], ""), row["issued"], (), streamed=True
+    )
 
 
 class Ledger:

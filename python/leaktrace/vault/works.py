@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, UnknownWorkError
 from leaktrace.files.durable import file_sha256
 from leaktrace.keys import Key
 from leaktrace.tracing import Codebook
 from leaktrace.vault import layout
 from leaktrace.vault.database import WORK, now
-from leaktrace.vault.errors import VaultError
+from leaktrace.vault.errors import DamagedVaultError
 from leaktrace.vault.folder import Folder
 from leaktrace.vault.records import (
     EXTERNAL,
@@ -42,7 +42,7 @@ class Works(Folder):
     def work(self, reference: str, *, streams_first: bool = False) -> Work:
         """The work with this id or name, or whose id starts with these six or more characters."""
         if (work := self.find_work(reference, streams_first=streams_first)) is None:
-            raise InputError(f"no work in the vault is called {reference!r}")
+            raise UnknownWorkError(f"no work in the vault is called {reference!r}")
         return work
 
     def find_work(self, reference: str, *, streams_first: bool = False) -> Work | None:
@@ -53,7 +53,9 @@ class Works(Folder):
             found = [work for work in found if work.is_stream] or found
         if len(found) > 1:
             choices = ", ".join(work.id for work in found[:5])
-            raise InputError(f"{len(found)} works match {reference!r}: give an id ({choices})")
+            raise UnknownWorkError(
+                f"{len(found)} works match {reference!r}: give an id ({choices})"
+            )
         return found[0] if found else None
 
     def work_with_hash(
@@ -113,7 +115,7 @@ class Works(Folder):
             raise InputError(f"{work.name} was registered without an original")
         path = self.path / layout.ORIGINALS / work.sha256
         if not self._is_sound(path):
-            raise VaultError(
+            raise DamagedVaultError(
                 f"the original of {work.name} is missing from the vault or damaged: copy it, or"
                 f" its backup, to {path}"
             )
@@ -128,7 +130,9 @@ class Works(Folder):
         for track in work.tracks:
             track_key = _track_key(key, track.name, track == work.main_track)
             if work.seal_of(track.marking, track.biases, track_key, self._salt) != track.seal:
-                raise VaultError(f"the record of {work.name} in {self.path} has been altered")
+                raise DamagedVaultError(
+                    f"the record of {work.name} in {self.path} has been altered"
+                )
         return key
 
     def track_key(self, work: Work, track: Track) -> Key:

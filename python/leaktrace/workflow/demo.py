@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -14,8 +13,8 @@ from numpy.typing import NDArray
 from leaktrace.arguments import whole_number
 from leaktrace.errors import InputError
 from leaktrace.media import medium_for
+from leaktrace.progress import Notify, Progress, unwatched
 from leaktrace.workflow.mark.marking import mark
-from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.search import check_is_file
 from leaktrace.workflow.trace.tracing import trace
 from leaktrace.workflow.verdicts import Trace
@@ -35,8 +34,8 @@ def demo(
     *,
     recipients: int = 100,
     colluders: int = 5,
-    progress: Progress = lambda done, total: None,
-    notify: Callable[[str], None] = lambda message: None,
+    progress: Progress = unwatched,
+    notify: Notify = unwatched,
 ) -> Demo:
     """Mark a picture, average some copies chosen at random, save that as a JPEG, and trace it."""
     recipients = whole_number("recipients", recipients, 1, 10_000)

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from leaktrace.errors import InputError
+from leaktrace.errors import OutputError
 from leaktrace.files.outputs import real_path
 
 
 def check_apart(vault: Path, out: Path) -> None:
     if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file, and the output needs a folder")
+        raise OutputError(f"{out} is a file, and the output needs a folder")
     vault, out = real_path(vault), real_path(out)
     if out.is_relative_to(vault) or vault.is_relative_to(out):
-        raise InputError(
+        raise OutputError(
             f"the output ({out}) and the vault ({vault}) must not be one inside the other, or the"
             " key might be sent out with it: give the output a folder of its own"
         )
@@ -30,7 +30,7 @@ def check_space(needs: Sequence[tuple[Path, int]]) -> None:
         totals[disk] = totals.get(disk, 0) + size
         free = shutil.disk_usage(existing).free
         if totals[disk] > free:
-            raise InputError(
+            raise OutputError(
                 f"the disk of {folder} has {decimal(free)} free, and this needs about"
                 f" {decimal(totals[disk])}"
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from os import PathLike
 
 from leaktrace.errors import InputError
-from leaktrace.files.tables import Notify, Row, Table, plain_heading, read_table, warn_of
+from leaktrace.files.tables import Row, Table, plain_heading, read_table
 from leaktrace.files.tables.cells import (
     check_intact,
     check_not_rounded,
@@ -14,6 +14,7 @@ from leaktrace.files.tables.cells import (
     is_summary_label,
 )
 from leaktrace.files.tables.headings import Headings
+from leaktrace.progress import Notify, warn_of
 from leaktrace.vault.people import EMAIL, Recipient
 from leaktrace.workflow.recipients import identity, is_repeat
 

@@ -1,9 +1,10 @@
 """From the recipients that a command is given to the people in the vault."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from os import PathLike
 
 from leaktrace.errors import InputError
+from leaktrace.progress import Notify
 from leaktrace.vault import Person, Vault
 from leaktrace.vault.people import Recipient
 
@@ -27,7 +28,7 @@ def as_recipients(recipients: Iterable[Recipient | str]) -> list[Recipient]:
             )
         found[identity(recipient)] = recipient
     if not found:
-        raise InputError("there are no recipients: give --to NAME or --recipients LIST.csv")
+        raise InputError("there are no recipients: give `recipients`")
     return list(found.values())
 
 
@@ -36,7 +37,7 @@ def enrol(
     recipients: list[Recipient],
     renamed: bool,
     same_person: Collection[str],
-    notify: Callable[[str], None],
+    notify: Notify,
 ) -> list[Person]:
     """Find or add each person, and say who was recognised by nothing but a name or an id."""
     people = vault.enrol(recipients, renamed=renamed, same_person=same_person)

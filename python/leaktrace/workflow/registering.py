@@ -1,9 +1,9 @@
 """What every command that registers a work by name has to settle."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from leaktrace.errors import InputError
+from leaktrace.progress import Notify
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.wording import WAITING
 
@@ -22,8 +22,6 @@ def check_same_code(work: Work, length: int | None, colluders: int | None) -> No
         )
 
 
-def lock_name(
-    vault: Vault, name: str, notify: Callable[[str], None]
-) -> AbstractContextManager[None]:
+def lock_name(vault: Vault, name: str, notify: Notify) -> AbstractContextManager[None]:
     """Keep any other command from registering a work of this name meanwhile."""
     return vault.lock(f"name {name}", lambda: notify(WAITING))

@@ -1,9 +1,9 @@
 """The vault of a command that may have to make one."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from leaktrace.arguments import AnyPath
+from leaktrace.progress import Notify
 from leaktrace.vault import Vault, VaultError, vault_folder
 from leaktrace.workflow.destinations import check_apart
 from leaktrace.workflow.wording import new_vault
@@ -22,7 +22,7 @@ def find_vault(vault: Vault | AnyPath | None, out: Path) -> tuple[Path, Vault | 
     return folder, existing
 
 
-def open_or_create(vault: Vault | AnyPath | None, notify: Callable[[str], None]) -> Vault:
+def open_or_create(vault: Vault | AnyPath | None, notify: Notify) -> Vault:
     if isinstance(vault, Vault) or Vault.exists(vault):
         return Vault.open(vault)
     store = Vault.create(vault)

@@ -80,11 +80,7 @@ def cautions(trace: "Trace") -> list[str]:
                 " aside."
             )
     if trace.reason in ("not-on-record", "mixed-or-not-on-record"):
-        said.append(_strangers(trace))
-    elif (trace.outcome == "inconclusive" or trace.unnamed_remain) and any(
-        work.is_stream for work in trace.works
-    ):
-        said.append("Viewers issued from an export are tested only after: leaktrace vault merge")
+        said.append(_why_not_on_record(trace))
     return list(dict.fromkeys(said))
 
 
@@ -172,15 +168,10 @@ def _too_little(needed: "MoreNeeded") -> str:
     return f"It is too short to tell whether it is marked. That would take about {amount}{cleaner}."
 
 
-def _strangers(trace: "Trace") -> str:
+def _why_not_on_record(trace: "Trace") -> str:
     """How a copy can be missing from the records."""
     if not trace.works:
         return "The list of codewords may be incomplete."
-    said = (
+    return (
         "The copy may have been made from a backup or another copy of this vault: trace it there."
     )
-    if any(work.is_stream for work in trace.works):
-        said += (
-            " Or its viewer was issued from an export, and is not yet merged: leaktrace vault merge"
-        )
-    return said

@@ -267,7 +267,7 @@ def test_packaging_again_keeps_the_work_unless_the_segments_differ(made):
     vault = lt.Vault(made.vault).backup("vault")
     assert made.edge.work == made.site.work
     assert lt.stream.package(made.film, made.edge.folder, layout="edge", **SMALL) == made.edge
-    with pytest.raises(lt.InputError, match=r"segments of 0\.5 s.*--name"):
+    with pytest.raises(lt.InputError, match=r"segments of 0\.5 s.*`name`"):
         lt.stream.package(made.film, "longer", segment_seconds=1)
     other = lt.stream.package(made.film, "longer", segment_seconds=1, name="long", threads=1)
     assert vault.works() == [made.site.work, other.work]

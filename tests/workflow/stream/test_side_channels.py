@@ -24,8 +24,8 @@ from leaktrace.media.stream import encoding
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.workflow.stream import writing
 from leaktrace.workflow.stream.addresses import ViewerPlaylists, variant_names, variants_of
+from leaktrace.workflow.stream.caveats import side_channels
 from leaktrace.workflow.stream.description import Description
-from leaktrace.workflow.stream.side_channels import cautions
 
 SMALL = {"segment_seconds": 0.5, "threads": 1}
 PIRATES = [f"pirate-{number}" for number in range(10)]
@@ -125,7 +125,7 @@ def test_sizes_frame_a_viewer_only_until_a_package_is_padded(minute):
 def test_variants_have_one_size_and_one_time_at_every_resolution(film, layout):
     made = lt.stream.package(film, "site", layout=layout, heights=[64, 96], **SMALL)
     assert [len(each) for each in looks("site")] == [1] * 8
-    assert cautions(lt.Vault(), made.work) == []
+    assert side_channels(lt.Vault(), made.work) == []
 
 
 @given(st.integers(100, 130), st.integers(100, 130))
@@ -191,7 +191,7 @@ def test_padding_keeps_every_address_and_every_frame(film, run, serve):
     address = f"{serve('.')}/{handed_out.as_posix()}"
     for path in Path("site/segments").iterdir():
         path.chmod(0o640)
-    before, seen, said = contents("site"), pixels(address), cautions(lt.Vault(), made.work)
+    before, seen, said = contents("site"), pixels(address), side_channels(lt.Vault(), made.work)
     issue = "stream", "issue", "film.mp4", "--viewer", "ana", "--playlists"
     assert "stream pad" in run(*issue, shutil.copytree("site", "copy")).err
 
@@ -212,7 +212,7 @@ def test_padding_keeps_every_address_and_every_frame(film, run, serve):
     again = lt.stream.pad("site")
     assert (again.segments, again.playlists, run(*issue, "site").err) == (0, 0, "")
     assert contents("site") == after
-    assert cautions(lt.Vault(), made.work) == said
+    assert side_channels(lt.Vault(), made.work) == said
     assert ["unequal sizes" in said[0], "HTTP/2" in said[1]] == [True, True]
 
 
@@ -265,16 +265,16 @@ def test_packaging_again_pads_an_older_package(film):
     assert lt.stream.package(film, "site", layout="edge", notify=said.append, **SMALL) == made
     assert [len(each) for each in looks("site")] == [1] * 4
     assert "purge a/, b/" in said[-1]
-    assert len(cautions(lt.Vault(), made.work)) == 1
+    assert len(side_channels(lt.Vault(), made.work)) == 1
 
 
 WITHOUT_PYAV = """
 import sys
 sys.modules["av"] = None
 import leaktrace as lt
-from leaktrace.workflow.stream.side_channels import cautions
+from leaktrace.workflow.stream.caveats import side_channels
 vault = lt.Vault()
-print(lt.stream.pad("site").segments > 0, len(cautions(vault, vault.work("film.mp4"))))
+print(lt.stream.pad("site").segments > 0, len(side_channels(vault, vault.work("film.mp4"))))
 """
 
 
@@ -287,13 +287,13 @@ def test_padding_and_cautions_need_no_pyav_and_only_read_the_vault(film):
 
 def test_only_the_frozen_vaults_stream_has_cautions():
     vault = lt.Vault(shutil.copytree(Path(__file__).parents[1] / "frozen" / "vault", "vault"))
-    cautioned = [work for work in vault.works() if cautions(vault, work)]
+    cautioned = [work for work in vault.works() if side_channels(vault, work)]
     assert cautioned == [work for work in vault.works() if work.is_stream] != []
 
 
 @pytest.mark.parametrize("record", ["[]", '{"address_format": 3}'])
 def test_a_record_that_cannot_be_read_is_not_taken_for_a_safe_one(record):
     work = lt.stream.register("film", 64).work
-    assert cautions(lt.Vault(), work) == []
+    assert side_channels(lt.Vault(), work) == []
     lt.Vault().record_package(work, record)
-    assert "cannot be read" in cautions(lt.Vault(), work)[0]
+    assert "cannot be read" in side_channels(lt.Vault(), work)[0]

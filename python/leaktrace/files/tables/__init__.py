@@ -2,11 +2,10 @@
 
 from leaktrace.files.tables.headings import plain_heading
 from leaktrace.files.tables.reading import Table, holds_npy, read_table, scan_table
-from leaktrace.files.tables.rows import Notify, Row, Source, warn_of
+from leaktrace.files.tables.rows import Row, Source
 from leaktrace.files.tables.writing import is_formula, save_table, write_table
 
 __all__ = [
-    "Notify",
     "Row",
     "Source",
     "Table",
@@ -16,6 +15,5 @@ __all__ = [
     "read_table",
     "save_table",
     "scan_table",
-    "warn_of",
     "write_table",
 ]

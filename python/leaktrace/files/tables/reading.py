@@ -8,8 +8,9 @@ from pathlib import Path
 from leaktrace.errors import InputError
 from leaktrace.files.tables.delimited import scan_text
 from leaktrace.files.tables.headings import Headings, plain_heading
-from leaktrace.files.tables.rows import Notify, Row, Source, warn_of
+from leaktrace.files.tables.rows import Row, Source
 from leaktrace.files.tables.workbooks import is_workbook, scan_workbook
+from leaktrace.progress import Notify, warn_of
 
 MAX_BYTES = 256 << 20
 

@@ -1,19 +1,10 @@
 """A table's rows, and where they came from."""
 
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from leaktrace.errors import InputError
-
-Notify = Callable[[str], None]
-
-
-def warn_of(notice: str) -> None:
-    """Where a notice goes if the caller does not ask for it, so that it is never lost."""
-    warnings.warn(notice, stacklevel=2)
+from leaktrace.errors import InputError, TableError
 
 
 class Row(NamedTuple):
@@ -51,4 +42,4 @@ class Source:
 
     def error(self, row: Row, problem: str) -> InputError:
         """An error that points to a row."""
-        return InputError(f"{self.locate(row)}: {problem}")
+        return TableError(f"{self.locate(row)}: {problem}")

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.files.tables.headings import Headings
-from leaktrace.files.tables.rows import Notify, Row, Source
+from leaktrace.files.tables.rows import Row, Source
+from leaktrace.progress import Notify
 
 _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0a1b11ae1")

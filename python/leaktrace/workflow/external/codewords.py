@@ -1,7 +1,7 @@
 """`export_codewords`: each recipient's codeword, for another embedder to put in their copy."""
 
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from leaktrace._native import MAX_LENGTH
 from leaktrace.arguments import AnyPath, whole_number
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, UnknownWorkError
 from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
 from leaktrace.files.outputs import real_path
 from leaktrace.files.tables import write_table
+from leaktrace.progress import Notify, unwatched
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person, Recipient, Vault, Work
 from leaktrace.vault.outgoing import check_not_outgoing
@@ -49,7 +50,7 @@ def export_codewords(
     vault: Vault | AnyPath | None = None,
     renamed: bool = False,
     same_person: Collection[str] = (),
-    notify: Callable[[str], None] = lambda message: None,
+    notify: Notify = unwatched,
 ) -> Codewords:
     """Issue codewords in a work, and write them to a new .csv or .npy file.
 
@@ -129,7 +130,9 @@ def _check_outputs(files: Sequence[Path]) -> None:
 def _settle_length(name: str, work: Work | None, length: int | None, colluders: int | None) -> int:
     if work is None:
         if length is None:
-            raise InputError(f"no work in the vault is called {name!r}: --length registers one")
+            raise UnknownWorkError(
+                f"no work in the vault is called {name!r}: `length` registers one"
+            )
         return length
     if work.is_stream:
         raise InputError(f"{work.name} is a stream: use `leaktrace stream issue --codewords`")

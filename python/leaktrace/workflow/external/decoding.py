@@ -1,13 +1,14 @@
 """`decode_files`: verdicts on the symbols that another detector read."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
-from leaktrace.files.tables import Notify, warn_of
+from leaktrace.progress import Notify, warn_of
 from leaktrace.tracing import Codebook, decode_many, decode_pooled
 from leaktrace.tracing.soft import ValueKind
 from leaktrace.vault import Person, Vault
@@ -48,7 +49,7 @@ def decode_files(
     elif work is None and code is not None and biases is not None:
         codebook, identify = _imported(Path(code), Path(biases), encoding, notify)
     else:
-        raise InputError("give either --work, or both --code and --biases")
+        raise InputError("give either `work`, or both `code` and `biases`")
 
     readings = [
         read_symbols(path, codebook.biases, values, encoding=encoding, notify=notify)
@@ -78,6 +79,9 @@ def decode_files(
     for group, verdict in zip(groups, verdicts, strict=True):
         blank = Trace("no-mark", [], group, false_accusation, 1, now())
         result = explain(blank, verdict, [codebook], identify)
+        if in_order and (needed := result.more_needed):  # A stream's positions are its segments.
+            needed = replace(needed, positions=None, segments=needed.positions)
+            result = replace(result, more_needed=needed)
         results.append(record(with_caveats(result, store), store) if store else result)
     return results
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
 from leaktrace.files.npy import load_array
-from leaktrace.files.tables import Notify, Row, Table, holds_npy, read_table, warn_of
+from leaktrace.files.tables import Row, Table, holds_npy, read_table
 from leaktrace.files.tables.cells import check_intact
+from leaktrace.progress import Notify, warn_of
 from leaktrace.tracing import Codebook
 from leaktrace.vault import Person
 from leaktrace.workflow.external.numbers import Floats, data_rows, read_columns

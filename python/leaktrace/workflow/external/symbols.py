@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
-from leaktrace.files.tables import Notify, warn_of
+from leaktrace.progress import Notify, warn_of
 from leaktrace.tracing import mark_presence
 from leaktrace.tracing.soft import SoftSymbols, ValueKind, as_soft_symbols
 from leaktrace.workflow.external.numbers import Columns, Floats, read_columns

@@ -9,12 +9,12 @@ from typing import Any
 
 from leaktrace.arguments import AnyPath
 from leaktrace.files.outputs import real_path
+from leaktrace.progress import Notify, Progress, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Person, Recipient, Track, Vault, Work
 from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.mark.originals import Original, Refusal, refusing, survey
-from leaktrace.workflow.mark.outbox import Copy, Outbox
-from leaktrace.workflow.progress import Progress
+from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
 from leaktrace.workflow.recipients import as_recipients, enrol
 from leaktrace.workflow.strength import colluders_withstood
 from leaktrace.workflow.vaults import find_vault, open_or_create
@@ -84,7 +84,10 @@ class MarkResult:
                 }
                 for copy in self.copies
             ],
-            "refused": [{"path": str(each.path), "reason": each.reason} for each in self.refused],
+            "refused": [
+                {"path": str(each.path), "reason": each.reason, "type": type(each.error).__name__}
+                for each in self.refused
+            ],
             "works": [each.to_dict() for each in self.works],
             "deliveries": self.deliveries and str(self.deliveries),
             "vault": str(self.vault),
@@ -108,9 +111,9 @@ def mark(
     same_person: Collection[str] = (),
     keep_sound: bool = False,
     threads: int | None = None,
-    progress: Progress = lambda done, total: None,
-    notify: Callable[[str], None] = lambda message: None,
-    on_refusal: Callable[[Refusal], None] = lambda refusal: None,
+    progress: Progress = unwatched,
+    notify: Notify = unwatched,
+    on_refusal: Callable[[Refusal], None] = unwatched,
 ) -> MarkResult:
     """Write `out/<recipient>/<file name>` for each file and recipient, and `out/deliveries.csv`.
 
@@ -142,21 +145,21 @@ def mark(
 
     with store.lock(f"folder {real_path(out)}", on_wait):
         people = enrol(store, wanted, renamed, same_person, notify)
-        outbox = Outbox(out, store)
-        outbox.check_folders(people)
+        output = OutputFolder(out, store)
+        output.check_folders(people)
         jobs = []
         for original in originals:
             with refusing(original.path, refuse):
-                jobs.append(_plan_job(original, people, store, outbox))
+                jobs.append(_plan_job(original, people, store, output))
         if not jobs:
             return MarkResult([], refused, [], None, home)
         _check_space(jobs, home, out)
-        with outbox.open():
+        with output.open():
             # All works are registered first, so that a resumed run need not examine any again.
             works = [_register(store, job.original, on_wait) for job in jobs]
-            copies = _run(jobs, works, outbox, threads, progress, refuse)
+            copies = _run(jobs, works, output, threads, progress, refuse)
             copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
-            deliveries = outbox.list_deliveries(copies) if copies else None
+            deliveries = output.list_deliveries(copies) if copies else None
     made = {copy.work.id for copy in copies}
     marked = {
         work.id: (work, job) for work, job in zip(works, jobs, strict=True) if work.id in made
@@ -165,10 +168,10 @@ def mark(
     return MarkResult(copies, refused, protections, deliveries, home)
 
 
-def _plan_job(original: Original, people: list[Person], vault: Vault, outbox: Outbox) -> _Job:
+def _plan_job(original: Original, people: list[Person], vault: Vault, output: OutputFolder) -> _Job:
     medium = original.medium
     work = vault.work_with_hash(original.sha256, medium.name, medium.retired_markers)
-    finished = outbox.finished(work, original.path.name, people)
+    finished = output.finished(work, original.path.name, people)
     served = {copy.recipient.identifier for copy in finished}
     return _Job(original, finished, [p for p in people if p.identifier not in served])
 
@@ -200,7 +203,7 @@ def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> 
 def _run(
     jobs: list[_Job],
     works: list[Work],
-    outbox: Outbox,
+    output: OutputFolder,
     threads: int,
     progress: Progress,
     refuse: Callable[[Refusal], None],
@@ -216,7 +219,7 @@ def _run(
     for job, work in zip(jobs, works, strict=True):
         copies += job.finished
         if job.waiting:
-            writing = outbox.write(
+            writing = output.write(
                 work,
                 _tracks(work, job.original),
                 job.original.path.name,

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, MarkedOriginalError
 from leaktrace.files.durable import LITTER, file_sha256
 from leaktrace.media import Medium, TrackPlan, UnmarkableError, medium_for, medium_named
 from leaktrace.media.protocol import Advance
+from leaktrace.progress import Progress, step_of
 from leaktrace.vault import Marking, NewTrack, Vault
 from leaktrace.vault.folder_names import folder_key
-from leaktrace.workflow.progress import Progress, step_of
 from leaktrace.workflow.reuse.nesting import work_marked_in
 from leaktrace.workflow.search import Catalogue, check_is_file
 
@@ -37,7 +37,11 @@ class Refusal:
     """A file that was not marked, and why."""
 
     path: Path
-    reason: str
+    error: InputError
+
+    @property
+    def reason(self) -> str:
+        return str(self.error)
 
 
 @contextmanager
@@ -46,7 +50,8 @@ def refusing(path: Path, refuse: Callable[[Refusal], None]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        refuse(Refusal(path, str(error)))
+        error.__cause__ = error.__context__ = None  # Their frames could hold a decoded picture.
+        refuse(Refusal(path, error.with_traceback(None)))
 
 
 def survey(
@@ -61,7 +66,7 @@ def survey(
     catalogue = Catalogue(vault) if vault else None
     originals: dict[str, Original] = {}
     for done, path in enumerate(files):
-        advance = step_of(progress, done, len(files))
+        advance = step_of(progress, done, done + 1, len(files))
         advance(0)
         with refusing(path, refuse):
             if earlier := originals.get(folder_key(path.name)):
@@ -115,9 +120,11 @@ def _examine(
 def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:
     """Refuse a new original that is, or holds, somebody's copy."""
     if owner := catalogue.vault.owners([sha256]).get(sha256):
-        raise InputError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
+        raise MarkedOriginalError(f"it is the copy made for {owner}: {_WHY_NOT_A_COPY}")
     if work := work_marked_in(path, catalogue, advance):
-        raise InputError(f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}")
+        raise MarkedOriginalError(
+            f"it carries the mark of a copy of {work.name}: {_WHY_NOT_A_COPY}"
+        )
 
 
 def new_track(name: str, medium: str, plan: TrackPlan) -> NewTrack:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from leaktrace.media.stream.renditions import Renditions
 from leaktrace.vault import VaultError
+from leaktrace.vault.errors import DamagedVaultError
 
 Layout = Literal["playlists", "edge"]
 ADDRESS_FORMAT = 2
@@ -44,4 +45,6 @@ class Description:
                 raise VaultError("a newer release made this package: upgrade leaktrace")
             return cls(**{**fields, "renditions": Renditions.from_dict(fields["renditions"])})
         except (ValueError, TypeError, KeyError):
-            raise VaultError("the record of a package is damaged: restore a backup") from None
+            raise DamagedVaultError(
+                "the record of a package is damaged: restore a backup"
+            ) from None

@@ -9,8 +9,8 @@ from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.stream.padding import common_size, is_whole, padded
+from leaktrace.progress import Progress, unwatched
 from leaktrace.vault import Vault, Work
-from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.stream.addresses import VIEWERS, ViewerPlaylists, variants_of
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.folder import Revision, package_in, revising
@@ -48,7 +48,7 @@ def pad(
     folder: AnyPath,
     *,
     vault: Vault | AnyPath | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> Padded:
     """Give both variants of each segment one size and one time, and pad viewers' playlists.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from leaktrace.errors import InputError
+from leaktrace.errors import InputError, OutputError
 from leaktrace.files.durable import LITTER, PARTIAL_SUFFIX, durable_file, partial_path, sync_folder
 from leaktrace.files.locks import locked
 from leaktrace.files.outputs import real_path, replacing
@@ -26,12 +26,12 @@ _NO_LISTING = "index.html"
 def check_free(folder: Path) -> None:
     for above in real_path(folder).parents:
         if label_of(above):
-            raise InputError(
+            raise OutputError(
                 f"{folder} is inside the package {above}, whose viewers could fetch it: give each"
                 " package a folder of its own"
             )
     if folder.exists() and {path.name for path in folder.iterdir()} - {_UNFINISHED, *LITTER}:
-        raise InputError(f"{folder} is not empty: give each package a new folder")
+        raise OutputError(f"{folder} is not empty: give each package a new folder")
 
 
 def package_in(folder: Path, vault: Vault) -> tuple[Work, Description]:
@@ -140,7 +140,7 @@ def _working_in(out: Path) -> Iterator[Path]:
     hidden.mkdir(parents=True, exist_ok=True)
 
     def refuse() -> None:
-        raise InputError(f"another command is writing a package in {out}")
+        raise OutputError(f"another command is writing a package in {out}")
 
     with ExitStack() as cleanup, locked(hidden / _LOCK, refuse):
         cleanup.callback(shutil.rmtree, hidden, ignore_errors=True)

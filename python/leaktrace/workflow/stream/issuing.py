@@ -139,7 +139,7 @@ class Issuer:
         if not (usable := [each for each in chosen if each.layout == "playlists"]):
             raise InputError(
                 f"that package of {name} is for an edge, and anyone could guess the addresses in"
-                " its a/ and b/: issue tokens, or package again without --edge"
+                " its a/ and b/: issue tokens, or package again for playlists"
             )
         if len(usable) > 1:
             ids = ", ".join(each.id for each in usable)

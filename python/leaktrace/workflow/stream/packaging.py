@@ -1,6 +1,6 @@
 """`package`: from a film to a folder that a server or an edge can stream."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
+from leaktrace.progress import Notify, Progress, step_of, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.outgoing import label_of
 from leaktrace.vault.records import STREAM
 from leaktrace.workflow.mark.originals import check_unmarked, new_track
-from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.registering import check_name, lock_name
 from leaktrace.workflow.search import Catalogue, check_is_file
 from leaktrace.workflow.stream import addresses, equalising, tokens, writing
@@ -73,8 +73,8 @@ def package(
     audience: int = AUDIENCE,
     vault: Vault | AnyPath | None = None,
     threads: int | None = None,
-    progress: Progress = lambda done, total: None,
-    notify: Callable[[str], None] = lambda message: None,
+    progress: Progress = unwatched,
+    notify: Notify = unwatched,
 ) -> Package:
     """Encode a film as HLS in a new folder, with every segment in two variants.
 
@@ -106,9 +106,6 @@ def package(
     sha256 = file_sha256(film)
     work = store and _known_work(store, film, sha256, seconds, name)
 
-    def stage(start: int, stop: int) -> Advance:
-        return lambda share: progress(start + share * (stop - start), 100)
-
     def result(work: Work, made: Description) -> Package:
         strength, segments = withstood(work, audience), len(made.renditions.positions)
         return Package(work, audience, strength, made.id, out, layout, segments, made.resolutions)
@@ -117,20 +114,20 @@ def package(
         for made in map(Description.from_json, store.packages(work)):
             same = (made.layout, made.crf, made.resolutions) == (layout, crf, sizes)
             if same and label_of(out) == (work.id, made.id):
-                _mend(store, work, out, made, threads, stage(0, 100), notify)
+                _mend(store, work, out, made, threads, step_of(progress, 0, 100, 100), notify)
                 return result(work, made)
     check_free(out)
     for sentence in omissions(film):
         notify(sentence)
 
     if store and work:
-        encoding_stage = stage(0, 100)
+        encoding_stage = step_of(progress, 0, 100, 100)
     else:
         from leaktrace.media.video.mark.planning import plan_segments
 
         if store:
-            check_unmarked(film, sha256, Catalogue(store), stage(0, _CHECKED))
-        plan = plan_segments(film, seconds, stage(_CHECKED, _SURVEYED))
+            check_unmarked(film, sha256, Catalogue(store), step_of(progress, 0, _CHECKED, 100))
+        plan = plan_segments(film, seconds, step_of(progress, _CHECKED, _SURVEYED, 100))
         if plan.length > tokens.MAX_LENGTH:
             raise InputError(f"that is over {tokens.MAX_LENGTH:,} segments: make them longer")
         track, store = new_track("picture", STREAM, plan), open_or_create(home, notify)
@@ -139,7 +136,7 @@ def package(
             work = _known_work(store, film, sha256, seconds, name) or store.register(
                 film, sha256, STREAM, [track], name=name or film.name, max_colluders=tuning
             )
-        encoding_stage = stage(_SURVEYED, 100)
+        encoding_stage = step_of(progress, _SURVEYED, 100, 100)
     made = writing.write(store, work, out, layout, sizes, crf, threads, encoding_stage)
     return result(work, made)
 
@@ -151,7 +148,7 @@ def _mend(
     made: Description,
     threads: int,
     advance: Advance,
-    notify: Callable[[str], None],
+    notify: Notify,
 ) -> None:
     """Bring a finished package to what a new one would be, as far as its addresses allow."""
     if restored := writing.restore(vault, work, out, made, threads, advance):
@@ -176,9 +173,9 @@ def _known_work(
     if earlier:
         raise InputError(
             f"{earlier[0].name} has segments of {lengths[0]:g} s: keep to those, or give a new"
-            " --name for a separate work, with codewords of its own"
+            " `name` for a separate work, with codewords of its own"
         )
     name = name or film.name
     if any(work.is_stream and work.name == name for work in vault.works()):
-        raise InputError(f"another stream in the vault is called {name!r}: give a new --name")
+        raise InputError(f"another stream in the vault is called {name!r}: give a new `name`")
     return None

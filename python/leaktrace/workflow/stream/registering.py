@@ -1,12 +1,12 @@
 """Adding a stream to the vault, and what its length withstands."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
 from leaktrace._native import MAX_USERS
 from leaktrace.arguments import whole_number
+from leaktrace.progress import Notify, unwatched
 from leaktrace.tracing import plan
 from leaktrace.vault import Marking, Vault, Work
 from leaktrace.vault.records import EXTERNAL_STREAM
@@ -48,7 +48,7 @@ def register(
     audience: int = AUDIENCE,
     max_colluders: int | None = None,
     vault: Vault | str | PathLike[str] | None = None,
-    notify: Callable[[str], None] = lambda message: None,
+    notify: Notify = unwatched,
 ) -> Stream:
     """Add a stream of `length` positions that another packager marks and another detector reads.
 

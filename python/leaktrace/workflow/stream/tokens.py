@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.arguments import whole_number
-from leaktrace.errors import Error, InputError
+from leaktrace.errors import Error, InputError, MissingExtraError
 from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
 from leaktrace.vault.outgoing import check_not_outgoing
 
@@ -166,7 +166,7 @@ def sidecar(position: int) -> bytes:
 
 def check_installed() -> None:
     if not find_spec("cwt"):
-        raise InputError('tokens and sidecars need python-cwt: pip install "cwt>=3.3"')
+        raise MissingExtraError('tokens and sidecars need python-cwt: pip install "cwt>=3.3"')
 
 
 def _as_pem(key: object) -> bytes | None:

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from leaktrace.errors import InputError
-from leaktrace.files.tables import Notify, Row, Source, plain_heading, scan_table, warn_of
+from leaktrace.files.tables import Row, Source, plain_heading, scan_table
 from leaktrace.files.tables.cells import (
     check_intact,
     check_not_rounded,
@@ -15,6 +15,7 @@ from leaktrace.files.tables.cells import (
     is_summary_label,
 )
 from leaktrace.files.tables.headings import Headings
+from leaktrace.progress import Notify, warn_of
 from leaktrace.vault.viewers import checked_viewer
 from leaktrace.workflow.stream.viewer_ids import (
     look_like_row_numbers,
@@ -80,7 +81,7 @@ def read_viewers(
     }
     # Unless the operator has said which column holds the ids, it may not tell everyone apart.
     guessed = not column and plain_heading(heading) not in ("viewer", "viewerid")
-    remedy = f"pass --column {heading!r}" if header else 'put the heading "viewer" above them'
+    remedy = f"give {heading!r} as `column`" if header else 'put the heading "viewer" above them'
 
     viewers: dict[str, int] = {}
     repeats: list[str] = []
@@ -99,7 +100,7 @@ def read_viewers(
                 )
             if checked_viewer(check_intact(viewer)) != viewer.strip() and not keep_spaces:
                 raise InputError(
-                    f"{viewer!r} begins or ends with a space: remove it, or pass --keep-spaces if"
+                    f"{viewer!r} begins or ends with a space: remove it, or pass `keep_spaces` if"
                     " it is a part of the id"
                 )
             if source.guessed_encoding and not viewer.isascii():
@@ -131,7 +132,7 @@ def read_viewers(
             check_not_rounded(chain(filter(str.isdecimal, viewers), repeats))
         except InputError as error:
             raise InputError(
-                f"{path}: {error}. If they are exact, name them with --column"
+                f"{path}: {error}. If they are exact, name them with `column`"
             ) from None
     return list(viewers)
 
@@ -166,7 +167,7 @@ def _repeats_header(source: Source, row: Row, header: Row, column_named: bool) -
         raise source.error(
             row,
             f"{row.quoted()} may be a second row of headings: remove it, or if it is a viewer,"
-            " name the column of ids with --column",
+            " name the column of ids with `column`",
         )
     return cells == headings
 
@@ -209,6 +210,6 @@ def _find_header(
         columns = next(filter(None, found))
         if len(columns) > 1:
             names = " or ".join(repr(row.cells[at]) for at in columns)
-            raise source.error(row, f"the ids may be under {names}: choose with --column")
+            raise source.error(row, f"the ids may be under {names}: choose with `column`")
         return row, columns[0]
     return None, 0

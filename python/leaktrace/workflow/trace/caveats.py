@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from leaktrace.vault import Vault
-from leaktrace.workflow.stream import side_channels
+from leaktrace.workflow.stream.caveats import stream_caveats
 from leaktrace.workflow.verdicts import Trace
 
 
 def with_caveats(trace: Trace, vault: Vault) -> Trace:
-    notes = [note for work in trace.works for note in side_channels.cautions(vault, work)]
+    notes = stream_caveats(trace, vault)
     for each in trace.accused:
         if doubtful := next((issue for _, issue in each.copies if issue.name_in_doubt), None):
             notes.append(

@@ -12,8 +12,7 @@ from leaktrace.workflow.verdicts import Finding, Trace
 def more_needed(findings: Sequence[Finding], by_length: Shortfall | None) -> MoreNeeded | None:
     """What the track that lacks most would need. `by_length` is the decoder's own figure."""
     if not any(finding.reading for finding in findings):  # Another detector has its own scale.
-        unit = "segments" if any(each.work.is_stream for each in findings) else "positions"
-        return MoreNeeded(by_length.factor, **{unit: by_length.positions}) if by_length else None
+        return MoreNeeded(by_length.factor, positions=by_length.positions) if by_length else None
     needs = []
     for track in {each.track.number: each.track for each in findings}.values():
         readings = [each.reading for each in findings if each.track == track and each.reading]

@@ -10,10 +10,10 @@ from leaktrace.arguments import AnyPath, whole_number
 from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for
+from leaktrace.progress import Progress, step_of, unwatched
 from leaktrace.tracing.decode.decoding import checked_level
 from leaktrace.vault import Vault
 from leaktrace.vault.database import now
-from leaktrace.workflow.progress import Progress
 from leaktrace.workflow.reuse.withholding import without_reused_marks
 from leaktrace.workflow.search import Catalogue, Search, check_is_file
 from leaktrace.workflow.trace.caveats import with_caveats
@@ -64,7 +64,7 @@ def trace(
     false_accusation: float = 1e-6,
     works_tried: int = 1,
     threads: int | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = unwatched,
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
 
@@ -101,7 +101,7 @@ def _trace(
         check_is_file(path)
         medium_for(path)  # A file that cannot be read is refused before all of it is hashed.
         if (sha256 := file_sha256(path)) not in searches:
-            searches[sha256] = catalogue.search(path, lambda share: progress(100 * share, 100))
+            searches[sha256] = catalogue.search(path, step_of(progress, 0, 100, 100))
             findings = (Finding(m.work, m.track, m.reading) for m in searches[sha256].matches)
             leaks.append(LeakedFile(path, sha256, tuple(findings)))
     tried = {track for search in searches.values() for track in search.tried}

@@ -1,7 +1,8 @@
-"""What a verdict must say of a work whose packages showed more than the bound allows for."""
+"""What a verdict on a stream must also say."""
 
 from leaktrace.vault import Vault, VaultError, Work
 from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.verdicts import Trace
 
 _CONSEQUENCE = (
     "could have put that viewer's stream together from other accounts. The bound does not cover"
@@ -9,8 +10,19 @@ _CONSEQUENCE = (
 )
 
 
-def cautions(vault: Vault, work: Work) -> list[str]:
-    """Padding a package does not end them: it cannot take back what was seen before."""
+def stream_caveats(trace: Trace, vault: Vault) -> list[str]:
+    streams = [work for work in trace.works if work.is_stream]
+    said = [caveat for work in streams for caveat in side_channels(vault, work)]
+    if streams and (trace.outcome == "inconclusive" or trace.unnamed_remain):
+        said.append("Viewers issued from an export are tested only after: leaktrace vault merge")
+    return said
+
+
+def side_channels(vault: Vault, work: Work) -> list[str]:
+    """The ways in which its packages showed an onlooker more than the bound allows for.
+
+    Padding a package does not end them: it cannot take back what was seen before.
+    """
     try:
         packages = [Description.from_json(text) for text in vault.packages(work)]
     except VaultError:  # A trace needs nothing else from these records, so it goes on.

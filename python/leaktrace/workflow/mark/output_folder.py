@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from leaktrace.errors import InputError
-from leaktrace.files.durable import durable_file, file_sha256, partial_path, publish
+from leaktrace.errors import InputError, OutputError
+from leaktrace.files.durable import draft_of, durable_file, file_sha256, partial_path, publish
 from leaktrace.files.outputs import real_path
 from leaktrace.files.tables import read_table, write_table
 from leaktrace.media import medium_named
@@ -34,7 +34,7 @@ class Copy:
     """False if an earlier run had written it."""
 
 
-class Outbox:
+class OutputFolder:
     """Writes a vault's copies into a folder. The caller holds the vault's lock on it."""
 
     def __init__(self, folder: Path, vault: Vault) -> None:
@@ -65,7 +65,7 @@ class Outbox:
                     same = (name.removeprefix("'"), email or None) == (person.name, person.email)
                     is_theirs = same and bool(email or not person.id)
                 if not is_theirs:
-                    raise InputError(
+                    raise OutputError(
                         f"{self.folder / where} is not on record as a copy for {person}, but would"
                         " be sent with theirs: choose another folder for the copies"
                     )
@@ -80,7 +80,7 @@ class Outbox:
             path = self.folder / person.folder / name
             sha256 = file_sha256(path) if path.is_file() else ""
             if work is None or sha256 not in hashes.get(person.identifier, ()):
-                raise InputError(
+                raise OutputError(
                     f"{path} exists, and this vault has no record of it as a copy of this file for"
                     f" {person}: move it, or choose another folder"
                 )
@@ -131,11 +131,10 @@ class Outbox:
         text = io.StringIO(newline="")
         rows = [(who.name, who.email, where, sha256) for where, (who, sha256) in entries.items()]
         write_table(text, DELIVERY_COLUMNS, sorted(rows, key=lambda row: row[2]))
-        partial = partial_path(self._staging)
-        with durable_file(partial) as file:
-            file.write(text.getvalue().encode("utf-8-sig"))
-        self._vault.record_delivery_list(file_sha256(partial))
-        (Path.replace if replacing else publish)(partial, path)
+        with draft_of(path, partial_path(self._staging), replace=replacing) as partial:
+            with durable_file(partial) as file:
+                file.write(text.getvalue().encode("utf-8-sig"))
+            self._vault.record_delivery_list(file_sha256(partial))
         return path
 
     def _may_write(self, path: Path) -> bool:
