@@ -136,6 +136,7 @@ def test_a_read_only_vault_of_format_1_traces_and_issues_nobody(
         ["recipient-3"],
         False,
     )
+    assert any("cannot check other works" in note for note in found.notes) == as_export
     with pytest.raises(lt.VaultError, match="cannot write"):
         lt.stream.Issuer("streamed.mp4", vault=old).codeword("newcomer")
     with pytest.raises(lt.VaultError, match="cannot write"):

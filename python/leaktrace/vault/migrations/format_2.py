@@ -7,6 +7,7 @@ from leaktrace.vault.folder_names import folder_name
 _CHANGES = """
 -- When this vault was copied from another, as a backup or an export.
 ALTER TABLE vault ADD COLUMN copied TEXT;
+UPDATE vault SET copied = created WHERE key_check IS NULL;
 
 -- The number of the last issue before the work. Only copies up to that one can be inside it.
 ALTER TABLE works ADD COLUMN last_issue INTEGER NOT NULL DEFAULT 0;
