@@ -90,7 +90,7 @@ class VideoPattern:
         turn = self._turn(epoch)
         return Piece(np.roll(sums, turn), np.roll(seen, turn))
 
-    def clarity(self, epoch: int, evidence: Plane, biases: NDArray[np.float64]) -> float:
+    def pilot_score(self, epoch: int, evidence: Plane, biases: NDArray[np.float64]) -> float:
         """How plainly an epoch's pattern is there, in standard deviations. It uses no codeword.
 
         Any mix of copies leans the way of the biases, and a segment shows its pattern or the

@@ -16,7 +16,8 @@ from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.masking import opaque_samples, samples_of
 from leaktrace.media.video.pattern import VideoLayout, VideoPattern
-from leaktrace.media.video.read.epochs import EpochSum, FramePair, OriginalFrame
+from leaktrace.media.video.read.epochs import EpochSum, FramePair
+from leaktrace.media.video.read.original import OriginalFrame
 from leaktrace.tracing.decode.pieces import Piece
 
 EDIT = "half size and CRF 28"
@@ -47,7 +48,7 @@ def rehearse(
     encoder.time_base, encoder.framerate, encoder.thread_count = film.time_base, film.rate, 1
     encoder.options = {"preset": "veryfast", "crf": "28"}
 
-    packets, shots = [], dict[int | None, OriginalFrame]()
+    packets, originals = [], dict[int | None, OriginalFrame]()
     opaque = dict[int | None, Plane | None]()
     due = start
     for frame in takewhile(lambda each: each.time < start + _SECONDS, film.frames_from(start)):
@@ -55,21 +56,21 @@ def rehearse(
             continue
         small = Frame(frame.time, half.fresh(frame.picture))
         if frame.time >= due:
-            shots[frame.picture.pts], due = OriginalFrame(small, layout), frame.time + _EVERY
+            originals[frame.picture.pts], due = OriginalFrame(small, layout), frame.time + _EVERY
             opaque[frame.picture.pts] = opaque_samples(frame, layout)
         for picture in marked(small, embedder.marks(small), half):
             packets += encoder.encode(picture)
-    if not shots:
+    if not originals:
         return VideoOutcome(0.0, 0.0)
     packets += encoder.encode(None)
 
     decoder = av.CodecContext.create("h264", "r")
     everywhere, sums = np.ones(layout.samples, np.float32), dict[int, EpochSum]()
     for picture in (each for packet in [*packets, None] for each in decoder.decode(packet)):
-        if shot := shots.get(picture.pts):
+        if original := originals.get(picture.pts):
             shown = everywhere if (part := opaque[picture.pts]) is None else part
-            seen = FramePair(shot.time, shot, samples_of(Frame(0, picture), layout), shown)
-            for epoch, weight in layout.weights_at(shot.time).items():
+            seen = FramePair(original.time, original, samples_of(Frame(0, picture), layout), shown)
+            for epoch, weight in layout.weights_at(original.time).items():
                 sums.setdefault(epoch, EpochSum(seen)).add(seen, max(weight, 1e-3))
     residuals = {epoch: frames.residual() for epoch, frames in sums.items()}
     pieces = [pattern.read(e, each.evidence, each.precision) for e, each in residuals.items()]

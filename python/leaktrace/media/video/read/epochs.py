@@ -1,84 +1,51 @@
 """Reading one epoch: its frames are averaged, and then read as one picture."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.residual import Host, TileResidual
-from leaktrace.media.video.formats.frames import Frame
-from leaktrace.media.video.masking import mask_of, opaque_samples, samples_of
-from leaktrace.media.video.pattern import VideoLayout
-
-
-def detail_of(samples: Plane) -> Plane:
-    """What tells one frame from the next, with strong edges, such as a logo's, played down."""
-    detail = samples - geometry.blurred(samples, 1.2)
-    return np.asarray(detail / np.sqrt(abs(detail) + 2))
-
-
-class OriginalFrame:
-    """A frame of the original, on a layout's grid."""
-
-    def __init__(self, frame: Frame, layout: VideoLayout, on_background: bool = False) -> None:
-        """`on_background` says that the leak shows something else through the frame's alpha."""
-        self.frame, self.time, self._layout = frame, frame.time, layout
-        self._on_background = on_background
-
-    @cached_property
-    def opaque(self) -> Plane | None:
-        """The samples that a leak must show as they are. Elsewhere it may show any background."""
-        return opaque_samples(self.frame, self._layout) if self._on_background else None
-
-    @cached_property
-    def samples(self) -> Plane:
-        return samples_of(self.frame, self._layout)
-
-    @cached_property
-    def detail(self) -> Plane:
-        return detail_of(self.samples)
-
-    @cached_property
-    def terms(self) -> Plane:
-        """Brightness, red and blue."""
-        colours = (geometry.resized(self.frame.plane(n), self._layout.samples) for n in (2, 1))
-        return np.stack([self.samples, *(plane - np.float32(128) for plane in colours)])
-
-    @cached_property
-    def mask(self) -> Plane:
-        return mask_of(self.samples, self._layout)
+from leaktrace.media.video.read.original import OriginalFrame
 
 
 @dataclass(frozen=True)
 class FramePair:
-    """A frame of the leak, laid on the shot that it shows."""
+    """A frame of the leak and the original's frame that it shows, on one grid."""
 
     time: float
     """In the leak."""
-    shot: OriginalFrame
+    original: OriginalFrame
     samples: Plane
     shown: Plane
-    """1 where the leak shows the shot."""
+    """1 where the leak shows the original."""
 
 
 class EpochSum:
+    """The weighted sums of an epoch's frames, in the leak and in the original.
+
+    They share one pattern, so averaging keeps the mark and lessens the noise. It also leaves one
+    fit of tone and sharpness to be made for the epoch, in place of one for each frame.
+    """
+
     def __init__(self, first: FramePair) -> None:
         self.first = self.last = first
         self._weight = 0.0
         self._seen, self._shown = np.zeros_like(first.samples), first.shown
-        self._terms, self._mask = np.zeros_like(first.shot.terms), np.zeros_like(first.shot.mask)
+        self._terms, self._mask = (
+            np.zeros_like(first.original.terms),
+            np.zeros_like(first.original.mask),
+        )
 
-    def add(self, sighting: FramePair, weight: float) -> None:
+    def add(self, pair: FramePair, weight: float) -> None:
         """`weight` is the strength of the epoch's pattern in that frame."""
-        self.last = sighting
+        self.last = pair
         self._weight += weight
-        self._seen += weight * sighting.samples
-        self._terms += weight * sighting.shot.terms
-        self._mask += weight**2 * sighting.shot.mask
-        if sighting.shown is not self._shown:
-            self._shown = self._shown * sighting.shown
+        self._seen += weight * pair.samples
+        self._terms += weight * pair.original.terms
+        self._mask += weight**2 * pair.original.mask
+        if pair.shown is not self._shown:
+            self._shown = self._shown * pair.shown
 
     def residual(self) -> TileResidual:
         """Evidence on the sign of each tile."""

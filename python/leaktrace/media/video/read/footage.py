@@ -18,7 +18,7 @@ from leaktrace.media.video.index import fingerprint_of_whole, is_blank
 from leaktrace.media.video.read.leak_frames import LeakFrame
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
-_SPOTS = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
+_SCATTERED = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)
 _MOST_TRACKS, _COVER_PIXELS = 64, 4_200_000
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -26,7 +26,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 class Footage(Protocol):
     seconds: float
 
-    def spots(self) -> Iterator[LeakFrame]:
+    def scattered(self) -> Iterator[LeakFrame]:
         """A few frames from all over the file. Asking again gives the same ones."""
 
     def at(self, time: float) -> LeakFrame | None:
@@ -40,16 +40,16 @@ class StillFootage:
     seconds = 0.0
 
     def __init__(self, view: View) -> None:
-        self._probe = LeakFrame.of_picture(view)
+        self._frame = LeakFrame.of_picture(view)
 
-    def spots(self) -> Iterator[LeakFrame]:
-        yield self._probe
+    def scattered(self) -> Iterator[LeakFrame]:
+        yield self._frame
 
     def at(self, time: float) -> LeakFrame:
-        return self._probe
+        return self._frame
 
     def sampled(self, every: float) -> Iterator[LeakFrame]:
-        return self.spots()
+        return self.scattered()
 
 
 class VideoFootage:
@@ -57,17 +57,17 @@ class VideoFootage:
 
     def __init__(self, path: Path, advance: Advance, track: int | None = None) -> None:
         self._path, self._advance, self._track = path, advance, track
-        self._spots: dict[float, LeakFrame | None] = {}
+        self._scattered: dict[float, LeakFrame | None] = {}
         with containers.decoding(path), Film(path, track=track) as film:
             film.first_frame()
             self.seconds = film.seconds or film.counted_seconds()
 
-    def spots(self) -> Iterator[LeakFrame]:
-        for share in _SPOTS:
-            if share not in self._spots:
-                self._spots[share] = self.at(share * self.seconds, early=self.seconds / 16)
-            if probe := self._spots[share]:
-                yield probe
+    def scattered(self) -> Iterator[LeakFrame]:
+        for share in _SCATTERED:
+            if share not in self._scattered:
+                self._scattered[share] = self.at(share * self.seconds, early=self.seconds / 16)
+            if leak_frame := self._scattered[share]:
+                yield leak_frame
 
     def sampled(self, every: float) -> Iterator[LeakFrame]:
         return map(LeakFrame.of_frame, self.frames(every))

@@ -11,10 +11,11 @@ from leaktrace.media.imaging.geometry import Plane, Pyramid, Shape
 from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of
 from leaktrace.media.video.pattern import VideoLayout
-from leaktrace.media.video.read.epochs import FramePair, OriginalFrame, detail_of
+from leaktrace.media.video.read.epochs import FramePair
+from leaktrace.media.video.read.original import OriginalFrame, detail_of
 
 _LEAST_LIKENESS = 0.3
-# Seconds by which a frame may lie outside the stretch of the fingerprint that is most like it.
+# Seconds by which a frame may lie outside the interval of the fingerprint that is most like it.
 _MARGIN = 0.2
 
 
@@ -50,8 +51,8 @@ class Framing:
             self.index.likenesses(fingerprint[None], _inner(self._covered(FINGERPRINT), 1))[0]
         )
 
-    def likely_stretches(self, leak: Pyramid, most: int) -> list[tuple[float, float]]:
-        """The stretches of the film that a leak's frame most resembles, the best first."""
+    def likely_intervals(self, leak: Pyramid, most: int) -> list[tuple[float, float]]:
+        """The intervals of the film that a leak's frame most resembles, the best first."""
         scores, times = self.likenesses(leak), self.index.times
         found: list[tuple[float, float]] = []
         least = max(_LEAST_LIKENESS, scores.max() - 0.1)
@@ -66,7 +67,7 @@ class Framing:
 
 
 class RegisteredFrame:
-    """A leak's frame, laid on the film's grid."""
+    """A leak's frame, sampled on the film's grid."""
 
     def __init__(self, time: float, leak: Pyramid, framing: Framing) -> None:
         self.time, self.framing = time, framing
@@ -80,15 +81,17 @@ class RegisteredFrame:
     def is_blank(self) -> bool:
         return self._size**2 < 0.01 * self._detail.size
 
-    def misfit(self, shot: OriginalFrame) -> float:
+    def misfit(self, original: OriginalFrame) -> float:
         """0 if their detail is the same, and about 1 if it is unrelated."""
         detail, size, compared = self._detail, self._size, self.framing.compared
-        if shot.opaque is not None:
-            compared = compared * _inner(shot.opaque, 2)
+        if original.opaque is not None:
+            compared = compared * _inner(original.opaque, 2)
             size = float(np.linalg.norm(detail := detail * compared))
-        size *= float(np.linalg.norm(shot.detail * compared))
-        return float(1 - np.vdot(detail, shot.detail) / (size + 1e-6))
+        size *= float(np.linalg.norm(original.detail * compared))
+        return float(1 - np.vdot(detail, original.detail) / (size + 1e-6))
 
-    def on(self, shot: OriginalFrame) -> FramePair:
-        shown = self.framing.shown if shot.opaque is None else self.framing.shown * shot.opaque
-        return FramePair(self.time, shot, self._samples, shown)
+    def paired_with(self, original: OriginalFrame) -> FramePair:
+        shown = (
+            self.framing.shown if original.opaque is None else self.framing.shown * original.opaque
+        )
+        return FramePair(self.time, original, self._samples, shown)

@@ -1,4 +1,10 @@
-"""From a guess to the very frame that a probe shows, and its framing to a fraction of a sample."""
+"""From a guess to the very frame that a leak shows, and its framing to a fraction of a sample.
+
+Neither can be found without the other: frames are compared under a framing, and a framing is
+fitted to a frame. So the two are improved in turn. Where the camera pans, that is not enough, as a
+later frame looks just like an earlier one shifted. The mark stays put while the scene moves, so
+there its pilot decides. The pilot follows from the biases, and no codeword is looked at.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -12,16 +18,16 @@ from leaktrace.media.imaging.registration.alignment import Alignment, refine
 from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.index import FilmIndex
 from leaktrace.media.video.pattern import VideoLayout
-from leaktrace.media.video.read.epochs import FramePair, OriginalFrame
+from leaktrace.media.video.read.epochs import FramePair
 from leaktrace.media.video.read.framing import Framing, RegisteredFrame
 from leaktrace.media.video.read.leak_frames import FramingGuess, LeakFrame
-from leaktrace.media.video.read.original import OriginalFilm
+from leaktrace.media.video.read.original import OriginalFilm, OriginalFrame
 
 # Misfits: a frame under the first is surely the film's, and one over the second is not.
 _SURE, LOST = 0.15, 0.6
 # A rival must do this much better, so that noise does not move what is right.
 CLEARLY_BETTER = 0.93
-_PROBES_TRIED, _STRETCHES_TRIED = 3, 3
+_FRAMES_TRIED, _INTERVALS_TRIED = 3, 3
 _ROUGH_PIXELS, _FAIR_PIXELS = 4000, 16_000
 # Seconds either way over which a moving camera may pass for a crop.
 _CAMERA_REACH = 3.0
@@ -32,8 +38,8 @@ _CLEAR = 4.5
 
 @dataclass(frozen=True)
 class FrameMatch:
-    probe: LeakFrame
-    shot: OriginalFrame
+    leak_frame: LeakFrame
+    original: OriginalFrame
     fit: Alignment
     framing: Framing
     ambiguous: bool = False
@@ -42,54 +48,60 @@ class FrameMatch:
     """The mark shows that it is right."""
 
     @cached_property
-    def laid(self) -> RegisteredFrame:
-        return RegisteredFrame(self.probe.time, self.probe.luma, self.framing)
+    def registered(self) -> RegisteredFrame:
+        return RegisteredFrame(self.leak_frame.time, self.leak_frame.luma, self.framing)
 
     @cached_property
     def misfit(self) -> float:
-        return self.laid.misfit(self.shot)
+        return self.registered.misfit(self.original)
 
 
 @dataclass(frozen=True)
 class Locator:
-    original: OriginalFilm
+    film: OriginalFilm
     index: FilmIndex
     layout: VideoLayout
-    clarity: Callable[[FramePair], float]
-    """How plainly the mark is in a sighting, by a measure that uses no codeword."""
+    pilot_score: Callable[[FramePair], float]
+    """How plainly the mark is in a pair of frames, in standard deviations."""
 
-    def place(self, probes: Iterable[LeakFrame]) -> FrameMatch | None:
-        """The first placement that is sure, or else the best of those of a few probes."""
+    def place(self, leak_frames: Iterable[LeakFrame]) -> FrameMatch | None:
+        """The first match that is sure, or else the best of those of a few of the leak's frames."""
         found: list[FrameMatch] = []
-        for probe in probes:
-            for guess in probe.guesses(self.index):
-                if (each := self._settle(probe, guess)) and each.misfit < LOST:
+        for leak_frame in leak_frames:
+            for guess in leak_frame.guesses(self.index):
+                if (each := self._settle(leak_frame, guess)) and each.misfit < LOST:
                     if each.confirmed or (each.misfit < _SURE and not each.ambiguous):
                         return each
-                    if self._clarity_of(each) > _CLEAR:
+                    if self._pilot_score_of(each) > _CLEAR:
                         return replace(each, confirmed=True)
                     found.append(each)
                     if each.misfit < _SURE:
                         break
-            if len({each.probe for each in found}) == _PROBES_TRIED:
+            if len({each.leak_frame for each in found}) == _FRAMES_TRIED:
                 break
         return min(found, key=lambda each: each.misfit, default=None)
 
     def closest(
-        self, laid: RegisteredFrame, stretches: Iterable[tuple[float, float]]
+        self, registered: RegisteredFrame, intervals: Iterable[tuple[float, float]]
     ) -> OriginalFrame | None:
-        """The frame in these stretches of the film that fits best."""
-        shots = (shot for stretch in sorted(stretches) for shot in self.original.between(*stretch))
-        return min(shots, key=laid.misfit, default=None)
+        """The frame in these intervals of the film that fits best."""
+        originals = (
+            original for interval in sorted(intervals) for original in self.film.between(*interval)
+        )
+        return min(originals, key=registered.misfit, default=None)
 
-    def _settle(self, probe: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
-        framing = self._framing(probe, Warp(guess.matrix))
-        stretches = framing.likely_stretches(probe.luma, _STRETCHES_TRIED)
+    def _settle(self, leak_frame: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
+        framing = self._framing(leak_frame, Warp(guess.matrix))
+        intervals = framing.likely_intervals(leak_frame.luma, _INTERVALS_TRIED)
         if guess.landmark_time is not None:
-            stretches.append((guess.landmark_time, guess.landmark_time))
-        shot = self.closest(RegisteredFrame(probe.time, probe.luma, framing), stretches)
-        found = shot and self._fit(probe, shot, guess.matrix, _ROUGH_PIXELS, _FAIR_PIXELS)
-        if not (shot and found):
+            intervals.append((guess.landmark_time, guess.landmark_time))
+        original = self.closest(
+            RegisteredFrame(leak_frame.time, leak_frame.luma, framing), intervals
+        )
+        found = original and self._fit(
+            leak_frame, original, guess.matrix, _ROUGH_PIXELS, _FAIR_PIXELS
+        )
+        if not (original and found):
             return None
         if guess.landmark_time is not None:
             return self._follow_camera(found)
@@ -97,60 +109,66 @@ class Locator:
         as_guessed = replace(found, fit=replace(found.fit, warp=framing.warp), framing=framing)
         if found.misfit > CLEARLY_BETTER * as_guessed.misfit:
             return as_guessed
-        shot = self.closest(found.laid, [(shot.time - 0.2, shot.time + 0.2)]) or shot
-        return self._fit(probe, shot, found.fit.matrix, self._finest)
+        original = (
+            self.closest(found.registered, [(original.time - 0.2, original.time + 0.2)]) or original
+        )
+        return self._fit(leak_frame, original, found.fit.matrix, self._finest)
 
     def _follow_camera(self, start: FrameMatch) -> FrameMatch | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
-        tried = {start.shot.time: start}
+        tried = {start.original.time: start}
         for step in (1, -1):
             last = start
-            for shot in self._outward(start.shot, step):
-                found = self._fit(start.probe, shot, last.fit.matrix, _FAIR_PIXELS)
+            for original in self._outward(start.original, step):
+                found = self._fit(start.leak_frame, original, last.fit.matrix, _FAIR_PIXELS)
                 most = max(each.fit.agreement for each in tried.values())
                 if not found or found.fit.agreement < most - _GIVEN_UP:
                     break
-                last = tried[shot.time] = found
+                last = tried[original.time] = found
         best = max(tried.values(), key=lambda each: each.fit.agreement)
         # In a pure pan many frames fit alike, and only the mark, which stays put, tells them apart.
         tie = best.fit.agreement - _TIE * (1.02 - best.fit.agreement)
         rivals = [each for each in tried.values() if each.fit.agreement >= tie]
-        clarity, clearest = max(
-            ((self._clarity_of(each), each) for each in rivals), key=itemgetter(0)
+        pilot_score, clearest = max(
+            ((self._pilot_score_of(each), each) for each in rivals), key=itemgetter(0)
         )
-        best = clearest if clarity > _CLEAR else best
-        fine = self._fit(start.probe, best.shot, best.fit.matrix, self._finest)
-        return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=clarity > _CLEAR)
+        best = clearest if pilot_score > _CLEAR else best
+        fine = self._fit(start.leak_frame, best.original, best.fit.matrix, self._finest)
+        return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=pilot_score > _CLEAR)
 
     def _outward(self, start: OriginalFrame, step: int) -> Iterator[OriginalFrame]:
         """The frames after (1) or before (-1) one, as far as a pan is followed."""
         if step > 0:
-            yield from islice(
-                self.original.between(start.time, start.time + _CAMERA_REACH), 1, None
-            )
+            yield from islice(self.film.between(start.time, start.time + _CAMERA_REACH), 1, None)
             return
         end = start.time
         while end > max(0, start.time - _CAMERA_REACH):
-            second = [shot for shot in self.original.between(end - 1, end) if shot.time < end]
+            second = [
+                original for original in self.film.between(end - 1, end) if original.time < end
+            ]
             yield from reversed(second)
             end = second[0].time if second else 0
 
-    def _clarity_of(self, placement: FrameMatch) -> float:
-        return self.clarity(placement.laid.on(placement.shot))
+    def _pilot_score_of(self, match: FrameMatch) -> float:
+        return self.pilot_score(match.registered.paired_with(match.original))
 
     @property
     def _finest(self) -> int:
         return 2 * math.prod(self.layout.samples)
 
     def _fit(
-        self, probe: LeakFrame, shot: OriginalFrame, matrix: Matrix, *sizes: int
+        self, leak_frame: LeakFrame, original: OriginalFrame, matrix: Matrix, *sizes: int
     ) -> FrameMatch | None:
         fit = None
         for pixels in sizes:
-            if not (fit := refine(shot.frame.luma, probe.luma, matrix, pixels)):
+            if not (fit := refine(original.frame.luma, leak_frame.luma, matrix, pixels)):
                 break
             matrix = fit.matrix
-        return FrameMatch(probe, shot, fit, self._framing(probe, fit.warp)) if fit else None
+        return (
+            FrameMatch(leak_frame, original, fit, self._framing(leak_frame, fit.warp))
+            if fit
+            else None
+        )
 
-    def _framing(self, probe: LeakFrame, warp: Warp) -> Framing:
-        return Framing(warp, probe.luma.shape, self.index, self.layout)
+    def _framing(self, leak_frame: LeakFrame, warp: Warp) -> Framing:
+        return Framing(warp, leak_frame.luma.shape, self.index, self.layout)

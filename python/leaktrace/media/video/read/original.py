@@ -3,15 +3,57 @@
 import bisect
 from collections import deque
 from collections.abc import Iterator
+from functools import cached_property
 
-from leaktrace.media.imaging.geometry import Shape
+import numpy as np
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane, Shape
 from leaktrace.media.video.formats.frames import Film, Frame
+from leaktrace.media.video.masking import mask_of, opaque_samples, samples_of
 from leaktrace.media.video.pattern import VideoLayout
-from leaktrace.media.video.read.epochs import OriginalFrame
 
 _MOST_KEPT, _KEPT_PIXELS = 48, 50_000_000
 # Seconds that are decoded rather than sought over.
 _NEAR = 4.0
+
+
+def detail_of(samples: Plane) -> Plane:
+    """What tells one frame from the next, with strong edges, such as a logo's, played down."""
+    detail = samples - geometry.blurred(samples, 1.2)
+    return np.asarray(detail / np.sqrt(abs(detail) + 2))
+
+
+class OriginalFrame:
+    """A frame of the original, on a layout's grid."""
+
+    def __init__(self, frame: Frame, layout: VideoLayout, on_background: bool = False) -> None:
+        """`on_background` says that the leak shows something else through the frame's alpha."""
+        self.frame, self.time, self._layout = frame, frame.time, layout
+        self._on_background = on_background
+
+    @cached_property
+    def opaque(self) -> Plane | None:
+        """The samples that a leak must show as they are. Elsewhere it may show any background."""
+        return opaque_samples(self.frame, self._layout) if self._on_background else None
+
+    @cached_property
+    def samples(self) -> Plane:
+        return samples_of(self.frame, self._layout)
+
+    @cached_property
+    def detail(self) -> Plane:
+        return detail_of(self.samples)
+
+    @cached_property
+    def terms(self) -> Plane:
+        """Brightness, red and blue."""
+        colours = (geometry.resized(self.frame.plane(n), self._layout.samples) for n in (2, 1))
+        return np.stack([self.samples, *(plane - np.float32(128) for plane in colours)])
+
+    @cached_property
+    def mask(self) -> Plane:
+        return mask_of(self.samples, self._layout)
 
 
 class OriginalFilm:
@@ -34,21 +76,21 @@ class OriginalFilm:
                 self._first_time = self._kept[0].time
         while self._kept and self._kept[-1].time <= time and self._decode():
             pass
-        place = bisect.bisect_right(self._kept, time, key=lambda shot: shot.time)
+        place = bisect.bisect_right(self._kept, time, key=lambda frame: frame.time)
         return self._kept[max(0, place - 1)] if self._kept else None
 
-    def beside(self, shot: OriginalFrame, step: int) -> OriginalFrame | None:
+    def beside(self, frame: OriginalFrame, step: int) -> OriginalFrame | None:
         """The frame after (1) or before (-1) one, if that needs no seek."""
-        if shot not in self._kept or (step > 0 and shot is self._kept[-1] and not self._decode()):
+        if frame not in self._kept or (step > 0 and frame is self._kept[-1] and not self._decode()):
             return None
-        place = self._kept.index(shot) + step
+        place = self._kept.index(frame) + step
         return self._kept[place] if place >= 0 else None
 
     def between(self, start: float, end: float) -> Iterator[OriginalFrame]:
-        shot = self.at(start)
-        while shot:
-            yield shot
-            shot = self.beside(shot, 1) if shot.time < end else None
+        frame = self.at(start)
+        while frame:
+            yield frame
+            frame = self.beside(frame, 1) if frame.time < end else None
 
     def _decode(self) -> bool:
         if frame := next(self._coming, None):

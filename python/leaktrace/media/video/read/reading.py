@@ -1,4 +1,4 @@
-"""From a leak's sightings to evidence on the symbols, epoch by epoch."""
+"""From a leak's frames to evidence on the symbols, epoch by epoch."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,9 +10,10 @@ from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.stretches import Stretch, Stretches
 from leaktrace.media.video.index import FilmIndex
 from leaktrace.media.video.pattern import VideoPattern
+from leaktrace.media.video.read.backoff import Backoff
 from leaktrace.media.video.read.epochs import EpochSum
 from leaktrace.media.video.read.leak_frames import LeakFrame
-from leaktrace.media.video.read.synchronising import Backoff, Synchroniser
+from leaktrace.media.video.read.synchronising import Synchroniser
 
 _LEAST_WEIGHT = 0.15
 # In standard deviations. An epoch under the first may have been read at the wrong time.
@@ -23,73 +24,86 @@ _MOST_EPOCHS_TRIED = 4000
 class EpochReader:
     def __init__(
         self,
-        tracker: Synchroniser,
+        synchroniser: Synchroniser,
         pattern: VideoPattern,
         index: FilmIndex,
         biases: NDArray[np.float64],
     ) -> None:
-        self._tracker, self._pattern, self._index, self._biases = tracker, pattern, index, biases
+        self._synchroniser, self._pattern, self._index, self._biases = (
+            synchroniser,
+            pattern,
+            index,
+            biases,
+        )
         self._retiming = Backoff(1.0, 60.0)
 
-    def read(self, probes: Iterable[LeakFrame], seconds_each: float) -> Stretches:
-        """Each probe stands for about `seconds_each` of the leak."""
+    def read(self, leak_frames: Iterable[LeakFrame], seconds_each: float) -> Stretches:
+        """Each frame stands for about `seconds_each` of the leak."""
         stretches = Stretches(self._pattern.length)
-        for epoch, frames in self._epochs(probes):
+        for epoch, frames in self._epochs(leak_frames):
             residual = frames.residual()
             if not residual.precision.any():
                 continue
             true_epoch = self._by_the_mark(epoch, frames, residual.evidence)
             piece = self._pattern.read(true_epoch, residual.evidence, residual.precision)
-            start = frames.first.shot.time + (true_epoch - epoch) * self._pattern.layout.epoch
+            start = frames.first.original.time + (true_epoch - epoch) * self._pattern.layout.epoch
             stretches.add(Stretch(frames.first.time, frames.last.time + seconds_each, start, piece))
         return stretches
 
-    def _epochs(self, probes: Iterable[LeakFrame]) -> Iterator[tuple[int, EpochSum]]:
+    def _epochs(self, leak_frames: Iterable[LeakFrame]) -> Iterator[tuple[int, EpochSum]]:
         layout, sums = self._pattern.layout, dict[int, EpochSum]()
-        for probe in probes:
-            if not (sighting := self._tracker.follow(probe)):
+        for leak_frame in leak_frames:
+            if not (pair := self._synchroniser.follow(leak_frame)):
                 continue
-            weights = layout.weights_at(sighting.shot.time)
+            weights = layout.weights_at(pair.original.time)
             for epoch, weight in weights.items():
                 if weight >= _LEAST_WEIGHT:
-                    sums[epoch] = sums.get(epoch) or EpochSum(sighting)
-                    sums[epoch].add(sighting, weight)
+                    sums[epoch] = sums.get(epoch) or EpochSum(pair)
+                    sums[epoch].add(pair, weight)
             for epoch in [epoch for epoch in sums if epoch not in weights]:
                 yield epoch, sums.pop(epoch)
         yield from sums.items()
 
     def _by_the_mark(self, epoch: int, frames: EpochSum, evidence: Plane) -> int:
-        """The epoch that these frames really come from, for a still scene does not tell."""
+        """The epoch that these frames really come from.
 
-        def clarity(other: int) -> float:
-            return self._pattern.clarity(other, evidence, self._biases) if other >= 0 else 0.0
+        In a still scene every frame fits, so content cannot tell the time. But each epoch has a
+        pattern of its own, and reading with the wrong one gives only noise. So where the expected
+        epoch's pilot is faint, those of all epochs that look alike are tried. The synchroniser is
+        told what was found, so that the frames to come are looked for at the right time.
+        """
 
-        best, here = epoch, clarity(epoch)
+        def pilot_score(other: int) -> float:
+            return self._pattern.pilot_score(other, evidence, self._biases) if other >= 0 else 0.0
+
+        best, here = epoch, pilot_score(epoch)
         if here >= _CLEAR:
-            self._tracker.confirm()
+            self._synchroniser.confirm()
         if here >= _FAINT:
             self._retiming.reset()
         elif self._retiming.allows(frames.last.time):
             alike = self._epochs_like(frames)
-            found = max(alike, key=clarity)
+            found = max(alike, key=pilot_score)
             # Among many epochs, chance alone gives about the root of twice their logarithm.
-            if clarity(found) > max(_CLEAR, math.sqrt(2 * math.log(len(alike))) + 2.5):
+            if pilot_score(found) > max(_CLEAR, math.sqrt(2 * math.log(len(alike))) + 2.5):
                 best = found
             else:
-                self._tracker.doubt()
-        if best != epoch or self._index.is_still(frames.last.shot.time):
-            before, at, after = (clarity(best + step) for step in (-1, 0, 1))
+                self._synchroniser.doubt()
+        if best != epoch or self._index.is_still(frames.last.original.time):
+            before, at, after = (pilot_score(best + step) for step in (-1, 0, 1))
             side, rival = (1, after) if after > before else (-1, before)
             nudge = side * rival / (rival + max(at, 0)) if rival > _CLEAR else 0.0
             # An epoch overlaps its neighbours as it fades, so a part of each is to be expected.
             nudge = nudge if abs(nudge) > 0.25 else 0.0
-            self._tracker.shift(frames.last, (best - epoch + nudge) * self._pattern.layout.epoch)
+            self._synchroniser.shift(
+                frames.last, (best - epoch + nudge) * self._pattern.layout.epoch
+            )
             best += round(nudge)
         return best
 
     def _epochs_like(self, frames: EpochSum) -> list[int]:
         """Those in which the film looks as it does here, the nearest first."""
-        index, layout, time = self._index, self._pattern.layout, frames.last.shot.time
+        index, layout, time = self._index, self._pattern.layout, frames.last.original.time
         scores = index.likenesses(index.fingerprint_at(time)[None].astype(np.float32))[0]
         here = layout.epoch_at(time)
         epochs = {here}.union(

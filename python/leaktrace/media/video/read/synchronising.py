@@ -1,46 +1,54 @@
-"""Following a leak through the film, frame by frame, across cuts and changes of speed."""
+"""Following a leak through the film, frame by frame, across cuts and changes of speed.
 
-from leaktrace.media.video.read.epochs import FramePair, OriginalFrame
+The state is a framing, and an offset from the leak's clock to the film's. For each frame of the
+leak, three searches are tried, each costlier than the last and only if the last did not do:
+
+    1. the frame that the offset predicts, and its neighbours     (a change of speed)
+    2. anywhere that the index suggests, under the same framing   (a cut)
+    3. anywhere, under any framing                                (a new crop or zoom)
+
+A leak may hold minutes of other material, in which the last two fail at every frame, so they back
+off. A misfit is judged against a running mean, since a blurred leak never fits well.
+"""
+
+from typing import NamedTuple
+
+from leaktrace.media.video.read.backoff import Backoff
+from leaktrace.media.video.read.epochs import FramePair
 from leaktrace.media.video.read.framing import RegisteredFrame
 from leaktrace.media.video.read.leak_frames import LeakFrame
 from leaktrace.media.video.read.locating import CLEARLY_BETTER, LOST, FrameMatch, Locator
+from leaktrace.media.video.read.original import OriginalFrame
 
 # A misfit of so many times the usual, and a little more, may follow a cut.
 _SUSPECT, _NEGLIGIBLE = 2.0, 0.01
 _FRAMES_BETWEEN_CHECKS = 4
+# After so long with no frame that fits, the framing may have changed.
+_LOST_SECONDS = 0.5
 
 
-class Backoff:
-    """Spaces out a costly search that keeps failing. Times are the leak's."""
+class _Comparison(NamedTuple):
+    """A leak's frame, and the best of the original's frames that has been found for it."""
 
-    def __init__(self, least: float, most: float) -> None:
-        self._least, self._most = least, most
-        self.reset()
-
-    def reset(self) -> None:
-        self._wait, self._next = self._least, -float("inf")
-
-    def allows(self, time: float) -> bool:
-        if time < self._next:
-            return False
-        self._next, self._wait = time + self._wait, min(2 * self._wait, self._most)
-        return True
+    registered: RegisteredFrame
+    original: OriginalFrame | None
+    misfit: float
 
 
 class Synchroniser:
     def __init__(self, locator: Locator, start: FrameMatch) -> None:
         self._locator, self._framing = locator, start.framing
-        self._offset = start.shot.time - start.probe.time
+        self._offset = start.original.time - start.leak_frame.time
         self._usual = start.misfit
         self._seeking, self._framing_anew = Backoff(0.2, 2.0), Backoff(2.0, 30.0)
         self._unchecked = 0
         self._lost_since: float | None = None
         self._in_doubt, self._framing_confirmed = False, start.confirmed
 
-    def shift(self, sighting: FramePair, seconds: float) -> None:
-        """The mark shows that a sighting was really this much later in the film."""
+    def shift(self, pair: FramePair, seconds: float) -> None:
+        """The mark shows that a pair was really this much later in the film."""
         if seconds:
-            self._offset = sighting.shot.time + seconds - sighting.time
+            self._offset = pair.original.time + seconds - pair.time
 
     def confirm(self) -> None:
         """The mark is plainly there, so the framing is right."""
@@ -50,62 +58,79 @@ class Synchroniser:
         """The mark is missing, so the time or the framing may be wrong although they fit."""
         self._in_doubt = True
 
-    def follow(self, probe: LeakFrame) -> FramePair | None:
-        laid = RegisteredFrame(probe.time, probe.luma, self._framing)
-        if laid.is_blank:
+    def follow(self, leak_frame: LeakFrame) -> FramePair | None:
+        """The leak's next frame with the original's that it shows, if there is one."""
+        registered = RegisteredFrame(leak_frame.time, leak_frame.luma, self._framing)
+        if registered.is_blank:
             return None
-        shot, misfit = self._expected(laid)
         in_doubt, self._in_doubt = self._in_doubt, False
-        suspect = misfit > min(LOST, _SUSPECT * self._usual + _NEGLIGIBLE)
-        if (suspect or in_doubt) and self._seeking.allows(probe.time):
-            other = self._locator.closest(laid, self._elsewhere(probe, misfit < LOST))
-            if other and (better := laid.misfit(other)) < CLEARLY_BETTER * misfit:
-                shot, misfit, self._offset = other, better, other.time - probe.time
-        elif not (suspect or in_doubt):
-            self._seeking.reset()
-
-        if misfit < LOST:
-            self._lost_since = None
-        elif self._lost_since is None:
-            self._lost_since = probe.time
-        long_lost = self._lost_since is not None and probe.time > self._lost_since + 0.5
-        unsure = in_doubt and not self._framing_confirmed
-        if (long_lost or unsure) and self._framing_anew.allows(probe.time):
-            found = self._locator.place([probe])
-            if found and (found.confirmed or found.misfit < CLEARLY_BETTER * misfit):
-                self._framing, self._offset = found.framing, found.shot.time - probe.time
-                laid, shot, misfit = found.laid, found.shot, found.misfit
-                self._usual = misfit
-                self._framing_confirmed = found.confirmed
-                if long_lost:
-                    self._framing_anew.reset()
-        if shot is None or misfit >= LOST:
+        best = self._expected(registered)
+        best = self._across_cut(leak_frame, best, in_doubt)
+        best = self._reframed(leak_frame, best, in_doubt)
+        if best.original is None or best.misfit >= LOST:
             return None
-        self._usual += 0.2 * (misfit - self._usual)
-        return laid.on(shot)
+        self._usual += 0.2 * (best.misfit - self._usual)
+        return best.registered.paired_with(best.original)
 
-    def _expected(self, laid: RegisteredFrame) -> tuple[OriginalFrame | None, float]:
+    def _expected(self, registered: RegisteredFrame) -> _Comparison:
         """The frame that is due, or the best one that can be reached from it downhill."""
-        original = self._locator.original
-        if not (due := original.at(laid.time + self._offset)):
-            return None, 1.0
-        best, least = due, laid.misfit(due)
+        film = self._locator.film
+        if not (due := film.at(registered.time + self._offset)):
+            return _Comparison(registered, None, 1.0)
+        best, least = due, registered.misfit(due)
         self._unchecked += 1
         if least > 1.2 * self._usual or self._unchecked >= _FRAMES_BETWEEN_CHECKS:
             self._unchecked = 0
             for step in (1, -1):
-                while (shot := original.beside(best, step)) and (
-                    misfit := laid.misfit(shot)
+                while (original := film.beside(best, step)) and (
+                    misfit := registered.misfit(original)
                 ) < CLEARLY_BETTER * least:
-                    best, least = shot, misfit
+                    best, least = original, misfit
             if best is not due and least < LOST:
-                self._offset = best.time - laid.time
-        return best, least
+                self._offset = best.time - registered.time
+        return _Comparison(registered, best, least)
 
-    def _elsewhere(self, probe: LeakFrame, fits_here: bool) -> list[tuple[float, float]]:
+    def _across_cut(self, leak_frame: LeakFrame, best: _Comparison, in_doubt: bool) -> _Comparison:
+        """A clearly better frame from elsewhere in the film, if `best` is suspect."""
+        suspect = best.misfit > min(LOST, _SUSPECT * self._usual + _NEGLIGIBLE)
+        if not (suspect or in_doubt):
+            self._seeking.reset()
+        elif self._seeking.allows(leak_frame.time):
+            other = self._locator.closest(
+                best.registered, self._elsewhere(leak_frame, best.misfit < LOST)
+            )
+            if other and (misfit := best.registered.misfit(other)) < CLEARLY_BETTER * best.misfit:
+                self._offset = other.time - leak_frame.time
+                return _Comparison(best.registered, other, misfit)
+        return best
+
+    def _reframed(self, leak_frame: LeakFrame, best: _Comparison, in_doubt: bool) -> _Comparison:
+        """A match under a new framing, if nothing fits or the mark has never shown in this one."""
+        long_lost = self._is_long_lost(leak_frame.time, best.misfit)
+        unsure = in_doubt and not self._framing_confirmed
+        if not ((long_lost or unsure) and self._framing_anew.allows(leak_frame.time)):
+            return best
+        found = self._locator.place([leak_frame])
+        if not (found and (found.confirmed or found.misfit < CLEARLY_BETTER * best.misfit)):
+            return best
+        self._framing, self._offset = found.framing, found.original.time - leak_frame.time
+        self._usual, self._framing_confirmed = found.misfit, found.confirmed
+        if long_lost:
+            self._framing_anew.reset()
+        return _Comparison(found.registered, found.original, found.misfit)
+
+    def _is_long_lost(self, time: float, misfit: float) -> bool:
+        """Call it for every frame, since it notes when frames stopped fitting."""
+        if misfit < LOST:
+            self._lost_since = None
+        elif self._lost_since is None:
+            self._lost_since = time
+        return self._lost_since is not None and time > self._lost_since + _LOST_SECONDS
+
+    def _elsewhere(self, leak_frame: LeakFrame, fits_here: bool) -> list[tuple[float, float]]:
         """Where else to look: only nearby, if the index too points here."""
-        now = probe.time + self._offset
-        stretches = self._framing.likely_stretches(probe.luma, 2)
-        if fits_here and stretches and stretches[0][0] - 0.3 <= now <= stretches[0][1] + 0.3:
-            return stretches[:1]
-        return stretches
+        now = leak_frame.time + self._offset
+        intervals = self._framing.likely_intervals(leak_frame.luma, 2)
+        if fits_here and intervals and intervals[0][0] - 0.3 <= now <= intervals[0][1] + 0.3:
+            return intervals[:1]
+        return intervals
