@@ -50,12 +50,12 @@ class Pictures(VisualMedium):
         return planning.plan(original)
 
     def open_marker(self, tracks: Sequence[MarkedTrack]) -> JpegMarker | RasterMarker:
-        (work,) = tracks
-        pattern = pattern_of(work)
-        with formats.decoding(work.original):
-            if formats.format_of(work.original) == "jpeg":
-                return JpegMarker(JpegTemplate(work.original), pattern)
-            return RasterMarker(formats.read_raster(work.original), pattern)
+        (track,) = tracks
+        pattern = pattern_of(track)
+        with formats.decoding(track.original):
+            if formats.format_of(track.original) == "jpeg":
+                return JpegMarker(JpegTemplate(track.original), pattern)
+            return RasterMarker(formats.read_raster(track.original), pattern)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         return leak_of(open_views(path))

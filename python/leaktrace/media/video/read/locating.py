@@ -85,19 +85,16 @@ class Locator:
         self, registered: RegisteredFrame, intervals: Iterable[tuple[float, float]]
     ) -> OriginalFrame | None:
         """The frame in these intervals of the film that fits best."""
-        originals = (
-            original for interval in sorted(intervals) for original in self.film.between(*interval)
-        )
-        return min(originals, key=registered.misfit, default=None)
+        frames = (each for interval in sorted(intervals) for each in self.film.between(*interval))
+        return min(frames, key=registered.misfit, default=None)
 
     def _settle(self, leak_frame: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
         framing = self._framing(leak_frame, Warp(guess.matrix))
         intervals = framing.likely_intervals(leak_frame.luma, _INTERVALS_TRIED)
         if guess.landmark_time is not None:
             intervals.append((guess.landmark_time, guess.landmark_time))
-        original = self.closest(
-            RegisteredFrame(leak_frame.time, leak_frame.luma, framing), intervals
-        )
+        registered = RegisteredFrame(leak_frame.time, leak_frame.luma, framing)
+        original = self.closest(registered, intervals)
         found = original and self._fit(
             leak_frame, original, guess.matrix, _ROUGH_PIXELS, _FAIR_PIXELS
         )
@@ -109,10 +106,8 @@ class Locator:
         as_guessed = replace(found, fit=replace(found.fit, warp=framing.warp), framing=framing)
         if found.misfit > CLEARLY_BETTER * as_guessed.misfit:
             return as_guessed
-        original = (
-            self.closest(found.registered, [(original.time - 0.2, original.time + 0.2)]) or original
-        )
-        return self._fit(leak_frame, original, found.fit.matrix, self._finest)
+        nearby = self.closest(found.registered, [(original.time - 0.2, original.time + 0.2)])
+        return self._fit(leak_frame, nearby or original, found.fit.matrix, self._finest)
 
     def _follow_camera(self, start: FrameMatch) -> FrameMatch | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
@@ -143,9 +138,7 @@ class Locator:
             return
         end = start.time
         while end > max(0, start.time - _CAMERA_REACH):
-            second = [
-                original for original in self.film.between(end - 1, end) if original.time < end
-            ]
+            second = [each for each in self.film.between(end - 1, end) if each.time < end]
             yield from reversed(second)
             end = second[0].time if second else 0
 
@@ -164,11 +157,9 @@ class Locator:
             if not (fit := refine(original.frame.luma, leak_frame.luma, matrix, pixels)):
                 break
             matrix = fit.matrix
-        return (
-            FrameMatch(leak_frame, original, fit, self._framing(leak_frame, fit.warp))
-            if fit
-            else None
-        )
+        if fit is None:
+            return None
+        return FrameMatch(leak_frame, original, fit, self._framing(leak_frame, fit.warp))
 
     def _framing(self, leak_frame: LeakFrame, warp: Warp) -> Framing:
         return Framing(warp, leak_frame.luma.shape, self.index, self.layout)

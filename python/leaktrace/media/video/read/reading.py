@@ -29,12 +29,8 @@ class EpochReader:
         index: FilmIndex,
         biases: NDArray[np.float64],
     ) -> None:
-        self._synchroniser, self._pattern, self._index, self._biases = (
-            synchroniser,
-            pattern,
-            index,
-            biases,
-        )
+        self._synchroniser, self._pattern = synchroniser, pattern
+        self._index, self._biases = index, biases
         self._retiming = Backoff(1.0, 60.0)
 
     def read(self, leak_frames: Iterable[LeakFrame], seconds_each: float) -> Stretches:
@@ -95,9 +91,8 @@ class EpochReader:
             nudge = side * rival / (rival + max(at, 0)) if rival > _CLEAR else 0.0
             # An epoch overlaps its neighbours as it fades, so a part of each is to be expected.
             nudge = nudge if abs(nudge) > 0.25 else 0.0
-            self._synchroniser.shift(
-                frames.last, (best - epoch + nudge) * self._pattern.layout.epoch
-            )
+            seconds = (best - epoch + nudge) * self._pattern.layout.epoch
+            self._synchroniser.shift(frames.last, seconds)
             best += round(nudge)
         return best
 
