@@ -2,9 +2,13 @@
 
     python benchmarks/removal.py FILE_OR_FOLDER... [--only WORD...] [--colluders] [--seed N]
 
-For each remover it prints the best quality at which one leaker among 100 escapes. With
-`--colluders`, as many as `mark` says the work withstands each apply the best removal that leaves
-35 dB, and then average their copies. docs/removal.md gives the method.
+For each remover it prints the best quality at which one leaker among 100 escapes. The decoder
+names an inverted mark too, so an escape is often a narrow range of gains at which the parts of the
+mark that are left cancel those that are inverted. The search finds that range with the key. The
+line "Unaided" says whether a remover who chooses the gain on a mark of their own finds it too.
+
+With `--colluders`, as many as `mark` says the work withstands each apply the best removal that
+leaves 35 dB, and then average their copies. docs/removal.md gives the method.
 """
 
 import argparse
@@ -16,18 +20,23 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from removers.films import Film
 from removers.pictures import Picture
-from removers.search import Trial, best_escape, gain_leaving
+from removers.recordings import Recording
+from removers.search import Trial, best_escape, cancelling_gain, gain_leaving
 from removers.work import Work
 
-COPIES = {"picture": Picture}
+import leaktrace as lt
+
+COPIES = {"picture": Picture, "video": Film, "audio": Recording}
+ANY, UNAIDED = "**any**", "**any, with the gain chosen unaided**"
+_TRIED_UNAIDED = 2
 
 
 def total(trial):
-    """The total signal-to-noise ratio in dB, which a mark that is turned over does not have."""
-    if trial.score > 1:
-        return f"{20 * math.log10(trial.score):.1f}"
-    return "inverted" if trial.score < -3 else "none"
+    """The total signal-to-noise ratio in dB."""
+    decibels = 20 * math.log10(max(1, abs(trial.score)))
+    return f"{decibels:.1f}{' inverted' * (trial.score < -3)}"
 
 
 def attempt(work, copy, estimate, gain):
@@ -48,9 +57,24 @@ def untouched(work, copy):
     trial = Trial(0, copy.quality(copy.samples), score)
     print(
         f"\n## {work.original.name}: {work.plan.marker_version}, "
-        f"{copy.measure} {trial.quality:.1f} dB, total {total(trial)} dB\n"
+        f"{copy.measure} {trial.quality:.1f} dB, total {total(trial)} dB, "
+        f"limit {copy.limit:.1f} dB\n"
     )
     return trial
+
+
+def at_limit(work, copy, estimate, limit):
+    return attempt(work, copy, estimate, gain_leaving(partial(copy.rough_quality, estimate), limit))
+
+
+def unaided(work, copy, name):
+    """The trial at the gain that cancels a mark of the remover's own, which is all they can see."""
+    own = work.imitation(copy.path, 100)
+    twice = type(copy)(own, 0)
+    estimate = twice.removers[name](twice)
+    run = partial(attempt, own, twice, estimate)
+    gain = cancelling_gain(run, [run(0), at_limit(own, twice, estimate, copy.limit)])
+    return attempt(work, copy, copy.removers[name](copy), gain)
 
 
 def one_leaker(work, words):
@@ -63,8 +87,7 @@ def one_leaker(work, words):
     )
     for name, estimate in estimates(copy, words):
         run = partial(attempt, work, copy, estimate)
-        plain = run(1)
-        last = run(gain_leaving(partial(copy.rough_quality, estimate), copy.limit))
+        plain, last = run(1), at_limit(work, copy, estimate, copy.limit)
         escape = best_escape(run, [start, plain, last])
         print(
             f"| {name} | {plain.quality:.1f} | {total(plain)} | {last.gain:.1f} "
@@ -73,6 +96,18 @@ def one_leaker(work, words):
             flush=True,
         )
         results[name] = escape.quality if escape and escape.quality > copy.limit else None
+    escaping = [name for name, quality in results.items() if quality]
+    results[ANY] = max((results[name] for name in escaping), default=None)
+    results[UNAIDED] = None
+    for name in sorted(escaping, key=results.get, reverse=True)[:_TRIED_UNAIDED]:
+        trial = unaided(work, copy, name)
+        print(
+            f"\nUnaided, {name} takes gain {trial.gain:.2f}: {trial.quality:.1f} dB, and a total "
+            f"of {total(trial)}."
+        )
+        if trial.escapes and trial.quality > copy.limit:
+            results[UNAIDED] = trial.quality
+            break
     return results
 
 
@@ -81,9 +116,9 @@ def best_removal(work, copy, words):
     start, found = untouched(work, copy), []
     for name, estimate in estimates(copy, words):
         run = partial(attempt, work, copy, estimate)
-        last = run(gain_leaving(partial(copy.rough_quality, estimate), copy.colluders_limit))
+        last = at_limit(work, copy, estimate, copy.colluders_limit)
         found.append((name, best_escape(run, [start, last]) or last))
-    return min(found, key=lambda each: -each[1].quality if each[1].escapes else each[1].score)
+    return min(found, key=lambda each: -each[1].quality if each[1].escapes else abs(each[1].score))
 
 
 def colluders(work, words):
@@ -131,20 +166,19 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    escapes, best = defaultdict(list), []
+    escapes = defaultdict(list)
     for given in arguments.originals:
         for path in sorted(given.iterdir()) if given.is_dir() else [given]:
             with tempfile.TemporaryDirectory() as folder:
-                work = Work(path, Path(folder), arguments.seed)
+                work = Work(path, folder, lt.Key.from_seed(arguments.seed).derive(path.name))
                 if arguments.colluders:
                     colluders(work, arguments.only)
                     continue
                 results = one_leaker(work, arguments.only)
             for name, quality in results.items():
                 escapes[name].append(quality)
-            best.append(max((each for each in results.values() if each is not None), default=None))
-    if best:
-        summarise(escapes | {"**any**": best})
+    if escapes:
+        summarise(escapes)
 
 
 if __name__ == "__main__":

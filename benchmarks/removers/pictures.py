@@ -65,26 +65,24 @@ class Picture:
     """Each gives None where it does not apply."""
 
     def __init__(self, work, user):
-        self._work, self._path = work, work.copy(user)
-        self.samples, self._original = _rgb_of(self._path), _rgb_of(work.original)
+        self._work, self.path = work, work.copy(user)
+        self.samples, self._original = _rgb_of(self.path), _rgb_of(work.original)
         self.luma = luma_of(self.samples)
         usual_tile = max(4, round(math.sqrt(self.luma.size / 50_000)))
         self.tile = round(work.plan.parameters.get("tile", usual_tile))
-        with Image.open(self._path) as image:
+        with Image.open(self.path) as image:
             self.is_jpeg = image.format in ("JPEG", "MPO")
             self._alpha = image.convert("RGBA").split()[3] if image.has_transparency_data else None
             self._exif = Image.Exif()
             self._exif[ExifTags.Base.Orientation] = image.getexif().get(
                 ExifTags.Base.Orientation, 1
             )
-        # Plain rounding would undo any change of less than half a level.
-        random = np.random.default_rng(user)
-        self._dither = 0.998 * random.random((*self.luma.shape, 1), np.float32) - 0.499
+        self._dither = spatial.dither((*self.luma.shape, 1), user)
 
     @cached_property
     def marks(self):
         count = min(6, math.ceil(_TRAINING_PIXELS / self.luma.size))
-        again = (self._work.marked_again(self._path, number) for number in range(count))
+        again = (self._work.imitation(self.path, number).copy(0) for number in range(count))
         return [luma_of(_rgb_of(path)) - self.luma for path in again]
 
     @property

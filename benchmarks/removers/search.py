@@ -1,5 +1,6 @@
 """The best quality at which a remover lets the leaker escape, in as few readings as it takes."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 ESCAPE_SCORE = 10 ** (19 / 20)
 """One leaker among 100 needs a total signal-to-noise ratio of about 19 dB."""
 _MOST_GAIN = 256
-_MOST_REFINEMENTS = 4
+_MOST_REFINEMENTS = 6
 _CLOSE_DB = 0.7
 
 
@@ -19,7 +20,7 @@ class Trial(NamedTuple):
 
     @property
     def escapes(self):
-        return self.score < ESCAPE_SCORE
+        return abs(self.score) < ESCAPE_SCORE
 
 
 def gain_leaving(quality_at, quality):
@@ -34,23 +35,39 @@ def gain_leaving(quality_at, quality):
 def best_escape(attempt, trials):
     """The escape of the best quality, or None. `trials` must hold the untouched copy's.
 
-    Too great a gain turns the mark over, which a reader could notice. But the score passes through
-    zero on the way there, so the search closes in on the least gain that escapes. It is the method
-    of false position, kept away from the ends of its interval.
+    Too great a gain inverts the mark, and the decoder names an inverted mark too. But on the way
+    there the score passes through zero, so the escape may lie between two trials that both fail.
     """
     trials = list(trials)
-    if not any(each.escapes for each in trials):
-        return None
     for _ in range(_MOST_REFINEMENTS):
-        high = min(each for each in trials if each.escapes)
-        low = max((each for each in trials if each.gain < high.gain), default=high)
-        if low.quality - high.quality < _CLOSE_DB:
+        if not (interval := _interval(trials, ESCAPE_SCORE)):
             break
-        share = (low.score - 0.8 * ESCAPE_SCORE) / (low.score - high.score)
-        share = float(np.clip(share, 0.2, 0.8))
-        # Scores level off at great gains, so a wide interval is divided by ratio.
-        if low.gain:
-            trials.append(attempt(low.gain * (high.gain / low.gain) ** share))
-        else:
-            trials.append(attempt(share * high.gain))
-    return max((each for each in trials if each.escapes), key=lambda each: each.quality)
+        low, high = interval
+        is_close = low.quality - high.quality < _CLOSE_DB or high.score > 0.7 * ESCAPE_SCORE
+        if high.escapes and is_close:
+            break
+        trials.append(attempt(_between(low, high, 0.7 * ESCAPE_SCORE)))
+    escapes = (each for each in trials if each.escapes)
+    return max(escapes, key=lambda each: each.quality, default=None)
+
+
+def cancelling_gain(attempt, trials):
+    """The gain that brings the score nearest to zero."""
+    trials = list(trials)
+    for _ in range(_MOST_REFINEMENTS):
+        if min(abs(each.score) for each in trials) < 2 or not (interval := _interval(trials, 0)):
+            break
+        trials.append(attempt(_between(*interval, 0)))
+    return min(trials, key=lambda each: abs(each.score)).gain
+
+
+def _interval(trials, score):
+    """The first two trials, in order of gain, between which the score falls below this."""
+    return next((pair for pair in pairwise(sorted(trials)) if pair[1].score < score), None)
+
+
+def _between(low, high, score):
+    """A step of false position. Scores level off at great gains, so both axes are compressed."""
+    above, below, wanted = np.arcsinh(np.array([low.score, high.score, score]) / 50)
+    share = np.clip((above - wanted) / (above - below), 0.1, 0.9)
+    return float(np.expm1((1 - share) * np.log1p(low.gain) + share * np.log1p(high.gain)))

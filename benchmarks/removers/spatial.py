@@ -13,6 +13,11 @@ _PATCHES_PER_CLASS = 6000
 _MOST_CLASSES = 8
 
 
+def dither(shape, seed):
+    """To add before rounding, which would otherwise undo any change of less than half a level."""
+    return 0.998 * np.random.default_rng(seed).random(shape, np.float32) - 0.499
+
+
 def _resized(plane, shape):
     shrinks = shape[0] < len(plane)
     method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR

@@ -4,7 +4,8 @@ It uses the media protocol alone, so it serves any marker version.
 """
 
 import math
-from dataclasses import replace
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -19,15 +20,15 @@ RECIPIENTS = 100
 class Work:
     """The first track of an original, marked for 100 recipients. Files go into `folder`."""
 
-    def __init__(self, original, folder, seed):
-        self.original, self.folder = original, folder
-        self.medium = media.medium_for(original)
-        self.plan = plan = self.medium.plan(original, next(iter(self.medium.tracks(original))))
-        key = lt.Key.from_seed(seed).derive(original.name)
+    def __init__(self, original, folder, key, plan=None):
+        self.original, self.folder = original, Path(tempfile.mkdtemp(dir=folder))
+        self._key = key
+        self.medium = medium = media.medium_for(original)
+        self.plan = plan = plan or medium.plan(original, next(iter(medium.tracks(original))))
         self._code = lt.Codebook.tardos(key, users=RECIPIENTS, length=plan.length)
         facts = plan.marker_version, plan.parameters, self._code.biases, plan.descriptor
         self._track = media.MarkedTrack(original, key.derive("carriers"), *facts)
-        self._marker = self.medium.open_marker([self._track])
+        self._marker = medium.open_marker([self._track])
 
     @property
     def withstands(self):
@@ -36,23 +37,17 @@ class Work:
         return colluders_withstood(RECIPIENTS, self.plan.length, self.plan.snr_db, tuned_for)
 
     def copy(self, user):
-        return self._write(self._marker, self._code.codewords([user]), "copy")
-
-    def marked_again(self, copy, number):
-        """A copy with a second mark, under a key of the remover's own.
-
-        The remover is given the work's plan, which they could nearly work out from their copy.
-        """
-        key = lt.Key.from_seed(number).derive("remover")
-        marker = self.medium.open_marker([replace(self._track, original=copy, key=key)])
-        codeword = (key.signs(self.plan.length) > 0).astype(np.uint8)
-        return self._write(marker, codeword[None], "marked-again")
-
-    def _write(self, marker, codewords, name):
-        path = self.folder / f"{name}{self.original.suffix}"
+        path = self.folder / f"copy-{user}{self.original.suffix}"
         with path.open("w+b") as file:
-            marker.write_copies([codewords], [file])
+            self._marker.write_copies([self._code.codewords([user])], [file])
         return path
+
+    def imitation(self, copy, number=0):
+        """A work whose original is a copy of this one, under a key of the remover's own.
+
+        The remover is given this work's plan, which they could nearly work out from their copy.
+        """
+        return Work(copy, self.folder, self._key.derive("remover", str(number)), self.plan)
 
     def read(self, leak):
         """Soft symbols, all erased if the leak is not recognised."""
@@ -60,9 +55,9 @@ class Work:
         return reading.soft if reading else np.full(self.plan.length, np.nan)
 
     def score(self, soft, user):
-        """The root of the total signal-to-noise ratio, negative if the mark is turned over."""
+        """The root of the total signal-to-noise ratio, negative if the mark is inverted."""
         agreement = np.nan_to_num(soft) * (2.0 * self._code.codewords([user])[0] - 1)
-        return math.sqrt(len(soft)) * agreement.mean() / (agreement.std() + 1e-12)
+        return math.sqrt(len(soft)) * float(agreement.mean() / (agreement.std() + 1e-12))
 
     def accused(self, soft):
         if np.isnan(soft).all():
