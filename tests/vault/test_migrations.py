@@ -127,7 +127,7 @@ def test_a_read_only_vault_of_format_1_traces_and_issues_nobody(
         for work in vault.works():
             (old / "work-keys" / work.id).write_text(vault.work_key(work).secret_bytes().hex())
         (old / "key").unlink()
-        query(old, "UPDATE vault SET key_check = NULL")
+        query(old, "UPDATE vault SET key_check = NULL, created = (SELECT max(issued) FROM issues)")
     make_read_only(old, monkeypatch)
     before = (old / "records.sqlite").read_bytes()
 
