@@ -4,6 +4,7 @@
 
 mod codebook;
 mod decode;
+mod jpeg;
 mod keys;
 mod paper;
 mod remote;
@@ -20,6 +21,8 @@ mod _native {
     use crate::codebook::{Codebook, backend, backends, identify};
     #[pymodule_export]
     use crate::decode::{JointTest, decode, ln_tails, range_search, round_weights, tests_without};
+    #[pymodule_export]
+    use crate::jpeg::{jpeg_ac_scan, jpeg_dc_scan};
     #[pymodule_export]
     use crate::keys::{arcsine_thresholds, derive_key, key_stream};
     #[pymodule_export]
