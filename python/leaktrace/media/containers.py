@@ -201,8 +201,8 @@ def copy_track(source: Stream, container: OutputContainer) -> Stream:
         return container.add_stream_from_template(source, opaque=True)
     except ValueError as error:
         raise UnmarkableError(
-            f"FFmpeg cannot copy its track {source.index} ({source.type}), such as a phone's"
-            " spatial sound: save it without that track"
+            f"FFmpeg cannot copy its track {source.index} ({source.type}):"
+            " save it without that track"
         ) from error
 
 

@@ -1,5 +1,6 @@
 """Sound as a stream of blocks, each channels × samples with full scale at 1."""
 
+import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -56,6 +57,13 @@ def intact_blocks(frames: Iterable[AudioFrame], rate: int | None = None) -> Iter
             yield block
 
 
+def decoded_file(data: bytes, rate: int | None = None) -> Sound:
+    """All of a short file that was written here."""
+    with av.open(io.BytesIO(data), "r") as container:
+        channels = container.streams.audio[0].layout.nb_channels
+        return joined([*intact_blocks(intact_frames(container), rate)], channels)
+
+
 def conformed(frames: Iterable[AudioFrame], rate: int, layout: str) -> Iterator[AudioFrame]:
     """Like frames at another rate. Mono goes to every channel at full level, as in a player."""
     channels = av.AudioLayout(layout).nb_channels
@@ -90,18 +98,34 @@ def salvaged_blocks(
                 yield resampler.push(None)
 
 
-def _converted(frames: Iterable[AudioFrame], rate: int | None) -> Iterator[Sound]:
-    converter = AudioResampler("fltp", None, rate, _BLOCK_SAMPLES, threads=1)
-    # A codec's frames are short, and each call to the converter has a cost of its own.
-    gathered = av.AudioFifo()
-    for frame in frames:
+class Converter:
+    """Gathers frames that are all alike into blocks, at another rate if one is given."""
+
+    def __init__(self, rate: int | None = None) -> None:
+        self._converter = AudioResampler("fltp", None, rate, _BLOCK_SAMPLES, threads=1)
+        # A codec's frames are short, and each call to the converter has a cost of its own.
+        self._gathered = av.AudioFifo()
+
+    def push(self, frame: AudioFrame) -> list[Sound]:
         frame.pts = None
-        gathered.write(frame)
-        if gathered.samples >= _BLOCK_SAMPLES:
-            yield from map(sound_of, converter.resample(gathered.read()))
-    if gathered.samples:
-        yield from map(sound_of, converter.resample(gathered.read()))
-    yield from map(sound_of, converter.resample(None))
+        self._gathered.write(frame)
+        return (
+            self._blocks(self._gathered.read()) if self._gathered.samples >= _BLOCK_SAMPLES else []
+        )
+
+    def finish(self) -> list[Sound]:
+        rest = self._blocks(self._gathered.read()) if self._gathered.samples else []
+        return rest + self._blocks(None)
+
+    def _blocks(self, frame: AudioFrame | None) -> list[Sound]:
+        return [*map(sound_of, self._converter.resample(frame))]
+
+
+def _converted(frames: Iterable[AudioFrame], rate: int | None) -> Iterator[Sound]:
+    converter = Converter(rate)
+    for frame in frames:
+        yield from converter.push(frame)
+    yield from converter.finish()
 
 
 def _salvaged_frames(container: InputContainer, track: AudioStream) -> Iterator[AudioFrame]:
@@ -157,16 +181,29 @@ class Queue:
         return whole[:, :count]
 
 
+class Windower:
+    """Gives each `step` samples, with some of those around them. Beyond the ends is silence."""
+
+    def __init__(self, channels: int, before: int, step: int, after: int) -> None:
+        self._before, self._overlap, self._size = before, before + after, before + step + after
+        self._queue = Queue(channels)
+        self._queue.put(np.zeros((channels, before), np.float32))
+
+    def push(self, block: Sound) -> Iterator[Sound]:
+        self._queue.put(block)
+        while self._queue.samples >= self._size:
+            yield self._queue.take(self._size, keep=self._overlap)
+
+    def finish(self) -> Iterator[Sound]:
+        while self._queue.samples > self._before:
+            last = self._queue.take(self._size, keep=self._overlap)
+            yield np.pad(last, ((0, 0), (0, self._size - last.shape[1])))
+
+
 def windows(
     blocks: Iterable[Sound], channels: int, before: int, step: int, after: int
 ) -> Iterator[Sound]:
-    """Each `step` samples, with some of those around them. Beyond the ends is silence."""
-    queue, size = Queue(channels), before + step + after
-    queue.put(np.zeros((channels, before), np.float32))
+    windower = Windower(channels, before, step, after)
     for block in blocks:
-        queue.put(block)
-        while queue.samples >= size:
-            yield queue.take(size, keep=before + after)
-    while queue.samples > before:
-        last = queue.take(size, keep=before + after)
-        yield np.pad(last, ((0, 0), (0, size - last.shape[1])))
+        yield from windower.push(block)
+    yield from windower.finish()

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media import containers
+from leaktrace.media.audio.mark.film import plan_track
 from leaktrace.media.imaging.insets import Canvas
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture import formats as picture_formats
@@ -20,6 +21,7 @@ from leaktrace.media.protocol import (
 )
 from leaktrace.media.video.formats import is_heif_still, lacks_index
 from leaktrace.media.video.formats.omissions import omissions
+from leaktrace.media.video.formats.sound import kept_tracks
 from leaktrace.media.video.mark import planning
 from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
 from leaktrace.media.video.read import reuse
@@ -39,12 +41,20 @@ class Videos(VisualMedium):
     def may_show(self, path: Path) -> bool:
         return picture_formats.format_of(path) is not None or _moves(path)
 
+    def tracks(self, original: Path) -> dict[str, str]:
+        sounds = () if picture_formats.is_gif(original) else kept_tracks(original)
+        return {self.signal: self.name} | dict.fromkeys(sounds, "audio")
+
     def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
-        return planning.plan(original, advance)
+        if track == self.signal:
+            return planning.plan(original, advance)
+        return plan_track(original, kept_tracks(original)[track], advance)
 
     def open_marker(self, tracks: Sequence[MarkedTrack]) -> VideoMarker | GifMarker:
-        (work,) = tracks
-        return GifMarker(work) if picture_formats.is_gif(work.original) else VideoMarker(work)
+        picture, *sounds = tracks
+        if picture_formats.is_gif(picture.original):
+            return GifMarker(picture)
+        return VideoMarker(picture, sounds)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         if picture_formats.format_of(path) and not _moves(path):

@@ -5,8 +5,9 @@ from typing import cast
 
 from av import AudioStream
 
+from leaktrace.media.audio.formats.film import FilmSound
 from leaktrace.media.audio.formats.flac import Flac
-from leaktrace.media.audio.formats.form import SoundFormat
+from leaktrace.media.audio.formats.form import SoundFormat, check_limits
 from leaktrace.media.audio.formats.frames import is_free_format
 from leaktrace.media.audio.formats.matroska import Matroska
 from leaktrace.media.audio.formats.mp4 import Mp4
@@ -35,8 +36,6 @@ _FORMS: dict[tuple[str, str], type[SoundFormat]] = {
     ("matroska", "flac"): Matroska,
 }
 _ADVICE = "convert it to WAV, AIFF, FLAC, MP3, M4A, Ogg Vorbis or Opus"
-_RATES = range(8000, 384_001)
-_MOST_CHANNELS = 8
 
 
 def form_of(path: Path) -> SoundFormat:
@@ -48,11 +47,7 @@ def form_of(path: Path) -> SoundFormat:
             raise UnreadableFileError("it is damaged or truncated: it has no sound to decode")
         if (count := len(container.streams.audio)) > 1:
             raise UnmarkableError(f"it has {count} audio tracks: save each in a file of its own")
-        if track.rate not in _RATES or track.layout.nb_channels > _MOST_CHANNELS:
-            raise UnmarkableError(
-                f"it has {track.layout.nb_channels} channels at {track.rate:,} Hz, and the limits"
-                f" are {_MOST_CHANNELS} channels and {_RATES[0]:,} to {_RATES[-1]:,} Hz"
-            )
+        check_limits(track.rate, track.layout.nb_channels)
         kind, codec = container.format.name.split(",")[0], track.codec_context.codec.canonical_name
         if codec == "aac" and track.profile not in (None, "LC"):
             codec = str(track.profile)
@@ -63,6 +58,8 @@ def form_of(path: Path) -> SoundFormat:
 
 def form_of_work(work: MarkedTrack) -> SoundFormat:
     """It decodes to just the samples that the work's mark was planned on."""
+    if "stream" in work.parameters:
+        return FilmSound.of(work.original, work.parameters["stream"])
     form, spans = form_of(work.original), work.parameters.get("spans")
     form.spans = [Span(*each) for each in spans] if spans else None
     return form

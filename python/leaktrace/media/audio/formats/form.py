@@ -1,5 +1,6 @@
 """What every kind of audio file provides, and encoding through FFmpeg."""
 
+import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from fractions import Fraction
@@ -13,13 +14,23 @@ from av.container import InputContainer, OutputContainer
 
 from leaktrace.media.audio.formats.opening import open_sound
 from leaktrace.media.audio.formats.spans import Span
-from leaktrace.media.audio.sound import Sound, frame_of, intact_blocks, intact_frames
+from leaktrace.media.audio.sound import (
+    Sound,
+    decoded_file,
+    frame_of,
+    intact_blocks,
+    intact_frames,
+    windows,
+)
 from leaktrace.media.containers import seconds_of, writing
 from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 
 Write = Callable[[Sound], None]
 
 _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
+_RATES = range(8000, 384_001)
+_MOST_CHANNELS = 8
+_WRITTEN_AT_ONCE = 16_384
 # Declared lengths may count an encoder's delay and padding, of up to a few frames.
 _SLACK_SAMPLES = 4608
 # Matroska's times are whole milliseconds, and may count an encoder's delay.
@@ -28,6 +39,14 @@ _LEAST_LATE_SECONDS = 0.01
 
 def damaged(reason: str) -> UnreadableFileError:
     return UnreadableFileError(f"it is damaged or truncated: {reason}")
+
+
+def check_limits(rate: int, channels: int) -> None:
+    if rate not in _RATES or channels > _MOST_CHANNELS:
+        raise UnmarkableError(
+            f"it has {channels} channels at {rate:,} Hz, and the limits"
+            f" are {_MOST_CHANNELS} channels and {_RATES[0]:,} to {_RATES[-1]:,} Hz"
+        )
 
 
 def junk_omission(count: int) -> list[str]:
@@ -45,6 +64,8 @@ class SoundFormat:
 
     muxer: str
     """FFmpeg's name for a container that takes the codec."""
+    advice = "convert it to WAV"
+    """What to do about sound that cannot be coded again."""
     delay: int | None = None
     """How many coded samples precede the sound, if that is not left to the encoder."""
     spans: list[Span] | None = None
@@ -65,6 +86,11 @@ class SoundFormat:
         """Of a sample, if it is a whole number."""
         self.declared_seconds = seconds_of(container)
         self.examine(track)
+
+    @property
+    def working_bytes(self) -> int:
+        """For each copy's encoder, and for a few seconds of sound at each stage of marking."""
+        return 64 * 2**20 + 100 * self.rate * self.channels
 
     def examine(self, track: AudioStream) -> None:
         """Learn what copies must keep. This runs for a stored work too, so it seldom refuses."""
@@ -89,7 +115,7 @@ class SoundFormat:
         if self.codec == "aac" and not self._is_named and self.channels > 2:
             raise UnmarkableError(
                 f"its {self.channels} channels have a layout of their own, and copies in AAC would"
-                " send some to other loudspeakers: convert it to WAV or FLAC"
+                f" send some to other loudspeakers: {self.advice}"
             )
 
     def omissions(self) -> list[str]:
@@ -110,6 +136,10 @@ class SoundFormat:
     def bit_rate(self, samples: int) -> int:
         """What to ask of the encoder for copies as large as the original."""
         return round(8 * sum(self.packet_sizes()) * self.rate / samples)
+
+    def stored_bytes(self) -> int:
+        """What a copy may take, if its sound is no larger than the original's."""
+        return self.path.stat().st_size
 
     def packet_sizes(self) -> Iterator[int]:
         with self.open() as container:
@@ -141,6 +171,13 @@ class SoundFormat:
         with writing(file, self.muxer) as copy, self.muxing(copy, bit_rate) as write:
             yield write
 
+    def coded(self, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
+        """As a copy of it would decode, and its size in bytes."""
+        with self.bare_writer(file := io.BytesIO(), bit_rate) as write:
+            for block in windows([sound], self.channels, 0, _WRITTEN_AT_ONCE, 0):
+                write(block)
+        return decoded_file(file.getvalue())[:, : sound.shape[1]], len(file.getvalue())
+
     @contextmanager
     def muxing(self, copy: OutputContainer, bit_rate: int) -> Iterator[Write]:
         track = cast(AudioStream, copy.add_stream(_ENCODERS.get(self.codec, self.codec), self.rate))
@@ -164,16 +201,11 @@ class SoundFormat:
         """Put into a copy's packet what the encoder has no option for."""
 
     def new_encoder(self) -> AudioCodecContext:
-        return cast(AudioCodecContext, av.CodecContext.create(self.codec, "w"))
+        return cast(
+            AudioCodecContext, av.CodecContext.create(_ENCODERS.get(self.codec, self.codec), "w")
+        )
 
-    @contextmanager
-    def encoding(
-        self,
-        encoder: AudioCodecContext,
-        bit_rate: int,
-        encode: Callable[[AudioFrame | None], list["Packet[AudioStream]"]],
-        emit: Callable[["Packet[AudioStream]"], object],
-    ) -> Iterator[Write]:
+    def opened(self, encoder: AudioCodecContext, bit_rate: int) -> AudioCodecContext:
         self._check_layout()
         encoder.sample_rate, encoder.layout = self.rate, self.layout
         encoder.time_base, encoder.thread_count = Fraction(1, self.rate), 1
@@ -185,7 +217,26 @@ class SoundFormat:
             encoder.open()
         except av.FFmpegError as error:
             what = f"{self.codec} of {self.layout} at {self.rate:,} Hz"
-            raise UnmarkableError(f"FFmpeg cannot write {what}: convert it to WAV") from error
+            raise UnmarkableError(f"FFmpeg cannot write {what}: {self.advice}") from error
+        return encoder
+
+    def frame_for(self, sound: Sound, position: int) -> AudioFrame:
+        """For the encoder. `position` is that of its first sample."""
+        if self.bits == 24:  # FFmpeg would make 24 bits from 32 by truncating.
+            sound = np.asarray(np.rint(sound * 2**23) / 2**23, np.float32)
+        frame = frame_of(sound, self.rate, self.layout)
+        frame.pts, frame.time_base = position, Fraction(1, self.rate)
+        return frame
+
+    @contextmanager
+    def encoding(
+        self,
+        encoder: AudioCodecContext,
+        bit_rate: int,
+        encode: Callable[[AudioFrame | None], list["Packet[AudioStream]"]],
+        emit: Callable[["Packet[AudioStream]"], object],
+    ) -> Iterator[Write]:
+        self.opened(encoder, bit_rate)
         written = first = -(self.delay or 0)
 
         def flush(frame: AudioFrame | None) -> None:
@@ -196,16 +247,10 @@ class SoundFormat:
 
         def write(sound: Sound) -> None:
             nonlocal written
-            frame = frame_of(self._rounded(sound), self.rate, self.layout)
-            frame.pts, frame.time_base = written, encoder.time_base
-            written += frame.samples
-            flush(frame)
+            flush(self.frame_for(sound, written))
+            written += sound.shape[1]
 
         if self.delay:
             write(np.zeros((self.channels, self.delay), np.float32))
         yield write
         flush(None)
-
-    def _rounded(self, sound: Sound) -> Sound:
-        """FFmpeg would make 24 bits from 32 by truncating."""
-        return np.asarray(np.rint(sound * 2**23) / 2**23, np.float32) if self.bits == 24 else sound

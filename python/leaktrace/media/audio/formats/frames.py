@@ -11,6 +11,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
+from av import AudioStream, Packet
+
 from leaktrace.media.audio.formats.spans import Span, places_of, read_at
 from leaktrace.media.audio.formats.tags import ID3V2_PATTERN, after_tags, junk_bytes
 
@@ -18,9 +20,11 @@ _SYNC = rb"\xff(?=[\xe2\xe3\xf0-\xf3\xf8-\xfb])"
 _HEADER_BYTES = 6
 # So many frames in a row do not occur by chance.
 _LEAST_FRAMES = 4
+# In the last byte of an MPEG frame's header: the mode, and copyright, original and emphasis.
+_MODE, _DUAL_CHANNEL, _FLAGS = 0xC0, 0x80, 0x0F
 
-_MPEG_1_KBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
-_MPEG_2_KBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
+MPEG_1_KBITS = (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0)
+MPEG_2_KBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _MP3_RATES = {3: (44_100, 48_000, 32_000), 2: (22_050, 24_000, 16_000), 0: (11_025, 12_000, 8000)}
 _ADTS_RATES = (96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000)
 
@@ -87,6 +91,27 @@ def is_free_format(header: bytes) -> bool:
     return bool(re.match(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb][\0-\x0b]", header))
 
 
+def mp3_options(flags: int, is_constant: bool) -> dict[str, str]:
+    """For LAME. `flags` is the last byte of a frame's header in the original."""
+    return {"abr": str(int(not is_constant)), "joint_stereo": str(int(not _is_dual(flags)))}
+
+
+def with_flags(byte: int, flags: int) -> int:
+    """Dual channel is coded just as plain stereo is, and emphasis is only a flag."""
+    kept = _FLAGS | _MODE * _is_dual(flags)
+    return byte & ~kept | flags & kept
+
+
+def copy_flags(packet: "Packet[AudioStream]", flags: int) -> None:
+    if (byte := with_flags((view := memoryview(packet))[3], flags)) != view[3]:
+        packet.update(bytes(view[:3]) + bytes([byte]) + bytes(view[4:]))
+
+
+def _is_dual(flags: int) -> bool:
+    """Whether the channels are two programmes, of which a player may offer either."""
+    return flags & _MODE == _DUAL_CHANNEL
+
+
 def _next_file_within(file: BinaryIO, last: Span, stop: int) -> int | None:
     """A file that is cut within a frame, and joined to another, seems to end in a whole frame."""
     if coding_at(file, last.stop):
@@ -120,7 +145,7 @@ def _header(data: bytes) -> tuple[int, FrameParameters] | None:
 @lru_cache(4096)
 def _mp3_header(data: bytes) -> tuple[int, FrameParameters] | None:
     version, rate_index = data[1] >> 3 & 3, data[2] >> 2 & 3
-    kbits = (_MPEG_1_KBITS if version == 3 else _MPEG_2_KBITS)[data[2] >> 4]
+    kbits = (MPEG_1_KBITS if version == 3 else MPEG_2_KBITS)[data[2] >> 4]
     if data[1] & 0xE6 != 0xE2 or version == 1 or rate_index == 3 or not kbits:
         return None
     rate, samples = _MP3_RATES[version][rate_index], 1152 if version == 3 else 576

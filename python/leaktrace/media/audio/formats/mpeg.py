@@ -14,7 +14,7 @@ from av.container import InputContainer
 from leaktrace.clock import clock
 from leaktrace.media.audio.formats import xing
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
-from leaktrace.media.audio.formats.frames import Run, runs_in
+from leaktrace.media.audio.formats.frames import Run, copy_flags, mp3_options, runs_in, with_flags
 from leaktrace.media.audio.formats.opening import open_excerpt
 from leaktrace.media.audio.formats.spans import Span, after_zeros, copy_bytes, places_of, read_at
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
@@ -25,8 +25,6 @@ from leaktrace.media.protocol import UnmarkableError
 _MOST_RUNS = 10_000
 # A header's count of frames may be out by a few, as when a tagger has cut off the last.
 _SLACK_FRAMES = 4
-# Of the last byte of an MP3 frame's header: the channel mode, and copyright, original and emphasis.
-_MODE, _DUAL_CHANNEL, _FLAGS = 0xC0, 0x80, 0x0F
 
 
 class _After(io.RawIOBase):
@@ -151,11 +149,6 @@ class Mp3(_Tagged):
         header = self._headers[0]
         return header.is_constant if header else self._runs[0].is_constant
 
-    @property
-    def _is_dual(self) -> bool:
-        """Whether the channels are two programmes, of which a player may offer either."""
-        return self._flags & _MODE == _DUAL_CHANNEL
-
     def check(self) -> None:
         super().check()
         starts = [number for number, header in enumerate(self._headers) if header]
@@ -179,17 +172,10 @@ class Mp3(_Tagged):
         return super().omissions() + [stale] * has_note
 
     def options(self, bit_rate: int) -> dict[str, str]:
-        options = {"abr": int(not self._is_constant), "joint_stereo": int(not self._is_dual)}
-        return super().options(bit_rate) | {name: str(value) for name, value in options.items()}
+        return super().options(bit_rate) | mp3_options(self._flags, self._is_constant)
 
     def amend(self, packet: "Packet[AudioStream]") -> None:
-        if (flags := self._with_flags((view := memoryview(packet))[3])) != view[3]:
-            packet.update(bytes(view[:3]) + bytes([flags]) + bytes(view[4:]))
-
-    def _with_flags(self, byte: int) -> int:
-        """Dual channel is coded just as plain stereo is, and emphasis is only a flag."""
-        kept = _FLAGS | _MODE * self._is_dual
-        return byte & ~kept | self._flags & kept
+        copy_flags(packet, self._flags)
 
     @contextmanager
     def writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
@@ -197,7 +183,7 @@ class Mp3(_Tagged):
             yield write
         start, header = self._body.start, self._headers[0]
         frame = bytearray(read_at(file, start, xing.MOST_BYTES))
-        frame[3] = self._with_flags(frame[3])
+        frame[3] = with_flags(frame[3], self._flags)
         file.seek(start)
         file.write(xing.with_replay_gain(bytes(frame), header.replay_gain if header else b""))
         file.seek(0, 2)

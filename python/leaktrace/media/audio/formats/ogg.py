@@ -4,20 +4,16 @@ A chained file, such as `cat` or a radio's recording leaves, is one work. Its co
 links, each with its own comments and its own length.
 """
 
-import io
 import sys
-from bisect import bisect_left
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property, partial
-from importlib.util import find_spec
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
-import numpy as np
 from av import AudioFrame, AudioStream
 
-from leaktrace.media.audio.formats import pages
+from leaktrace.media.audio.formats import pages, vorbis
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
 from leaktrace.media.audio.formats.opening import content_of, open_excerpt
 from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
@@ -25,17 +21,7 @@ from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
 from leaktrace.media.audio.sound import Sound, conformed, intact_frames
 from leaktrace.media.protocol import UnmarkableError
 
-# For each of Vorbis's channels, its place among FFmpeg's (Vorbis I specification, 4.3.9).
-_VORBIS_ORDER = {
-    3: [0, 2, 1],
-    5: [0, 2, 1, 3, 4],
-    6: [0, 2, 1, 4, 5, 3],
-    7: [0, 2, 1, 5, 6, 4, 3],
-    8: [0, 2, 1, 6, 7, 4, 5, 3],
-}
-_QUALITIES = 40
 _LEAST_HEADER_BYTES = 19
-_MOST_VORBIS_RATE = 200_000
 
 
 class _Link(NamedTuple):
@@ -189,52 +175,17 @@ class Opus(_Ogg):
 
 
 class Vorbis(_Ogg):
-    """Written by libvorbis, within libsndfile. FFmpeg's own encoder is experimental, and poor."""
-
-    header_count, signature = 3, b"\1vorbis"
+    header_count, signature = vorbis.HEADER_COUNT, vorbis.SIGNATURE
 
     def kind_of(self, identification: bytes) -> tuple[int, int]:
         return int.from_bytes(identification[12:16], "little"), identification[11]
 
     def bit_rate(self, samples: int) -> int:
-        if self.rate > _MOST_VORBIS_RATE:
-            raise UnmarkableError(f"Vorbis at {self.rate:,} Hz cannot be written back")
-        return max(_nominal_rate(link.headers[0]) for link in self.links) or super().bit_rate(
-            samples
-        )
+        vorbis.check_rate(self.rate)
+        nominal = max(vorbis.nominal_bit_rate(link.headers[0]) for link in self.links)
+        return nominal or super().bit_rate(samples)
 
     @contextmanager
     def bare_writer(self, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
-        order = _VORBIS_ORDER.get(self.channels, slice(None))
-        quality = _quality_for(bit_rate, self.rate, self.channels)
-        with _open_vorbis(file, self.rate, self.channels, quality) as copy:
-            yield lambda sound: copy.write(sound[order].T)
-
-
-def _open_vorbis(file: BinaryIO, rate: int, channels: int, quality: int) -> Any:
-    if not find_spec("soundfile"):
-        raise UnmarkableError('writing Vorbis needs libsndfile: pip install "soundfile>=0.13"')
-    import soundfile  # type: ignore[import-untyped]
-
-    level = 1 - quality / _QUALITIES
-    return soundfile.SoundFile(
-        file, "w", rate, channels, "VORBIS", format="OGG", compression_level=level
-    )
-
-
-def _nominal_rate(identification: bytes) -> int:
-    return max(0, int.from_bytes(identification[20:24], "little", signed=True))
-
-
-@cache
-def _quality_for(bit_rate: int, rate: int, channels: int) -> int:
-    """The lowest quality for which libvorbis declares about this bit rate."""
-
-    def nominal(quality: int) -> int:
-        # It declares none at high sample rates, where it codes little more than at 48 kHz.
-        with _open_vorbis(file := io.BytesIO(), min(rate, 48_000), channels, quality) as trial:
-            trial.write(np.zeros((1, channels), np.float32))
-        file.seek(0)
-        return _nominal_rate(pages.first_packets(pages.pages_in(file), 1)[0])
-
-    return bisect_left(range(_QUALITIES), 0.99 * bit_rate, key=nominal)
+        with closing(vorbis.VorbisWriter(file, self.rate, self.channels, bit_rate)) as copy:
+            yield copy.write

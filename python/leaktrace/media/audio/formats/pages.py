@@ -4,7 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import BinaryIO, NamedTuple
 
 from leaktrace.media.audio.formats.spans import Span, places_of
@@ -62,23 +62,32 @@ def links_in(file: BinaryIO, within: Span) -> list[Span]:
     return [Span(*each) for each in pairwise([*starts, within.stop])]
 
 
+class PacketSplitter:
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def push(self, page: Page) -> list[bytes]:
+        """The packets that end on this page."""
+        packets, body = [], io.BytesIO(page.body)
+        for size in page.lacing:
+            self._parts.append(body.read(size))
+            if size < _FULL:
+                packets.append(b"".join(self._parts))
+                self._parts = []
+        return packets
+
+
 def first_packets(pages: Iterable[Page], count: int) -> list[bytes]:
     """The headers. Fewer than `count` if the pages run out."""
-    packets, parts = [], []
-    for page in pages:
-        body = io.BytesIO(page.body)
-        for size in page.lacing:
-            parts.append(body.read(size))
-            if size < _FULL:
-                packets.append(b"".join(parts))
-                parts = []
-        if len(packets) >= count:
-            break
-    return packets[:count]
+    return [*islice(chain.from_iterable(map(PacketSplitter().push, pages)), count)]
+
+
+def lacing_of(packet: bytes) -> bytes:
+    return bytes([_FULL] * (len(packet) // _FULL) + [len(packet) % _FULL])
 
 
 def _header_pages(packet: bytes) -> Iterator[Page]:
-    lacing = bytes([_FULL] * (len(packet) // _FULL) + [len(packet) % _FULL])
+    lacing = lacing_of(packet)
     for at in range(0, len(lacing), _FULL):
         granule = 0 if at + _FULL >= len(lacing) else -1
         body = packet[at * _FULL : (at + _FULL) * _FULL]

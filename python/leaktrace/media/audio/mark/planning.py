@@ -11,7 +11,7 @@ from leaktrace.media.audio import formats
 from leaktrace.media.audio.formats import SoundFormat
 from leaktrace.media.audio.landmarks import Landmarks, descriptor_of
 from leaktrace.media.audio.layout import MARKER_VERSION, RATE
-from leaktrace.media.audio.mark.rehearsal import EDIT, Outcome, rehearse
+from leaktrace.media.audio.mark.rehearsal import EDIT, SoundRehearsal, rehearse
 from leaktrace.media.audio.matching import PairIndex, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
@@ -86,14 +86,18 @@ class _SoundSurvey:
 
 def plan(original: Path, advance: Advance) -> TrackPlan:
     with decoding(original):
-        form = formats.form_of(original)
-        form.check()
-        checked_seconds(form.declared_seconds)
-        survey = _SoundSurvey(form, advance)
-        form.check_whole(survey.samples)
-        _check_findable(survey, form)
-        seconds = min(survey.audible_seconds, EXCERPT_SECONDS)
-        bit_rate, outcome = _fewest_bits_that_read(form, survey, seconds)
+        return plan_sound(formats.form_of(original), advance)
+
+
+def plan_sound(form: SoundFormat, advance: Advance) -> TrackPlan:
+    """Call it within `decoding`."""
+    form.check()
+    checked_seconds(form.declared_seconds)
+    survey = _SoundSurvey(form, advance)
+    form.check_whole(survey.samples)
+    _check_findable(survey, form)
+    seconds = min(survey.audible_seconds, EXCERPT_SECONDS)
+    bit_rate, outcome = _fewest_bits_that_read(form, survey, seconds)
     length = code_length(outcome.worth * survey.audible_seconds, _LENGTHS, _AMPLE_SNR)
     # Coding again adds noise to the peaks, for which a loud original leaves no room.
     gain = max(1, survey.peak) / (survey.peak * outcome.overshoot) if form.is_lossy else 1
@@ -111,7 +115,7 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
         length,
         decibels(outcome.worth * seconds / length),
         f"{EXCERPT_EDIT} and {EDIT}" if seconds == EXCERPT_SECONDS else EDIT,
-        int(1.1 * max(original.stat().st_size, coded_bytes)) + 4096,
+        int(1.1 * max(form.stored_bytes(), coded_bytes)) + 4096,
         survey.descriptor,
     )
 
@@ -133,7 +137,7 @@ def _check_findable(survey: _SoundSurvey, form: SoundFormat) -> None:
 
 def _fewest_bits_that_read(
     form: SoundFormat, survey: _SoundSurvey, seconds: float
-) -> tuple[int, Outcome]:
+) -> tuple[int, SoundRehearsal]:
     passages, own = survey.passages(), form.bit_rate(survey.samples) if form.is_lossy else 0
     tried = []
     for factor in _BIT_RATE_FACTORS if form.is_lossy else (1,):

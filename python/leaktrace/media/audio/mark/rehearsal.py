@@ -10,15 +10,14 @@ import numpy as np
 from leaktrace.media.audio import layout, masking
 from leaktrace.media.audio.formats import SoundFormat
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
-from leaktrace.media.audio.mark.marking import marked_blocks
+from leaktrace.media.audio.mark.embedding import marked_blocks
 from leaktrace.media.audio.masking import CONTEXT
 from leaktrace.media.audio.read import residual
 from leaktrace.media.audio.sound import (
     Resampler,
     Sound,
+    decoded_file,
     frame_of,
-    intact_blocks,
-    intact_frames,
     joined,
     windows,
 )
@@ -31,7 +30,7 @@ _CODEWORD = TrialCodeword(2048)
 _BANDS, _TRIAL_BOOST, _MOST_BOOST = 6, 2.0, 3.0
 
 
-class Outcome(NamedTuple):
+class SoundRehearsal(NamedTuple):
     boosts: list[float]
     worth: float
     """The total signal-to-noise ratio, for each second."""
@@ -40,16 +39,16 @@ class Outcome(NamedTuple):
     """How much higher than the original's a copy's peaks may be, as a factor."""
 
 
-def rehearse(form: SoundFormat, sound: Sound, bit_rate: int) -> Outcome:
+def rehearse(form: SoundFormat, sound: Sound, bit_rate: int) -> SoundRehearsal:
     boosts = _boosts(form, sound, bit_rate) if form.is_lossy else [1.0]
-    copy, size = _coded(form, _marked(form, sound, boosts), bit_rate)
+    copy, size = form.coded(_marked(form, sound, boosts), bit_rate)
     # The whole has more peaks than these passages, and other copies have other noise.
     peak = abs(sound).max()
     noise = np.quantile(abs(copy - sound)[abs(sound) > peak / 2], 0.999)
     overshoot = max(peak + 1.25 * noise, abs(copy).max()) / peak
     worth = _worth(_as_mp3(copy, form), _reduced(form, sound))
     seconds = sound.shape[1] / form.rate
-    return Outcome(boosts, worth / seconds, size / seconds, float(overshoot))
+    return SoundRehearsal(boosts, worth / seconds, size / seconds, float(overshoot))
 
 
 def _boosts(form: SoundFormat, sound: Sound, bit_rate: int) -> list[float]:
@@ -58,7 +57,7 @@ def _boosts(form: SoundFormat, sound: Sound, bit_rate: int) -> list[float]:
     A band's boost is such that what is left of the mark is as strong as in a lossless copy.
     """
     marked = _marked(form, sound, [_TRIAL_BOOST])
-    copy, _ = _coded(form, marked, bit_rate)
+    copy, _ = form.coded(marked, bit_rate)
     host, mark, change = (
         layout.spectra(_reduced(form, each)) for each in (sound, marked - sound, copy - sound)
     )
@@ -78,22 +77,8 @@ def _marked(form: SoundFormat, sound: Sound, boosts: list[float]) -> Sound:
     return joined([block for _, block in blocks], form.channels)
 
 
-def _coded(form: SoundFormat, sound: Sound, bit_rate: int) -> tuple[Sound, int]:
-    """As a copy would decode, and its size in bytes."""
-    with form.bare_writer(file := io.BytesIO(), bit_rate) as write:
-        for block in windows([sound], form.channels, 0, BLOCK, 0):
-            write(block)
-    return _decoded(file)[:, : sound.shape[1]], len(file.getvalue())
-
-
 def _reduced(form: SoundFormat, sound: Sound) -> Sound:
     return Resampler(form.rate, RATE, form.channels).push(sound)
-
-
-def _decoded(file: io.BytesIO, rate: int | None = None) -> Sound:
-    with av.open(io.BytesIO(file.getvalue()), "r") as container:
-        channels = container.streams.audio[0].layout.nb_channels
-        return joined([*intact_blocks(intact_frames(container), rate)], channels)
 
 
 def _as_mp3(sound: Sound, form: SoundFormat) -> Sound:
@@ -105,7 +90,7 @@ def _as_mp3(sound: Sound, form: SoundFormat) -> Sound:
         frame = frame_of(sound, form.rate, form.layout if is_plain else f"{form.channels}c")
         frame.pts = 0
         container.mux(track.encode(frame) + track.encode(None))
-    return np.asarray(_decoded(file, RATE).mean(axis=0, keepdims=True))
+    return np.asarray(decoded_file(file.getvalue(), RATE).mean(axis=0, keepdims=True))
 
 
 def _worth(leak: Sound, original: Sound) -> float:
@@ -115,11 +100,11 @@ def _worth(leak: Sound, original: Sound) -> float:
         strict=False,
     )
     pieces = []
-    for number, (heard, window) in enumerate(pairs):
+    for number, (block, window) in enumerate(pairs):
         spectra, carriers = (
             layout.spectra(window),
             layout.carriers_of(REHEARSAL_KEY, _CODEWORD.length, number),
         )
         known = spectra[:, 1:-1], masking.strengths(spectra), carriers
-        pieces.append(residual.subtract(layout.spectra(heard[0]), *known).piece)
+        pieces.append(residual.subtract(layout.spectra(block[0]), *known).piece)
     return _CODEWORD.total_snr(Piece.joined(pieces).soft(_CODEWORD.length))

@@ -13,6 +13,9 @@ class Extras:
     This class serves the containers that have none.
     """
 
+    restores_codecs = False
+    """Whether a sound track that FFmpeg does not know can be written as another, and put right."""
+
     def __init__(self, original: Path) -> None:
         self.muxer_options: dict[str, str] = {}
         self.side_data: set[str] = set()

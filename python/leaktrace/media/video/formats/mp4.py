@@ -48,6 +48,9 @@ _DESCRIPTIONS = {
 }
 _ICC = (b"prof", b"rICC")
 _SECOND_LAYER = b"lhvC"
+_STARTING_POINTS = (b"stss", b"sgpd", b"sbgp")
+# Such as to the track that a player falls back on, if it cannot play this one.
+_REFERENCES = b"tref"
 
 
 class _TrackBoxes(NamedTuple):
@@ -58,10 +61,13 @@ class _TrackBoxes(NamedTuple):
 
 
 class Mp4Extras(Extras):
+    restores_codecs = True
+
     def __init__(self, original: Path) -> None:
         super().__init__(original)
         self.muxer_options = {"use_stream_ids_as_track_ids": "1"}
         self._xmp, movie = b"", None
+        self._unknown: set[bytes] = set()
         with original.open("rb") as file:
             for box in boxes_in(file):
                 if box.kind == b"moov" and movie is None:
@@ -72,7 +78,12 @@ class Mp4Extras(Extras):
             raise UnreadableFileError("it is damaged or truncated: its index is not whole")
         self._tags = of_kinds(movie, TAGS)
         tracks = (part.content for part in of_kinds(movie, [b"trak"]))
-        self._tracks = {_id_of(track): _carried(track) for track in tracks}
+        self._originals = {_id_of(track): track for track in tracks}
+        self._tracks = {key: _carried(track) for key, track in self._originals.items()}
+        # Edit lists count in the movie's units. Milliseconds would move the start of the sound.
+        rates = [_time_scale(t) for t in self._originals.values() if handler_of(t) == b"soun"]
+        if 0 < max(rates, default=0) < 2**31:
+            self.muxer_options["movie_timescale"] = str(max(rates))
         described = (part.kind for track in self._tracks.values() for part in track.description)
         self.side_data = {_DESCRIPTIONS[kind] for kind in described}
         tags = (part.content for track in self._tracks.values() for part in track.tags)
@@ -91,6 +102,9 @@ class Mp4Extras(Extras):
     def prepare(self, tracks: Mapping[Stream, Stream]) -> None:
         for source, track in tracks.items():
             track.id = source.id
+        self._unknown = {
+            s.id.to_bytes(4) for s in tracks if s.type == "audio" and not s.codec_context
+        }
 
     def restore(self, copy: BinaryIO) -> None:
         # FFmpeg writes the movie box last, so changing its size moves no samples.
@@ -106,7 +120,9 @@ class Mp4Extras(Extras):
     def _restored(self, track: bytes) -> bytes:
         if not (carried := self._tracks.get(_id_of(track))):
             return track
-        if carried.description:
+        if _id_of(track) in self._unknown:
+            track = _with_codec_of(self._originals[_id_of(track)], track)
+        elif carried.description:
             describe = partial(_described, handler=handler_of(track), extra=carried.description)
             track = edited(track, TO_SAMPLE_ENTRIES, describe)
         if carried.shown_size:
@@ -134,6 +150,21 @@ def _carried(track: bytes) -> _TrackBoxes:
     )
 
 
+def _with_codec_of(original: bytes, track: bytes) -> bytes:
+    """A track that was written as a stand-in, with all that describes the original's codec."""
+    path = TO_SAMPLE_ENTRIES[:-1]
+    tables, counts = (
+        found(original, path),
+        (found(t, [*path, b"stsz"])[8:12] for t in (original, track)),
+    )
+    # The tables that say where decoding may start hold only if no packet was cut out.
+    kinds = [b"stsd", *_STARTING_POINTS * (len(set(counts)) == 1)]
+    track = edited(
+        track, path, lambda own: packed(replaced(children(own), of_kinds(tables, kinds)))
+    )
+    return packed(replaced(children(track), of_kinds(original, [_REFERENCES])))
+
+
 def _described(table: bytes, handler: bytes, extra: list[LoadedBox]) -> bytes:
     first, *others = children(table[8:])
     fields, boxes = split_sample_entry(first.content, handler)
@@ -146,5 +177,13 @@ def _described(table: bytes, handler: bytes, extra: list[LoadedBox]) -> bytes:
 
 
 def _id_of(track: bytes) -> bytes:
-    header = found(track, [b"tkhd"])
+    return _after_dates(found(track, [b"tkhd"]))
+
+
+def _time_scale(track: bytes) -> int:
+    return int.from_bytes(_after_dates(found(track, [b"mdia", b"mdhd"])))
+
+
+def _after_dates(header: bytes) -> bytes:
+    """The field that follows a header's two dates, whose size goes by its version."""
     return header[20:24] if header[:1] == b"\1" else header[12:16]

@@ -1,8 +1,8 @@
-"""Writing a copy through FFmpeg: the video is encoded again, and all else is copied as it is."""
+"""Writing a copy through FFmpeg: its video is encoded again, and its other tracks are kept."""
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from av.video.stream import VideoStream
 
 from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
-from leaktrace.media.video.formats import AVI, Format, format_of
+from leaktrace.media.video.formats import Format, format_of, sound
 from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.extras import Extras
 from leaktrace.media.video.formats.frames import Film, has_alpha, is_transparent
@@ -25,6 +25,9 @@ from leaktrace.media.video.formats.frames import Film, has_alpha, is_transparent
 _DOLBY_ONLY = (2, 15)
 # The start of a video parameter set (H.265, 7.3.2.1). Its two bytes hold the number of layers.
 _HEVC_VIDEO_PARAMETERS = re.compile(rb"\x40\x01(..)\xff\xff", re.S)
+
+Recoded = Mapping[int, Callable[[Stream], None]]
+"""By the number of each sound track that is coded again, who is to be given the copy's track."""
 
 
 @dataclass(frozen=True)
@@ -72,20 +75,18 @@ def is_left_out(track: Stream) -> bool:
     return is_unknown or track.type == "data" or Disposition.timed_thumbnails in track.disposition
 
 
-def _is_empty(track: Stream) -> bool:
-    """A broadcast may announce a sound track, and never send it."""
-    is_sound = isinstance(track, AudioStream) and track.codec_context is not None
-    return is_sound and not cast(AudioStream, track).sample_rate
-
-
 @contextmanager
 def copying(
-    film: Film, opening: Opening, destination: BinaryIO, threads: int
+    film: Film,
+    opening: Opening,
+    destination: BinaryIO,
+    threads: int,
+    recoded: Recoded | None = None,
 ) -> Iterator["CopyWriter"]:
     muxer, options = opening.format.muxer, dict(opening.format.muxer_options)
     options |= opening.extras.muxer_options
     with containers.start_copy(film.container, destination, muxer, options) as container:
-        copy = CopyWriter(film, opening, container, threads)
+        copy = CopyWriter(film, opening, container, threads, recoded or {})
         yield copy
         copy.encode(None)
     if copy.has_frames:
@@ -96,7 +97,12 @@ class CopyWriter:
     """One file being written."""
 
     def __init__(
-        self, film: Film, opening: Opening, container: OutputContainer, threads: int
+        self,
+        film: Film,
+        opening: Opening,
+        container: OutputContainer,
+        threads: int,
+        recoded: Recoded,
     ) -> None:
         self._container = container
         self._begun: set[int] = set()
@@ -107,8 +113,13 @@ class CopyWriter:
             if source is film.track:
                 self._video = opening.form.add_track(container, film, opening.first, threads)
                 tracks[source] = self._video
-            elif is_left_out(source) or _is_empty(source):
+            elif is_left_out(source):
                 continue  # The muxer makes chapter and timecode tracks anew.
+            elif isinstance(source, AudioStream):
+                if not sound.is_kept(source, opening.format):
+                    continue
+                adapt = recoded.get(source.index)
+                tracks[source] = sound.add_track(source, container, opening.format, adapt)
             elif source.index in opening.covers and opening.format.holds_attachments:
                 name, kind = (source.metadata[tag] for tag in ("filename", "mimetype"))
                 container.add_attachment(name, kind, opening.covers[source.index])
@@ -117,8 +128,6 @@ class CopyWriter:
                 raise UnmarkableError("it has a second video track, which would go out unmarked")
             else:
                 tracks[source] = containers.copy_track(source, container)
-                if opening.format is AVI:
-                    _count_in_frames(tracks[source])
             containers.copy_labels(source, tracks[source])
         self._video.disposition &= ~Disposition.multilayer
         if not opening.form.has_alpha:
@@ -179,13 +188,3 @@ class _Numbering:
             packet.pts, packet.dts = stamp, stamp - self._step if self._last is None else self._last
             self._last = stamp
         return packets
-
-
-def _count_in_frames(track: Stream) -> None:
-    """AVI would time these by their size in blocks, and the sound would run out of step.
-
-    The ffmpeg command clears the block size likewise. PyAV sets it only by opening the codec.
-    """
-    if track.codec_context and track.codec_context.codec.canonical_name in ("mp3", "ac3"):
-        track.codec_context.options = {"block_align": "0"}
-        track.codec_context.open()

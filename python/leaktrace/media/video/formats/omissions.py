@@ -1,12 +1,17 @@
 """What a film has that its copies will lack, told from its header and its first frame."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import av
 from av import VideoFrame
 from av.stream import Disposition, Stream
 
 from leaktrace.media import containers
+from leaktrace.media.audio.formats.film import FilmSound
+from leaktrace.media.protocol import UnmarkableError
+from leaktrace.media.video.formats import sound
 from leaktrace.media.video.formats.encoding import ENCODERS
 from leaktrace.media.video.formats.frames import Film, has_alpha
 from leaktrace.media.video.formats.muxing import Opening, is_left_out
@@ -34,10 +39,23 @@ _GOP_START = 0x7FF << 13
 
 def omissions(original: Path) -> list[str]:
     opening = Opening.of(original)
-    with containers.decoding(original), Film(original) as film:
+    with containers.decoding(original), Film(original, to_copy=True) as film:
         lost = [*lost_from_picture(film, opening), *_of_tracks(film), *opening.extras.lost]
         sentences = [f"Its copies lack {each}." for each in dict.fromkeys(lost)]
-        return [*_of_codec(film, opening), *sentences]
+        return [*_of_codec(film, opening), *sentences, *_of_sound(original, film, opening)]
+
+
+def _of_sound(original: Path, film: Film, opening: Opening) -> list[str]:
+    sentences = []
+    for name, track in sound.named_tracks(film.container).items():
+        if not sound.is_kept(track, opening.format):
+            where = opening.format.name
+            sentences.append(f"Its copies lack its {name}, which FFmpeg cannot write in {where}.")
+        elif track.codec_context:
+            # `mark` reports a track that cannot be marked, and it is passed on whole.
+            with suppress(UnmarkableError, av.FFmpegError):
+                sentences += FilmSound(original, film.container, track).omissions()
+    return [*dict.fromkeys(sentences)]
 
 
 def _of_codec(film: Film, opening: Opening) -> Iterator[str]:

@@ -11,6 +11,7 @@ from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from leaktrace.media import containers
+from leaktrace.media.audio.mark.film import TrackMarker, film_sound_of
 from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
 from leaktrace.media.video.formats.frames import Film, has_alpha
 from leaktrace.media.video.formats.gif import GifWriter
@@ -28,8 +29,9 @@ _BYTES_A_PIXEL = 220
 class VideoMarker:
     copies_at_once = _COPIES_AT_ONCE
 
-    def __init__(self, work: MarkedTrack) -> None:
+    def __init__(self, work: MarkedTrack, sounds: Sequence[MarkedTrack] = ()) -> None:
         self._work = work
+        self._sounds = [(track, film_sound_of(track)) for track in sounds]
         transparent = work.parameters.get("transparent")
         if transparent is None:  # Its plan does not say, so any frame with alpha may use it.
             with containers.decoding(work.original), Film(work.original) as film:
@@ -37,6 +39,7 @@ class VideoMarker:
         self._opening = Opening.of(work.original, transparent)
         pixels = self._opening.first.width * self._opening.first.height
         self.bytes_per_call = _COPIES_AT_ONCE * _BYTES_A_PIXEL * pixels
+        self.bytes_per_call += sum(form.working_bytes for _, form in self._sounds)
 
     def write_copies(
         self,
@@ -51,15 +54,24 @@ class VideoMarker:
             Film(original, threads, to_copy=True) as film,
             ExitStack() as stack,
         ):
-            copies = [
-                stack.enter_context(copying(film, self._opening, file, threads))
-                for file in destinations
-            ]
+            sounds = {
+                form.stream: TrackMarker(track, form, film.container, words)
+                for (track, form), words in zip(self._sounds, codewords[1:], strict=True)
+            }
+            copies = []
+            for number, file in enumerate(destinations):
+                recoded = {index: each.writers[number].attach for index, each in sounds.items()}
+                copies.append(
+                    stack.enter_context(copying(film, self._opening, file, threads, recoded))
+                )
 
             def pass_on(packet: "Packet[Stream]") -> None:
                 index = packet.stream.index
-                for copy in copies if packet.size else ():
-                    copy.pass_on(packet, index)
+                if index in sounds:
+                    sounds[index].push(packet)
+                elif packet.size:
+                    for copy in copies:
+                        copy.pass_on(packet, index)
 
             for frame in film.frames(pass_on):
                 pictures = marked(frame, embedder.marks(frame), self._opening.form)
@@ -69,6 +81,8 @@ class VideoMarker:
                         picture.pict_type = PictureType.I
                     copy.encode(picture)
                 advance(film.share_before(frame))
+            for sound in sounds.values():
+                sound.finish()
 
 
 class GifMarker:

@@ -1,0 +1,89 @@
+"""Giving a copy's packets of sound the times that their samples have in the original."""
+
+from collections import deque
+from fractions import Fraction
+from typing import Any, NamedTuple, cast
+
+from av import Packet
+from av.container import OutputContainer
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
+from av.stream import Stream
+
+from leaktrace.media.audio.formats.film import FilmSound
+from leaktrace.media.audio.formats.film.decoding import SKIP_SAMPLES, DecodedPacket
+from leaktrace.media.audio.formats.film.encoding import CodedPacket
+from leaktrace.media.audio.sound import Sound
+
+
+class _Timing(NamedTuple):
+    """Of one packet of the original."""
+
+    start: int
+    stop: int
+    time: Fraction
+    padding: int
+
+
+class TrackWriter:
+    """One sound track of one copy. It holds only the times of what is still being coded."""
+
+    def __init__(self, form: FilmSound, bit_rate: int) -> None:
+        self._form, self._bit_rate = form, bit_rate
+        self._encoder = form.packet_encoder(bit_rate)
+        self._timings: deque[_Timing] = deque()
+        self._expected = self._written = 0
+        self._last_stamp: int | None = None
+
+    def attach(self, track: Stream) -> None:
+        """`track` is a copy of the original's, in a container whose header is yet to be written."""
+        self._track = track
+        if extradata := self._form.extradata_for(self._encoder.extradata):
+            track.codec_context.extradata = extradata
+        if self._form.is_lossy:
+            track.codec_context.bit_rate = self._form.allowed_bit_rate(self._bit_rate)
+
+    def expect(self, packet: DecodedPacket) -> None:
+        """Call it for each packet of the original, before its samples are written."""
+        start, self._expected = self._expected, self._expected + packet.samples
+        self._timings.append(_Timing(start, self._expected, packet.time, packet.padding))
+
+    def write(self, sound: Sound) -> None:
+        first, self._written = self._written, self._written + sound.shape[1]
+        # PCM is coded in the pieces in which it is given, and a gap must fall between packets.
+        timings = self._timings if self._form.is_pcm else ()
+        cuts = [each.stop - first for each in timings if first < each.stop < self._written]
+        for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
+            for coded in self._encoder.encode(sound[:, start:stop]):
+                self._mux(coded)
+
+    def finish(self) -> None:
+        for coded in self._encoder.encode(None):
+            self._mux(coded)
+
+    def _mux(self, coded: CodedPacket) -> None:
+        timings, rate = self._timings, self._form.rate
+        while timings and timings[0].stop <= coded.start:
+            timings.popleft()
+        if not timings:
+            return
+        last = next((each for each in timings if each.stop >= coded.stop), timings[-1])
+        stop = coded.stop
+        if last.stop <= coded.stop or last is timings[-1]:
+            stop = min(stop, last.stop - last.padding)
+        if stop <= coded.start:
+            return
+        time_base = cast(Fraction, self._track.time_base)
+        time = timings[0].time + Fraction(coded.start - timings[0].start, rate)
+        stamp = round(time / time_base)
+        if self._last_stamp is not None:  # A muxer refuses a time that does not advance.
+            stamp = max(stamp, self._last_stamp + 1)
+        packet: Packet[Any] = Packet(coded.data)
+        packet.stream, packet.time_base, packet.is_keyframe = self._track, time_base, True
+        packet.pts = packet.dts = self._last_stamp = stamp
+        packet.duration = round(Fraction(stop - coded.start, rate) / time_base)
+        if stop < coded.stop:
+            kind = packet_sidedata_type_from_literal("skip_samples")
+            padding = PacketSideData(kind, SKIP_SAMPLES.size)  # type: ignore[call-arg]
+            padding.update(SKIP_SAMPLES.pack(0, coded.stop - stop))
+            packet.set_sidedata(padding)
+        cast(OutputContainer, self._track.container).mux(packet)
