@@ -7,6 +7,7 @@ drawn from a range around the edge of detection. The posters are marked for Ben 
 refuse them. The pasted parts of his copies are then traced, singly and pooled, at several settings,
 with and without the check for reused copies. With --unmarked, the posters show the original
 instead, and Ana's own copy leaks at that size, which shows what the check costs a true accusation.
+Each vault also holds --others pictures, all of which count as later than Ana's copy.
 """
 
 import argparse
@@ -17,13 +18,13 @@ from unittest import mock
 
 import cv2
 import numpy as np
+from large_vault import add_pictures, clone, load
 from PIL import Image, ImageOps
 
 import leaktrace as lt
 from leaktrace.workflow.mark import originals
-from leaktrace.workflow.reuse import nesting
+from leaktrace.workflow.reuse import later_originals, new_original, withholding
 from leaktrace.workflow.search import Catalogue
-from leaktrace.workflow.trace import tracing
 
 SETTINGS = (1e-6, 1e-3, 0.1)
 POSTERS = 4
@@ -37,7 +38,8 @@ def anas_bound(leaks, vault):
 
 
 def count(counts, kind, leaks, vault):
-    with mock.patch.object(tracing, "examine_later_works", return_value=nesting.LaterWorks()):
+    nothing = later_originals.LaterWorks()
+    with mock.patch.object(withholding, "examine_later_works", return_value=nothing):
         unchecked = anas_bound(leaks, vault)
     checked = anas_bound(leaks, vault) if unchecked < 1 else 1
     counts[kind] += 1
@@ -53,8 +55,12 @@ def paste(inset, background, rng):
     return poster, (left - 10, top - 10, left + inset.width + 10, top + inset.height + 10)
 
 
-def trial(photo, backgrounds, options, folder, rng, counts):
-    vault, original = lt.Vault.create(folder / "vault"), folder / "photo.jpg"
+def all_but(vault, work):
+    return dict.fromkeys(vault.descriptors("picture").keys() - {work.main_track.number}, "picture")
+
+
+def trial(photo, backgrounds, options, others, folder, rng, counts):
+    vault, original = lt.Vault(clone(others, folder / "vault")), folder / "photo.jpg"
     ImageOps.contain(Image.open(photo).convert("RGB"), (1000, 1000)).save(original, quality=92)
     anas = lt.mark(original, ["Ana", "Cy"], folder / "out", vault=vault, threads=1).copies[0]
     width = round(np.exp(rng.uniform(*np.log(options.widths))))
@@ -70,7 +76,7 @@ def trial(photo, backgrounds, options, folder, rng, counts):
         boxes.append(box)
         poster.save(posters[-1], quality=92)
         copy.save(leaks[-1])
-        counts["refused"] += nesting.work_marked_in(posters[-1], Catalogue(vault)) is not None
+        counts["refused"] += new_original.work_marked_in(posters[-1], Catalogue(vault)) is not None
     with mock.patch.object(originals, "work_marked_in", return_value=None):
         result = lt.mark(posters, ["Ben"], folder / "out", vault=vault, threads=1)
     assert not result.refused, result.refused
@@ -87,15 +93,22 @@ def main():
     parser.add_argument("--poster", type=int, nargs=2, default=[1600, 1200])
     parser.add_argument("--widths", type=int, nargs=2, default=[80, 170])
     parser.add_argument("--pastes", type=int, default=240)
+    parser.add_argument("--others", type=int, default=100)
     parser.add_argument("--unmarked", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     cv2.setNumThreads(1)
     rng, counts = np.random.default_rng(options.seed), Counter()
-    while counts["single"] < options.pastes:
-        photo, *backgrounds = rng.choice(options.photos, 1 + POSTERS, replace=False)
-        with tempfile.TemporaryDirectory() as name:
-            trial(photo, backgrounds, options, Path(name), rng, counts)
+    with tempfile.TemporaryDirectory() as name:
+        others = lt.Vault.create(Path(name, "others"))
+        add_pictures(others, load(options.photos), options.others, Path(name), rng)
+        while counts["single"] < options.pastes:
+            photo, *backgrounds = rng.choice(options.photos, 1 + POSTERS, replace=False)
+            with (
+                tempfile.TemporaryDirectory(dir=name) as folder,
+                mock.patch.object(lt.Vault, "tracks_made_after", all_but),
+            ):
+                trial(photo, backgrounds, options, others.path, Path(folder), rng, counts)
     print(f"mark refuses {counts['refused']} of {counts['single']} posters. Ana is named:")
     for kind in "single", "pooled":
         for check in "without the check", "with the check":

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import TypeAlias, final
+from typing import Self, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ __all__ = [
     "MAX_USERS",
     "VERSION",
     "Codebook",
+    "FeatureTables",
     "JointTest",
+    "SignTemplates",
     "arcsine_thresholds",
     "backend",
     "backends",
@@ -107,3 +109,22 @@ def sample_coalitions(
 ) -> NDArray[np.int32]: ...
 def jpeg_dc_scan(components: Sequence[NDArray[np.int16]]) -> tuple[bytes, bytes]: ...
 def jpeg_ac_scan(band: NDArray[np.int16]) -> tuple[bytes, bytes]: ...
+
+_Signs: TypeAlias = NDArray[np.int8]
+_Patches: TypeAlias = Sequence[tuple[_Signs, int, int]]
+
+@final
+class FeatureTables:
+    def __new__(cls, codes: NDArray[np.uint64], keys: Sequence[NDArray[np.uint32]]) -> Self: ...
+    def nearest(self, codes: NDArray[np.uint64], most_bits: int) -> NDArray[np.int32]: ...
+
+@final
+class SignTemplates:
+    def __new__(
+        cls,
+        queries: Sequence[tuple[_Signs, Sequence[tuple[_Signs, _Patches]], int]],
+        least_fit: int,
+        peaks: int,
+        cells_a_peak: int,
+    ) -> Self: ...
+    def best_score(self, levels: Sequence[tuple[bytes, int]], first: int) -> float: ...

@@ -9,11 +9,11 @@ A medium sees symbols and biases, never recipients. Reading sees no codeword at 
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Protocol
+from typing import Any, BinaryIO, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ Signal = Literal["picture", "sound"]
 
 Advance = Callable[[float], None]
 """Called often with the share of a long job that is done. It may raise, to end the job."""
+
+AnyStill: TypeAlias = Any
+"""An `imaging.still.Still`, which `workflow` only hands from one medium to another."""
 
 
 def unwatched(share: float) -> None:
@@ -168,6 +171,22 @@ class Leak(Protocol):
         """Read the leak against one track; None if it does not show that track."""
 
 
+class PartFinder(Protocol):
+    """One leak, as it is sought in the originals of a medium whose works can be seen."""
+
+    @property
+    def first_level(self) -> int:
+        """The first level of a sketch that `likeness` needs."""
+        return 0
+
+    def likeness(self, sketch: Sequence[bytes]) -> float:
+        """Under 1 if an original with these levels of a sketch need not be searched."""
+        return 1.0
+
+    def parts(self, original: Path, against_it: Reading | None) -> Iterable[AnyStill]:
+        """The parts of an original that the leak may show, given any reading against it."""
+
+
 class Medium(Protocol):
     """A kind of work. Methods raise `UnreadableFileError` for a file that they cannot use."""
 
@@ -180,6 +199,8 @@ class Medium(Protocol):
     """What a symbol reads as in a lightly edited copy. Far larger values must be noise."""
     scatters_symbols: bool = True
     """Whether each symbol lies scattered over the work, in places that only the key tells."""
+    has_sketches: bool = False
+    """Whether a leak is sought in every later original, and not only in those that it resembles."""
 
     def recognises(self, path: Path) -> bool:
         """Whether a file is an original of this medium."""
@@ -225,4 +246,39 @@ class Medium(Protocol):
 
     def covers(self, original: Path) -> list[bytes]:
         """The picture files that an original holds, which its copies pass on as they are."""
+        return []
+
+    # What can be seen can be pasted into another work, and the checks for reused copies look for it
+    # through the methods below. A medium that cannot be seen implements none of them.
+
+    def stills(self, original: Path, advance: Advance) -> Iterable[AnyStill]:
+        """The pictures in a new original that are searched for pasted works."""
+        return ()
+
+    def insets(
+        self,
+        original: Path,
+        stills: Iterable[AnyStill],
+        descriptors: Sequence[bytes],
+        read: Collection[int],
+    ) -> Iterable[tuple[int, Leak]]:
+        """This medium's works in parts of a new original too small for `Leak.rank` to notice.
+
+        `read` are those that the whole file has been read against.
+        """
+        return ()
+
+    def open_still(self, still: AnyStill) -> Leak | None:
+        """A picture, or a part of one, as a leak."""
+        return None
+
+    def part_finder(self, leak: Path, reading: Reading) -> PartFinder | None:
+        """For this medium's originals, and a leak with its reading against some earlier work."""
+        return None
+
+    def sketch(self, original: Path) -> list[bytes]:
+        """If it `has_sketches`, what `PartFinder.likeness` needs, in levels from the finest on.
+
+        Vaults keep it, so a change to its form needs a migration that deletes the old ones.
+        """
         return []

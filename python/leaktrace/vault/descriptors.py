@@ -1,7 +1,8 @@
 """What leaks are matched against, and which works came after which."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from leaktrace.vault.database import WORK
 from leaktrace.vault.errors import DamagedVaultError
@@ -70,6 +71,27 @@ class Descriptors(Folder):
             AND last_issue >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?) ORDER BY t.number"""
         with self._read() as db:
             return dict(db.execute(query, (work.id, work.id)).fetchall())
+
+    def sketches(self, tracks: Iterable[int], first_level: int) -> dict[int, list[bytes]]:
+        """By track, the levels of its sketch from one on. A damaged sketch counts as missing."""
+        exists = "SELECT 1 FROM sketches WHERE track = ? AND level = 0"
+        query = """SELECT CAST(content AS BLOB), crc32 FROM sketches
+            WHERE track = ? AND level >= ? ORDER BY level"""
+        found = {}
+        with self._read() as db:
+            for track in tracks:
+                rows = db.execute(query, (track, first_level)).fetchall()
+                is_sound = all(zlib.crc32(content) == crc32 for content, crc32 in rows)
+                if is_sound and (rows or db.execute(exists, (track,)).fetchone()):
+                    found[track] = [content for content, _ in rows]
+        return found
+
+    def store_sketches(self, sketches: Mapping[int, Sequence[bytes]]) -> None:
+        query = "INSERT OR REPLACE INTO sketches (track, level, crc32, content) VALUES (?, ?, ?, ?)"
+        with self._write() as db:
+            for track, levels in sketches.items():
+                rows = ((track, n, zlib.crc32(each), each) for n, each in enumerate(levels))
+                db.executemany(query, rows)
 
 
 def _checked(descriptor: object, sha256: str) -> bytes:

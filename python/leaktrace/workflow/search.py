@@ -46,7 +46,7 @@ class Match:
 
 
 @dataclass
-class Search:
+class SearchResult:
     """What was found in a file. Tracks are given by their numbers."""
 
     leaks: dict[str, Leak]
@@ -94,7 +94,7 @@ class Catalogue:
             self._descriptors[medium.name] = TrackDescriptors(self.vault.descriptors(medium.name))
         return self._descriptors[medium.name]
 
-    def search(self, path: Path, advance: Advance = unwatched) -> Search:
+    def search(self, path: Path, advance: Advance = unwatched) -> SearchResult:
         """Search what a file shows and plays and, unless it shows a clear mark, its cover art."""
         search = self.search_content(path, advance)
         is_settled = search.presence("picture") <= CLEARLY_MARKED
@@ -108,16 +108,16 @@ class Catalogue:
                     search.alike |= other.alike
         return search
 
-    def search_content(self, path: Path, advance: Advance = unwatched) -> Search:
+    def search_content(self, path: Path, advance: Advance = unwatched) -> SearchResult:
         media = [*filter(self.descriptors, media_showing(path, self.vault.media()))]
-        search = Search({medium.name: medium.open_leak(path, advance) for medium in media})
+        search = SearchResult({medium.name: medium.open_leak(path, advance) for medium in media})
         if not media:  # A damaged file is an error in any vault.
             medium_for(path).open_leak(path)
         for signal in dict.fromkeys(medium.signal for medium in media):
             self._search_signal(search, signal, [each for each in media if each.signal == signal])
         return search
 
-    def _search_signal(self, search: Search, signal: Signal, media: Sequence[Medium]) -> None:
+    def _search_signal(self, search: SearchResult, signal: Signal, media: Sequence[Medium]) -> None:
         """Read it against the tracks that it resembles, until one's mark is clearly there."""
         rankings = (_rankings(search.leaks[each.name], self.descriptors(each)) for each in media)
         for ranking in zip_longest(*rankings, fillvalue=()):

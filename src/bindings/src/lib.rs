@@ -6,6 +6,7 @@ mod codebook;
 mod decode;
 mod jpeg;
 mod keys;
+mod matching;
 mod paper;
 mod remote;
 mod run;
@@ -25,6 +26,8 @@ mod _native {
     use crate::jpeg::{jpeg_ac_scan, jpeg_dc_scan};
     #[pymodule_export]
     use crate::keys::{arcsine_thresholds, derive_key, key_stream};
+    #[pymodule_export]
+    use crate::matching::{FeatureTables, SignTemplates};
     #[pymodule_export]
     use crate::paper::{estimate_attack, estimate_attacks, sample_coalitions};
 

@@ -89,7 +89,7 @@ class Search:
 
     def _shortlist(self, works: Sequence[Descriptor], most: int) -> set[int]:
         """The works with the most matching features, and those that an outline most resembles."""
-        votes = matches.votes([work.features for work in works], self._index)
+        votes = matches.StoredFeatures([work.features for work in works]).votes(self._index)
         likeness = (np.stack([work.signature for work in works]) @ self._signatures.T).max(axis=1)
         least_likeness = max(_LEAST_SIGNATURE_LIKENESS, likeness.max() - 0.3)
         least_votes = max(matches.LEAST_MATCHES, votes.max() / 10)

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media.imaging.descriptor import Descriptor
-from leaktrace.media.imaging.insets import Canvas, guises, least_source_pixels
-from leaktrace.media.imaging.view import View
+from leaktrace.media.imaging.insets import InsetSearch
+from leaktrace.media.imaging.parts import PartSearch
+from leaktrace.media.imaging.sketch import FINEST_CELL, sketch_of
+from leaktrace.media.imaging.still import Still
 from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
-from leaktrace.media.picture.formats.views import open_canvas, open_view, open_views
+from leaktrace.media.picture.formats.views import open_still, open_view, open_views
 from leaktrace.media.picture.layout import pattern_of
 from leaktrace.media.picture.mark import planning
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker
@@ -18,12 +20,13 @@ from leaktrace.media.protocol import (
     Advance,
     Leak,
     MarkedTrack,
+    Medium,
+    PartFinder,
     Reading,
     TrackPlan,
     unwatched,
 )
 from leaktrace.media.sufficiency import MoreNeeded
-from leaktrace.media.visual import PartFinder, VisualMedium
 
 # A crop with fewer pixels than this often goes unrecognised, however well it is marked.
 _RECOGNISED_PIXELS = 150**2
@@ -31,11 +34,11 @@ _RECOGNISED_PIXELS = 150**2
 _MOST_TINY_BYTES = 2**20
 
 
-class Pictures(VisualMedium):
+class Pictures(Medium):
     name = "picture"
     signal = "picture"
     symbol_gain = 0.27
-    finds_parts_unaided = True
+    has_sketches = True
 
     def recognises(self, path: Path) -> bool:
         return self.may_show(path) and not formats.is_animated_gif(path)
@@ -66,34 +69,28 @@ class Pictures(VisualMedium):
         factor = _RECOGNISED_PIXELS / math.prod(open_view(leak).shape)
         return MoreNeeded(factor) if factor > 1 else None
 
-    def open_still(self, view: View) -> PictureLeak:
-        return PictureLeak(view)
-
-    def canvases(self, original: Path, advance: Advance) -> list[Canvas]:
-        return [open_canvas(original)]
+    def stills(self, original: Path, advance: Advance) -> list[Still]:
+        return [open_still(original)]
 
     def insets(
         self,
         original: Path,
-        canvases: Iterable[Canvas],
+        stills: Iterable[Still],
         descriptors: Sequence[bytes],
         read: Collection[int],
     ) -> Iterator[tuple[int, Leak]]:
-        works = [Descriptor.from_bytes(data) for data in descriptors]
-        for canvas in canvases:
-            yield from ((n, PictureLeak(part)) for n, part in canvas.insets(works, read))
+        search = InsetSearch([Descriptor.from_bytes(data) for data in descriptors], read)
+        for still in stills:
+            yield from ((number, self.open_still(part)) for number, part in search.insets(still))
+
+    def open_still(self, still: Still) -> PictureLeak:
+        return PictureLeak(still.view)
 
     def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
-        looks = guises(open_view(leak) if self.may_show(leak) else None, reading)
-        least_pixels = least_source_pixels(reading)
+        return PartSearch(open_view(leak) if self.may_show(leak) else None, reading, open_still)
 
-        def parts(original: Path, against_it: Reading | None) -> Iterator[View]:
-            canvas = open_canvas(original)
-            if against_it:
-                yield canvas.part_shown(against_it)
-            yield from canvas.parts_like(looks, least_pixels)
-
-        return parts
+    def sketch(self, original: Path) -> list[bytes]:
+        return sketch_of(*open_still(original).luma(FINEST_CELL))
 
 
 MEDIUM = Pictures()

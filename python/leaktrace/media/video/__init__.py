@@ -5,14 +5,15 @@ from pathlib import Path
 
 from leaktrace.media import containers
 from leaktrace.media.audio.mark.film import plan_track
-from leaktrace.media.imaging.insets import Canvas
-from leaktrace.media.imaging.view import View
+from leaktrace.media.imaging.still import Still
 from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.protocol import (
     Advance,
     Leak,
     MarkedTrack,
+    Medium,
+    PartFinder,
     Reading,
     TrackPlan,
     UnreadableFileError,
@@ -27,10 +28,9 @@ from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
 from leaktrace.media.video.read import reuse
 from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
 from leaktrace.media.video.read.leak import VideoLeak, leak_of
-from leaktrace.media.visual import PartFinder, VisualMedium
 
 
-class Videos(VisualMedium):
+class Videos(Medium):
     name = "video"
     signal = "picture"
     symbol_gain = 0.18
@@ -58,7 +58,7 @@ class Videos(VisualMedium):
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         if picture_formats.format_of(path) and not _moves(path):
-            return self.open_still(open_view(path))
+            return VideoLeak(StillFootage(open_view(path)))
         return leak_of(footage_in(path, advance))
 
     def omissions(self, original: Path) -> list[str]:
@@ -67,30 +67,27 @@ class Videos(VisualMedium):
     def covers(self, original: Path) -> list[bytes]:
         return list(containers.covers_in(original).values())
 
-    def open_still(self, view: View) -> VideoLeak:
-        return VideoLeak(StillFootage(view))
+    def open_still(self, still: Still) -> VideoLeak:
+        return VideoLeak(StillFootage(still.view))
 
-    def canvases(self, original: Path, advance: Advance) -> Iterator[Canvas]:
-        return reuse.canvases(original, advance)
+    def stills(self, original: Path, advance: Advance) -> Iterator[Still]:
+        return reuse.stills(original, advance)
 
     def insets(
         self,
         original: Path,
-        canvases: Iterable[Canvas],
+        stills: Iterable[Still],
         descriptors: Sequence[bytes],
         read: Collection[int],
     ) -> Iterator[tuple[int, Leak]]:
         if read:  # Otherwise ranking has looked at every moment already.
             leak = VideoLeak(VideoFootage(original, unwatched))
             yield from ((n, leak) for n in leak.anywhere(descriptors) if n not in read)
-        for number, part in reuse.films_on(canvases, descriptors, read):
+        for number, part in reuse.films_on(stills, descriptors, read):
             yield number, self.open_still(part)
 
     def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
-        def parts(original: Path, against_it: Reading | None) -> Iterable[View]:
-            return reuse.frames_shown(original, against_it, reading) if against_it else ()
-
-        return parts
+        return reuse.FramesShown(reading)
 
 
 def _moves(path: Path) -> bool:

@@ -16,6 +16,7 @@ from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.mark.originals import Original, Refusal, refusing, survey
 from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
 from leaktrace.workflow.recipients import as_recipients, enrol
+from leaktrace.workflow.reuse.sketches import keep_sketches
 from leaktrace.workflow.strength import colluders_withstood
 from leaktrace.workflow.vaults import find_vault, open_or_create
 from leaktrace.workflow.wording import WAITING
@@ -190,7 +191,7 @@ def _check_space(jobs: list[_Job], vault: Path, out: Path) -> None:
 
 def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> Work:
     medium, retired = original.medium.name, original.medium.retired_markers
-    return vault.register(
+    work = vault.register(
         original.path,
         original.sha256,
         medium,
@@ -198,6 +199,8 @@ def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> 
         retired=retired,
         on_wait=on_wait,
     )
+    keep_sketches(work, vault)
+    return work
 
 
 def _run(

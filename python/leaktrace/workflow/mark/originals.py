@@ -12,7 +12,7 @@ from leaktrace.media.protocol import Advance
 from leaktrace.progress import Progress, step_of
 from leaktrace.vault import Marking, NewTrack, Vault
 from leaktrace.vault.folder_names import folder_key
-from leaktrace.workflow.reuse.nesting import work_marked_in
+from leaktrace.workflow.reuse.new_original import work_marked_in
 from leaktrace.workflow.search import Catalogue, check_is_file
 
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"

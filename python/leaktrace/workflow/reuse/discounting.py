@@ -23,7 +23,7 @@ from leaktrace.tracing.decode.decoding import BOUND_FLOOR
 from leaktrace.tracing.decode.pieces import Piece
 from leaktrace.tracing.decode.windows import Windows
 from leaktrace.vault import Vault
-from leaktrace.workflow.reuse.nesting import LaterPart
+from leaktrace.workflow.reuse.later_originals import LaterPart
 from leaktrace.workflow.verdicts import Accused, Trace
 
 # The chance that unmarked parts are taken to carry one accused person's mark.

@@ -20,13 +20,16 @@ import numpy as np
 
 from leaktrace.vault import Vault
 from leaktrace.workflow.reuse.discounting import discount
-from leaktrace.workflow.reuse.nesting import LaterWorks, examine_later_works
-from leaktrace.workflow.search import Search
+from leaktrace.workflow.reuse.later_originals import LaterWorks, examine_later_works
+from leaktrace.workflow.search import SearchResult
 from leaktrace.workflow.verdicts import Accused, Finding, Trace
 
 
 def without_reused_marks(
-    found: Trace, searches: Mapping[str, Search], vault: Vault, judge: Callable[[Trace], Trace]
+    found: Trace,
+    searches: Mapping[str, SearchResult],
+    vault: Vault,
+    judge: Callable[[Trace], Trace],
 ) -> Trace:
     """The verdict on the findings of `found`. `searches` are by the hashes of its leaks."""
     files = [leak for leak in found.leaks for _ in leak.findings]
@@ -39,9 +42,9 @@ def without_reused_marks(
                 search = searches[leak.sha256]
                 examined[place] = examine_later_works(leak.path, finding, search, vault)
         later = [examined[place] for place in range(len(findings))]
-        nested = {place: each.nesting for place, each in enumerate(later) if each.nesting}
-        matches = {place: each.match for place, each in nested.items() if each.match}
-        if not nested or len(matches) < len(nested):
+        reused = {place: each.reuse for place, each in enumerate(later) if each.reuse}
+        matches = {place: each.match for place, each in reused.items() if each.match}
+        if not reused or len(matches) < len(reused):
             return _withholding(result, later, vault)
         for place, match in matches.items():
             inherited = findings[place].work
@@ -56,25 +59,30 @@ def without_reused_marks(
 
 def _withholding(result: Trace, later: Sequence[LaterWorks], vault: Vault) -> Trace:
     """`later` has what was found for each of the findings."""
-    hosts = {place: each.nesting.host for place, each in enumerate(later) if each.nesting}
+    later_works = {place: each.reuse.later_work for place, each in enumerate(later) if each.reuse}
     parts = [(place, part) for place, each in enumerate(later) for part in each.parts]
     named, notes = [] if parts else result.accused, []
     for accused in result.accused if parts else ():
         left = discount(accused, result, parts, vault)
         if left.is_marked:
-            hosts.setdefault(left.finding, left.part.host)
+            later_works.setdefault(left.finding, left.part.later_work)
         elif left.bound <= result.false_accusation:
             named.append(replace(accused, false_accusation_bound=left.bound))
         else:
             notes.append(
-                f"A name is withheld. The later original {left.part.host.name} shows the same thing"
-                " as the leak, and the mark is too faint to rule out that it came from there."
+                f"A name is withheld. The later original {left.part.later_work.name} shows the"
+                " same thing as the leak, and the mark is too faint to rule out that it came from"
+                " there."
             )
     result = result.with_findings(
-        replace(finding, inherited=finding.work, host=hosts[place]) if place in hosts else finding
+        replace(finding, inherited=finding.work, host=later_works[place])
+        if place in later_works
+        else finding
         for place, finding in enumerate(result.findings)
     )
-    return _naming_only(replace(result, notes=(*result.notes, *notes)), [] if hosts else named)
+    return _naming_only(
+        replace(result, notes=(*result.notes, *notes)), [] if later_works else named
+    )
 
 
 def _naming_only(result: Trace, named: list[Accused]) -> Trace:

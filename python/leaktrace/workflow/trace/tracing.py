@@ -15,7 +15,7 @@ from leaktrace.tracing.decode.decoding import checked_level
 from leaktrace.vault import Vault
 from leaktrace.vault.database import now
 from leaktrace.workflow.reuse.withholding import without_reused_marks
-from leaktrace.workflow.search import Catalogue, Search, check_is_file
+from leaktrace.workflow.search import Catalogue, SearchResult, check_is_file
 from leaktrace.workflow.trace.caveats import with_caveats
 from leaktrace.workflow.trace.decoding import judge
 from leaktrace.workflow.trace.judging import record
@@ -96,7 +96,7 @@ def _trace(
     if not paths:
         raise InputError("there is no leak to trace")
     leaks: list[LeakedFile] = []
-    searches: dict[str, Search] = {}
+    searches: dict[str, SearchResult] = {}
     for path in paths:
         check_is_file(path)
         medium_for(path)  # A file that cannot be read is refused before all of it is hashed.

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from leaktrace import _native
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.view import View
@@ -38,7 +39,7 @@ _FLIPS = np.array([_SCRAMBLE >> bit & 1 for bit in range(128)])
 _DIRECTIONS = (1 - 2 * ((_PARITIES + _FLIPS[:, None]) % 2)).astype(np.float32)
 
 _LEAST_PIXELS = 45_000
-_KEY_BITS = 21
+_KEY_BITS = 21  # The slices are also in features.rs.
 _KEY_PLACES = [(word, shift) for word in range(2) for shift in (0, 21, 42)]
 _UNSURE_BITS = 6
 _MOST_DIFFERING_BITS = 26
@@ -112,29 +113,19 @@ class FeatureIndex:
         descriptors = np.concatenate([part.descriptors for part in parts])
         descriptors = np.concatenate([descriptors, descriptors[:, _MIRROR]])
         projections = _projections(descriptors)
-        self._codes = _codes(projections)
-        self._tables = np.full((len(_KEY_PLACES), 1 << _KEY_BITS), -1, np.int16)
+        codes, keys = _codes(projections), []
         choices = np.arange(1 << _UNSURE_BITS)[:, None] >> np.arange(_UNSURE_BITS) & 1
         # Where entries collide the later stays, so the likelier variants come last.
         choices = choices[np.argsort(-choices.sum(axis=1), kind="stable")]
-        for table, (word, shift) in zip(self._tables, _KEY_PLACES, strict=True):
+        for word, shift in _KEY_PLACES:
             sureness = abs(projections[:, 64 * word + shift :][:, :_KEY_BITS])
             unsure = 1 << np.argsort(sureness, axis=1)[:, :_UNSURE_BITS]
-            variants = _keys(self._codes, word, shift) ^ choices @ unsure.T
-            table[variants.ravel()] = np.tile(np.arange(len(projections)), len(choices))
+            variants = _keys(codes, word, shift) ^ choices @ unsure.T
+            keys.append(variants.astype(np.uint32).ravel())
+        self._tables = _native.FeatureTables(codes, keys)
 
     def match(self, codes: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The places in `codes` that have a near feature here, and the nearest one for each."""
-        codes = np.ascontiguousarray(codes)
-        nearest = np.zeros(len(codes), np.intp)
-        distances = np.full(len(codes), _MOST_DIFFERING_BITS + 1, np.uint8)
-        for table, (word, shift) in zip(self._tables, _KEY_PLACES, strict=True):
-            entries = table.take(_keys(codes, word, shift))
-            hits = np.flatnonzero(entries >= 0)
-            bits = np.bitwise_count(codes.take(hits, 0) ^ self._codes.take(entries[hits], 0))
-            distance = bits[:, 0] + bits[:, 1]
-            nearer = distance < distances[hits]
-            hits = hits[nearer]
-            nearest[hits], distances[hits] = entries[hits], distance[nearer]
-        matched = np.flatnonzero(distances <= _MOST_DIFFERING_BITS)
-        return matched, nearest[matched]
+        nearest = self._tables.nearest(np.require(codes, None, ["C", "A"]), _MOST_DIFFERING_BITS)
+        matched = np.flatnonzero(nearest >= 0)
+        return matched, nearest[matched].astype(np.intp)

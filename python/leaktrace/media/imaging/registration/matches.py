@@ -18,7 +18,7 @@ POSES = 2 * _ANGLE_BINS * _SCALE_BINS
 
 def poses(stored: Features, index: FeatureIndex, found: NDArray[np.intp]) -> NDArray[np.intp]:
     """For each match, four numbers below `POSES`: the nearest bins of mirroring, turn and scale."""
-    seen, mirrored = index.features[found], found >= index.count
+    seen, mirrored = index.features.take(found), found >= index.count
     angles = stored["angle"].astype(np.float32)
     turn = seen["angle"] - np.where(mirrored, np.pi - angles, angles)
     turn_bin = np.floor(turn * (_ANGLE_BINS / (2 * np.pi))).astype(np.intp)
@@ -34,18 +34,27 @@ def poses(stored: Features, index: FeatureIndex, found: NDArray[np.intp]) -> NDA
     return np.stack(bins, axis=1)
 
 
-def votes(works: Sequence[Features], index: FeatureIndex) -> NDArray[np.intp]:
-    """For each work, the most matches that agree on mirroring, turn and scale."""
-    most = np.zeros(len(works), np.intp)
-    for first in range(0, len(works), _WORKS_AT_ONCE):
-        batch = works[first : first + _WORKS_AT_ONCE]
-        stored = np.frombuffer(b"".join(work.data for work in batch), FEATURE)
-        matched, found = index.match(stored["code"])
-        owners = np.searchsorted(np.cumsum([len(work) for work in batch]), matched, side="right")
-        bins = owners[:, None] * POSES + poses(stored[matched], index, found)
-        counts = np.bincount(bins.ravel(), minlength=len(batch) * POSES)
-        most[first : first + len(batch)] = counts.reshape(len(batch), -1).max(axis=1)
-    return most
+class StoredFeatures:
+    """The features of many works, gathered once to be matched with many pictures."""
+
+    def __init__(self, works: Sequence[Features]) -> None:
+        self._batches = []
+        for first in range(0, len(works), _WORKS_AT_ONCE):
+            batch = works[first : first + _WORKS_AT_ONCE]
+            stored = np.frombuffer(b"".join(work.view(np.uint8).data for work in batch), FEATURE)
+            ends = np.cumsum([len(work) for work in batch])
+            self._batches.append((stored, stored["code"].copy(), ends))
+
+    def votes(self, index: FeatureIndex) -> NDArray[np.intp]:
+        """For each work, the most matches that agree on mirroring, turn and scale."""
+        most = [np.zeros(0, np.intp)]
+        for stored, codes, ends in self._batches:
+            matched, found = index.match(codes)
+            owners = np.searchsorted(ends, matched, side="right")
+            bins = owners[:, None] * POSES + poses(stored.take(matched), index, found)
+            counts = np.bincount(bins.ravel(), minlength=len(ends) * POSES)
+            most.append(counts.reshape(len(ends), -1).max(axis=1))
+        return np.concatenate(most)
 
 
 def from_matches(

@@ -22,8 +22,11 @@ def least_part(large: Shape) -> float:
     return _TEMPLATE_PIXELS * max(4, large[0] * large[1] / _MOST_FIELD_PIXELS)
 
 
-def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
-    """The corners in `large` of each place that shows `small` upright, mirrored or not."""
+def places(small: Pyramid, large: Pyramid, least_pixels: float = 0) -> Iterator[Matrix]:
+    """The corners in `large` of each place that shows `small` upright, mirrored or not.
+
+    Places of fewer than `least_pixels` need not be found.
+    """
     shape = geometry.fitted(small.shape, _TEMPLATE_PIXELS)
     if min(shape) < 6:
         return
@@ -32,6 +35,8 @@ def places(small: Pyramid, large: Pyramid) -> Iterator[Matrix]:
     templates = [(slopes(small.sample(m, shape)), m) for m in (to_small, mirror @ to_small)]
     peaks = []
     pixels = float(min(_MOST_FIELD_PIXELS, np.prod(large.shape) / 4))
+    while pixels * least_pixels * _SIZE_STEP**2 > _TEMPLATE_PIXELS * np.prod(large.shape):
+        pixels *= _SIZE_STEP**2
     while min(np.subtract(frame := geometry.fitted(large.shape, pixels), shape)) >= 0:
         to_large = geometry.stretching(frame, large.shape)
         field = slopes(large.sample(to_large, frame))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from leaktrace.media.imaging.insets import Canvas
 from leaktrace.media.imaging.raster import Raster
+from leaktrace.media.imaging.still import Still
 from leaktrace.media.imaging.view import MOST_PIXELS, View, view_of
 from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats import jpeg, leaks
@@ -26,9 +26,9 @@ def view_of_jpeg(path: Path) -> View:
     return view_of(jpeg.read_reduced(path, MOST_PIXELS))
 
 
-def open_canvas(path: Path) -> Canvas:
+def open_still(path: Path) -> Still:
     def decode() -> Raster:
         with formats.decoding(path):
             return next(leaks.frames(path, _MOST_DECODED_PIXELS))
 
-    return Canvas(decode, lambda: open_view(path))
+    return Still(decode, lambda: open_view(path))

@@ -1,0 +1,120 @@
+"""Finding the parts of a picture that one leak may show, however small or smooth they are."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane, Pyramid
+from leaktrace.media.imaging.registration.sliding import least_part, places
+from leaktrace.media.imaging.sketch import SketchQuery, look_alike
+from leaktrace.media.imaging.still import Box, Still, are_same, from_tile
+from leaktrace.media.imaging.view import View
+from leaktrace.media.protocol import PartFinder, Reading
+
+# In a tile of this side, `places` finds parts of 70 × 50 pixels. Smaller ones name nobody.
+_SLIDING_SIDE = 1500
+
+
+class PartSearch(PartFinder):
+    """A leak is sought as it is, and straightened and trimmed to the work that it was read against.
+
+    The first finds a paste that was turned or partly covered. The second finds one whose leak was
+    turned, framed or captioned afterwards.
+    """
+
+    def __init__(
+        self, leak: View | None, reading: Reading, open_still: Callable[[Path], Still]
+    ) -> None:
+        self._open_still = open_still
+        self._sought = [*_straightened(reading), *([leak.luma] if leak else [])]
+        self._least_pixels = least_source_pixels(reading)
+
+    @cached_property
+    def _queries(self) -> list[SketchQuery]:
+        sought = self._sought
+        sought = sought[:1] if len(sought) == 2 and look_alike(*sought) else sought
+        return [SketchQuery(each, self._least_pixels) for each in sought]
+
+    @property
+    def first_level(self) -> int:
+        return min((query.first_level for query in self._queries), default=0)
+
+    def likeness(self, sketch: Sequence[bytes]) -> float:
+        first = self.first_level
+        return max((query.likeness(sketch, first) for query in self._queries), default=0)
+
+    def parts(self, original: Path, against_it: Reading | None) -> Iterator[Still]:
+        picture = self._open_still(original)
+        if against_it:
+            yield _part_shown(picture, against_it)
+        seen: list[Box] = []
+        for box in self._boxes(picture):
+            if not any(are_same(box, other) for other in seen):
+                seen.append(box)
+                yield picture.part(box)
+
+    def _boxes(self, picture: Still) -> Iterator[Box]:
+        whole = picture.view
+        least_seen = self._least_pixels / whole.reduction**2
+        for each in self._sought:
+            yield from map(picture.box_of, places(each, whole.luma, least_seen))
+        least = least_part(whole.stored_shape)
+        if least <= max(self._least_pixels, least_part((_SLIDING_SIDE,) * 2)):
+            return
+        overlap = min(1.6 * math.sqrt(least), _SLIDING_SIDE / 2)
+        # Any part that was too small to be found above lies whole in one of these tiles.
+        for tile in picture.tiles(_SLIDING_SIDE - overlap, overlap):
+            view = picture.part(tile).view
+            for each in self._sought:
+                for corners in places(each, view.luma):
+                    yield picture.bounding(geometry.apply(from_tile(tile, view), corners))
+
+
+def _part_shown(picture: Still, reading: Reading) -> Still:
+    """The part that a leak shows, given its reading against this picture."""
+    left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    corners = geometry.corners((height, width)) + np.array([left, top])
+    to_view = geometry.stretching(geometry.shape_of(reading.aligned), picture.view.shape)
+    return picture.part(picture.box_of(geometry.apply(to_view, corners)))
+
+
+def _straightened(reading: Reading) -> list[Pyramid]:
+    """What a leak shows of its work, if anything, as the original has it."""
+    left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    shown = reading.original_preview[top : top + height, left : left + width]
+    return [Pyramid(cv2.cvtColor(shown.astype(np.float32), cv2.COLOR_RGB2GRAY))] if width else []
+
+
+def least_source_pixels(reading: Reading) -> float:
+    """How many pixels a leak's source must have had, judging by the original's detail in it.
+
+    Enlarging a small picture does not bring back the original's finer detail, so a leak that has
+    that detail did not come from a small part of a poster, and those need not be searched for. Of
+    the finest octave that it has, only a sixteenth of the pixels are counted, since sharpening
+    can restore some of it.
+    """
+    left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
+    part = np.s_[top : top + height, left : left + width]
+    if min(width, height) < 32:
+        return 0
+    leak, original = (
+        cv2.cvtColor(np.ascontiguousarray(image[part][..., :3]), cv2.COLOR_RGB2GRAY).astype("f4")
+        for image in (reading.aligned, reading.original_preview)
+    )
+    while min(leak.shape) >= 32:
+        ours, theirs = _finest_octave(leak), _finest_octave(original)
+        if ours @ theirs > 0.6 * max(ours @ ours, theirs @ theirs):
+            return leak.size / 16
+        leak, original = cv2.pyrDown(leak), cv2.pyrDown(original)
+    return 0
+
+
+def _finest_octave(image: Plane) -> Plane:
+    for _ in range(3):  # Once would let much of a smooth picture's coarse detail through.
+        image = image - cv2.pyrUp(cv2.pyrDown(image), dstsize=image.shape[::-1])
+    return image[8:-8, 8:-8].ravel()

@@ -1,0 +1,102 @@
+"""The check at tracing: whether a leak may have had its mark from a later original.
+
+If Ana's copy was pasted into a poster that `mark` let pass, a leak of that part of the poster
+carries her mark. Unlike the check at marking, this one knows what it is looking for, so it can try
+every place and size. It takes the originals that were registered after the work's first copy was
+made: those that the leak resembles, and those whose sketches do not rule it out. Each part of them
+that looks like the leak is read for the work's mark. `withholding` decides what follows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media import Leak, Medium, medium_named
+from leaktrace.media.protocol import PartFinder
+from leaktrace.tracing.decode.pieces import Piece
+from leaktrace.vault import Vault, Work
+from leaktrace.workflow.reuse.presence import is_marked
+from leaktrace.workflow.reuse.sketches import worth_searching
+from leaktrace.workflow.search import CLEARLY_MARKED, Match, SearchResult, read_against
+from leaktrace.workflow.verdicts import Finding
+
+
+@dataclass(frozen=True)
+class Reuse:
+    """A leak shows a part of `later_work`, whose original carries the leak's mark."""
+
+    later_work: Work
+    match: Match | None
+    """The leak against `later_work`, if it can be read and was chosen without any codeword."""
+
+
+@dataclass(frozen=True)
+class LaterPart:
+    """A part of a later original that looks like a leak, read against the leak's own work."""
+
+    later_work: Work
+    soft: NDArray[np.float64]
+    pieces: Sequence[Piece]
+
+
+@dataclass(frozen=True)
+class LaterWorks:
+    """What the originals registered after a work hold of it, as far as one leak could show."""
+
+    reuse: Reuse | None = None
+    """A part that is plainly marked. The search ends there."""
+    parts: Sequence[LaterPart] = ()
+    """Those that are not plainly marked, but might be faintly."""
+
+
+def examine_later_works(
+    leak: Path, finding: Finding, search: SearchResult, vault: Vault
+) -> LaterWorks:
+    """Look for a later original from which a finding may have had its work's mark."""
+    if not (finding.reading and (later := vault.tracks_made_after(finding.work))):
+        return LaterWorks()
+    medium = medium_named(finding.track.marking.medium)
+    media = {name: medium_named(name) for name in sorted(set(later.values()))}
+    finders = {
+        name: other.part_finder(leak, finding.reading)
+        for name, other in media.items()
+        if other.signal == medium.signal
+    }
+    alike = [number for number in search.alike if later.get(number) in finders]
+    unlike = []
+    for name, finder in finders.items():
+        if finder and media[name].has_sketches:
+            rest = [each for each in later if later[each] == name and each not in search.alike]
+            unlike += worth_searching(rest, finder, vault)
+    parts = []
+    for later_work, track in map(vault.track, alike + unlike):
+        as_leak = search.leaks.get(track.marking.medium)
+        is_alike = track.number in alike
+        match = read_against(as_leak, later_work, track, vault) if as_leak and is_alike else None
+        finder = finders.get(track.marking.medium)
+        for part in _parts(medium, finder, vault.original(later_work), match):
+            if not (found := read_against(part, finding.work, finding.track, vault)):
+                continue
+            if is_marked(found, vault):
+                match = match or (
+                    read_against(as_leak, later_work, track, vault) if as_leak else None
+                )
+                return LaterWorks(
+                    Reuse(later_work, match if found.presence <= CLEARLY_MARKED else None)
+                )
+            parts.append(LaterPart(later_work, found.reading.soft, found.reading.pieces))
+    return LaterWorks(None, parts)
+
+
+def _parts(
+    medium: Medium, finder: PartFinder | None, original: Path, match: Match | None
+) -> Iterator[Leak]:
+    """The parts of an original that a leak may show, as leaks of `medium`."""
+    stills = finder.parts(original, match.reading if match else None) if finder else ()
+    yield from filter(None, map(medium.open_still, stills))
+    # What lasts is read whole too, since the mark may be anywhere in it.
+    if match and (match.reading.stretches or not finder) and medium.may_show(original):
+        yield medium.open_leak(original)
