@@ -30,7 +30,6 @@ import leaktrace as lt
 
 COPIES = {"picture": Picture, "video": Film, "audio": Recording}
 ANY, UNAIDED = "**any**", "**any, with the gain chosen unaided**"
-_TRIED_UNAIDED = 2
 
 
 def total(trial):
@@ -68,12 +67,21 @@ def at_limit(work, copy, estimate, limit):
 
 
 def unaided(work, copy, name):
-    """The trial at the gain that cancels a mark of the remover's own, which is all they can see."""
-    own = work.imitation(copy.path, 100)
-    twice = type(copy)(own, 0)
-    estimate = twice.removers[name](twice)
-    run = partial(attempt, own, twice, estimate)
-    gain = cancelling_gain(run, [run(0), at_limit(own, twice, estimate, copy.limit)])
+    """The trial at a gain that the remover chooses by cancelling marks of their own.
+
+    The sender's mark is then part of what they take for the original, which makes the gain too
+    great. So they mark the copy once and then once more, and extrapolate back to none.
+    """
+    own, marked, gains = work, copy, []
+    for _ in range(2):
+        own = own.imitation(marked.path, 100)
+        marked = type(copy)(own, 0)
+        estimate = marked.removers[name](marked)
+        run = partial(attempt, own, marked, estimate)
+        gains.append(
+            cancelling_gain(run, [run(0), at_limit(own, marked, estimate, copy.limit - 6)])
+        )
+    gain = max(2 * gains[0] - gains[1], gains[0] / 2)
     return attempt(work, copy, copy.removers[name](copy), gain)
 
 
@@ -99,15 +107,14 @@ def one_leaker(work, words):
     escaping = [name for name, quality in results.items() if quality]
     results[ANY] = max((results[name] for name in escaping), default=None)
     results[UNAIDED] = None
-    for name in sorted(escaping, key=results.get, reverse=True)[:_TRIED_UNAIDED]:
-        trial = unaided(work, copy, name)
+    if escaping:
+        trial = unaided(work, copy, name := max(escaping, key=results.get))
         print(
             f"\nUnaided, {name} takes gain {trial.gain:.2f}: {trial.quality:.1f} dB, and a total "
             f"of {total(trial)}."
         )
         if trial.escapes and trial.quality > copy.limit:
             results[UNAIDED] = trial.quality
-            break
     return results
 
 
@@ -152,7 +159,7 @@ def summarise(escapes):
     print(
         "\n## Summary\n\n| Remover | Works | Escapes above the limit | At, dB |\n|---|---|---|---|"
     )
-    for name, qualities in escapes.items():
+    for name, qualities in sorted(escapes.items(), key=lambda row: row[0] in (ANY, UNAIDED)):
         above = [each for each in qualities if each is not None]
         span = f"{min(above):.1f} to {max(above):.1f}" if above else ""
         print(f"| {name} | {len(qualities)} | {len(above)} | {span} |")

@@ -7,7 +7,7 @@ import numpy as np
 
 ESCAPE_SCORE = 10 ** (19 / 20)
 """One leaker among 100 needs a total signal-to-noise ratio of about 19 dB."""
-_MOST_GAIN = 256
+_LEAST_GAIN, _MOST_GAIN = 2**-8, 2**14
 _MOST_REFINEMENTS = 6
 _CLOSE_DB = 0.7
 
@@ -25,7 +25,7 @@ class Trial(NamedTuple):
 
 def gain_leaving(quality_at, quality):
     """The greatest gain that leaves this quality, to within 2%."""
-    low, high = 1 / _MOST_GAIN, _MOST_GAIN
+    low, high = _LEAST_GAIN, _MOST_GAIN
     while high > 1.02 * low:
         middle = (low * high) ** 0.5
         low, high = (middle, high) if quality_at(middle) >= quality else (low, middle)
