@@ -1,6 +1,7 @@
 """Small generated films, and what leakers do to them, with PyAV alone."""
 
 from fractions import Fraction
+from functools import cache
 
 import av
 import cv2
@@ -85,6 +86,23 @@ def read(path):
         return [picture.to_ndarray(format="rgb24") for picture in container.decode(video=0)]
 
 
+@cache
+def music(seconds, rate=32_000, channels=2, seed=0):
+    """Plucked notes and drums, each somewhere among the channels, over a little hiss."""
+    rng = np.random.default_rng(seed)
+    sound = rng.normal(0, 0.004, (channels, round(seconds * rate)))
+    time = np.arange(rate // 2) / rate
+    for start in rng.integers(0, sound.shape[1], int(7 * seconds)):
+        pitch = 110 * 2 ** rng.uniform(0, 3.3)
+        note = sum(np.sin(2 * np.pi * pitch * n * time) / n for n in (1, 2, 3))
+        note = note * np.exp(-9 * time) + rng.normal(0, 0.4, len(time)) * np.exp(-25 * time)
+        part = sound[:, start : start + len(time)]
+        part += np.outer(rng.uniform(0.02, 0.1, channels), note)[:, : part.shape[1]]
+    sound = sound.astype(np.float32)
+    sound.flags.writeable = False
+    return sound
+
+
 def sound(codec, seconds, rate=48_000):
     """A `tune` that adds a tone."""
 
@@ -98,10 +116,10 @@ def sound(codec, seconds, rate=48_000):
     return tune
 
 
-def mark(original, names=("Ana",)):
+def mark(original, names=("Ana",), **options):
     """Into folders beside the original."""
     home = original.parent
-    return lt.mark(original, names, home / "out", vault=home / "vault", threads=1)
+    return lt.mark(original, names, home / "out", vault=home / "vault", threads=1, **options)
 
 
 def named_by(leak, home):

@@ -1,9 +1,9 @@
 import wave
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import av
+import films
 import numpy as np
 import pytest
 import soundfile
@@ -20,22 +20,7 @@ class Studio:
     def __init__(self, folder: Path):
         self.folder = folder
 
-    @staticmethod
-    @cache
-    def music(seconds, rate=32_000, channels=2, seed=0):
-        """Plucked notes and drums, each somewhere among the channels, over a little hiss."""
-        rng = np.random.default_rng(seed)
-        sound = rng.normal(0, 0.004, (channels, round(seconds * rate)))
-        time = np.arange(rate // 2) / rate
-        for start in rng.integers(0, sound.shape[1], int(7 * seconds)):
-            pitch = 110 * 2 ** rng.uniform(0, 3.3)
-            note = sum(np.sin(2 * np.pi * pitch * n * time) / n for n in (1, 2, 3))
-            note = note * np.exp(-9 * time) + rng.normal(0, 0.4, len(time)) * np.exp(-25 * time)
-            part = sound[:, start : start + len(time)]
-            part += np.outer(rng.uniform(0.02, 0.1, channels), note)[:, : part.shape[1]]
-        sound = sound.astype(np.float32)
-        sound.flags.writeable = False
-        return sound
+    music = staticmethod(films.music)
 
     def save(self, name, sound, rate=32_000, codec=None, format=None, **options):
         path = self.folder / name

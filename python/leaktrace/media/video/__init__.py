@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media import containers
-from leaktrace.media.audio.mark.film import plan_track
 from leaktrace.media.imaging.still import Still
 from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.picture.formats.views import open_view
@@ -12,6 +11,7 @@ from leaktrace.media.protocol import (
     Advance,
     Leak,
     MarkedTrack,
+    Marker,
     Medium,
     PartFinder,
     Reading,
@@ -24,7 +24,6 @@ from leaktrace.media.video.formats import is_heif_still, lacks_index
 from leaktrace.media.video.formats.omissions import omissions
 from leaktrace.media.video.formats.sound import kept_tracks
 from leaktrace.media.video.mark import planning
-from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
 from leaktrace.media.video.read import reuse
 from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
 from leaktrace.media.video.read.leak import VideoLeak, leak_of
@@ -48,9 +47,14 @@ class Videos(Medium):
     def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         if track == self.signal:
             return planning.plan(original, advance)
+        # The audio mark is imported late, since `recognises` is asked about files of every kind.
+        from leaktrace.media.audio.mark.film import plan_track
+
         return plan_track(original, kept_tracks(original)[track], advance)
 
-    def open_marker(self, tracks: Sequence[MarkedTrack]) -> VideoMarker | GifMarker:
+    def open_marker(self, tracks: Sequence[MarkedTrack]) -> Marker:
+        from leaktrace.media.video.mark.marking import GifMarker, VideoMarker
+
         picture, *sounds = tracks
         if picture_formats.is_gif(picture.original):
             return GifMarker(picture)

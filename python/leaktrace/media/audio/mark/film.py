@@ -55,6 +55,8 @@ class TrackMarker:
     ) -> None:
         parameters, source = track.parameters, cast(AudioStream, film.streams[form.stream])
         self._decoder, self._converter = TrackDecoder(source), Converter()
+        self._samples_left: int = parameters["samples"]
+        self._is_finished = False
         self._gain = np.float32(parameters["gain"])
         self._embedder = SoundEmbedder(
             form.rate, form.channels, track.key, codewords, parameters["boosts"]
@@ -68,8 +70,15 @@ class TrackMarker:
                 writer.expect(decoded)
             for frame in decoded.frames:
                 self._embed(self._converter.push(frame))
+            self._samples_left -= decoded.samples
+            # If the picture goes on, the last of the sound must not wait for the end of the file.
+            if not self._samples_left:
+                self.finish()
 
     def finish(self) -> None:
+        if self._is_finished:
+            return
+        self._is_finished = True
         self._embed(self._converter.finish())
         self._write(self._embedder.finish())
         for writer in self.writers:

@@ -18,6 +18,8 @@ from leaktrace.media.protocol import UnmarkableError
 
 SKIP_SAMPLES = struct.Struct("<IIxx")
 """FFmpeg's side data for how many samples to drop at a packet's start, and at its end."""
+# Muxers disagree on where a packet of Vorbis starts, by up to half of its length.
+_VORBIS_SLACK_SECONDS = 0.025
 
 
 class DecodedPacket(NamedTuple):
@@ -58,6 +60,7 @@ class TrackDecoder:
         # Only in MP4 and MOV is a track's declared length the place where players stop.
         has_end = track.container.format.name.startswith("mov") and track.duration
         self._end = self._next + cast(int, track.duration) * self._time_base if has_end else None
+        self._slack = _VORBIS_SLACK_SECONDS if own.name == "vorbis" else 0
         self._has_begun = False
         self.lost_samples = 0
         """How many stand in for packets that could not be decoded."""
@@ -67,6 +70,8 @@ class TrackDecoder:
         if not packet.size:
             return None
         time = self._next if packet.pts is None else packet.pts * self._time_base
+        if self._has_begun and abs(time - self._next) < self._slack:
+            time = self._next
         frames = self._frames_of(packet)
         if packet.is_discard and self._has_begun:  # An edit list cuts it out.
             return None

@@ -7,12 +7,13 @@ copy with the encoder's defaults would play louder than its original, and in ano
 from typing import NamedTuple
 
 _SYNC = b"\x0b\x77"
-_HEADER_BYTES = 32
+_HEADER_BYTES = 96
 _ALTERNATE_SYNTAX, _LAST_PLAIN_SYNTAX = 6, 10
-_DUAL_MONO, _MONO, _STEREO = 0, 1, 2
+_DUAL_MONO, _MONO, _STEREO, _TWO_SURROUNDS = 0, 1, 2, 6
 _CENTRE_LEVELS, _SURROUND_LEVELS = (0.707, 0.595, 0.5, 0.595), (0.707, 0.5, 0, 0.5)
 _EXTENDED_LEVELS = (1.414, 1.189, 1, 0.841, 0.707, 0.595, 0.5, 0)
 _RESERVED = 3
+_COMMENTARY, _EMERGENCY, _VOICE_OVER, _KARAOKE = 5, 6, 7, 8
 
 
 class DolbyHeader(NamedTuple):
@@ -39,16 +40,17 @@ class _Bits:
 
 
 def header_of(frame: bytes) -> DolbyHeader | None:
-    if len(frame) < _HEADER_BYTES or not frame.startswith(_SYNC):
+    if not frame.startswith(_SYNC):
         return None
+    frame = frame.ljust(_HEADER_BYTES, b"\0")
     bits = _Bits(frame[len(_SYNC) : _HEADER_BYTES])
     return _enhanced(bits) if frame[5] >> 3 > _LAST_PLAIN_SYNTAX else _plain(bits)
 
 
 def _plain(bits: _Bits) -> DolbyHeader:
     bits.take(24)
-    syntax, _, mode = bits.take(5), bits.take(3), bits.take(3)
-    values: dict[str, float] = {}
+    syntax, service, mode = bits.take(5), bits.take(3), bits.take(3)
+    values = _service(service, mode)
     if _has_centre(mode):
         values["center_mixlev"] = _CENTRE_LEVELS[bits.take(2)]
     if _has_surround(mode):
@@ -74,17 +76,47 @@ def _plain(bits: _Bits) -> DolbyHeader:
 
 
 def _enhanced(bits: _Bits) -> DolbyHeader:
-    bits.take(20)
-    mode = bits.take(3)
-    bits.take(6)
+    bits.take(18)
+    blocks, mode, has_bass = (1, 2, 3, 6)[bits.take(2)], bits.take(3), bits.take(1)
+    bits.take(5)
     values: dict[str, float] = {"dialnorm": -(bits.take(5) or 31)}
     has_compression = bits.skip_optional(8)
-    if mode > _STEREO and bits.take(1):
-        values["dmix_mode"] = bits.take(2) % _RESERVED
+    if mode == _DUAL_MONO:
+        return _header(values, has_compression, mode)
+    if bits.take(1):
+        if mode > _STEREO:
+            values["dmix_mode"] = bits.take(2) % _RESERVED
         names = ["ltrt_cmixlev", "loro_cmixlev"] * _has_centre(mode)
         for name in names + ["ltrt_surmixlev", "loro_surmixlev"] * _has_surround(mode):
             values[name] = _EXTENDED_LEVELS[bits.take(3)]
+        _skip_programme_mixing(bits, blocks, mode, has_bass)
+    if bits.take(1):
+        values |= _service(bits.take(3), mode)
+        values |= {"copyright": bits.take(1), "original": bits.take(1)}
+        names = ["dsur_mode", "dheadphone_mode"] * (mode == _STEREO)
+        for name in names + ["dsurex_mode"] * (mode >= _TWO_SURROUNDS):
+            values[name] = bits.take(2) % _RESERVED
     return _header(values, has_compression, mode)
+
+
+def _skip_programme_mixing(bits: _Bits, blocks: int, mode: int, has_bass: int) -> None:
+    """Instructions for mixing with a second programme, which the encoder cannot write."""
+    for size in [5] * has_bass + [6, 6]:
+        bits.skip_optional(size)
+    definition = bits.take(2)
+    bits.take(8 * (bits.take(5) + 2) if definition == 3 else (0, 5, 12)[definition])
+    if mode == _MONO:
+        bits.skip_optional(14)
+    if bits.take(1):
+        for _ in range(blocks):
+            bits.take(5) if blocks == 1 else bits.skip_optional(5)
+
+
+def _service(service: int, mode: int) -> dict[str, float]:
+    """Such as "for the visually impaired". The encoder allows some only in mono."""
+    if mode != _MONO:
+        service = {_COMMENTARY: 0, _EMERGENCY: 0, _VOICE_OVER: _KARAOKE}.get(service, service)
+    return {"audio_service_type": service}
 
 
 def _has_centre(mode: int) -> bool:
