@@ -53,6 +53,8 @@ _AC3_KBITS = (
 _MP2_MONO_KBITS = (32, 48, 56, 64, 80, 96, 112, 128, 160, 192)
 _MP2_STEREO_KBITS = (64, 96, 112, 128, 160, 192, 224, 256, 320, 384)
 _LOW_RATE = 32_000
+# For each channel. From about this rate FFmpeg's fast coder is as faithful as its usual one.
+_FAST_AAC_BITS = 60_000
 _OPUS_MILLISECONDS = (2.5, 5, 10, 20, 40, 60, 80, 100, 120)
 _FLAC_BLOCKS = range(16, 65_536)
 _FIRST_PACKETS = 200
@@ -210,6 +212,9 @@ class FilmSound(SoundFormat):
         data, samples = self._typical_packet
         if self._dolby:
             options |= self._dolby.options
+        elif self.codec == "aac" and bit_rate >= _FAST_AAC_BITS * self.channels:
+            # With intensity stereo this coder leaves holes in the spectrum.
+            options |= {"aac_coder": "fast", "aac_is": "0"}
         elif self.codec == "mp3":
             options |= frames.mp3_options(data[3], self._is_constant)
         elif self.codec == "opus":
