@@ -3,6 +3,7 @@
     python benchmarks/video_speed.py FILM...
 
 Times are CPU seconds. The plain transcode uses the same PyAV, encoder and settings.
+Sound is passed on in both: film_sound.py measures what marking it adds.
 """
 
 import sys
@@ -79,7 +80,7 @@ def faintness(vault: lt.Vault, work: Work) -> str:
 
 def measure(film: Path, folder: Path) -> None:
     def mark(*names: str) -> None:
-        lt.mark(film, names, folder / "out", vault=folder / "vault", threads=1)
+        lt.mark(film, names, folder / "out", vault=folder / "vault", threads=1, keep_sound=True)
 
     plain = cpu_seconds(lambda: transcode(film, folder / "plain"))
     first, alone = cpu_seconds(lambda: mark("a")), cpu_seconds(lambda: mark("b"))

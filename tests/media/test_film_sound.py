@@ -112,6 +112,7 @@ def assert_plays_alike(copy, original):
     [
         ("mp4", "aac", "stereo", {"b": "192k", "start": 34_187, "gap": 9000}),
         ("mp4", "eac3", "5.1(side)", {}),
+        ("mkv", "aac", "5.1(side)", {"b": "512k"}),
         ("mov", "alac", "mono", {}),
         ("mov", "pcm_s24be", "stereo", {"start": 1234, "gap": 9000}),
         ("mkv", "flac", "7.1", {"gap": 9600}),

@@ -1,12 +1,13 @@
 """One sound track of a film, as an original that is planned and read as a recording is."""
 
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, cast
 
+import av
 import numpy as np
 from av import AudioFrame, AudioStream, Packet
 from av.container import InputContainer
@@ -57,12 +58,28 @@ _LOW_RATE = 32_000
 _FAST_AAC_BITS = 60_000
 _OPUS_MILLISECONDS = (2.5, 5, 10, 20, 40, 60, 80, 100, 120)
 _FLAC_BLOCKS = range(16, 65_536)
+# FFmpeg's AAC encoder describes these in a header that its decoder can put no name to.
+_UNNAMED_AAC_LAYOUTS = ("5.0(side)", "5.1(side)", "6.0", "6.1", "7.0", "7.1(wide)")
 _FIRST_PACKETS = 200
 # For each channel. So small a packet holds silence.
 _SILENT_BYTES = 8
 _MOST_LOST_SHARE = 0.05
 # Whole frames of every codec.
 _LEAD_IN = 46_080
+
+
+def _aac_layout(form: SoundFormat) -> str | None:
+    """The layout for which the encoder writes the original's header, but for its own version."""
+    header, signature, _ = form.extradata.partition(b"Lavc")
+    for name in _UNNAMED_AAC_LAYOUTS if signature else ():
+        encoder = av.CodecContext.create("aac", "w")
+        encoder.sample_rate, encoder.layout, encoder.format = form.rate, name, "fltp"
+        with suppress(av.FFmpegError):
+            encoder.open()
+        # The byte before the signature is its length.
+        if (encoder.extradata or b"").partition(b"Lavc")[0][:-1] == header[:-1]:
+            return name
+    return None
 
 
 class FilmSound(SoundFormat):
@@ -88,6 +105,9 @@ class FilmSound(SoundFormat):
             self.bits = int.from_bytes(self.extradata[17:18])
         elif self.is_pcm and track.format and track.format.name.startswith("s32"):
             self.bits = 24
+        self._is_layout_inferred = False
+        if self.codec == "aac" and not self._is_named and (name := _aac_layout(self)):
+            self.layout, self._is_named, self._is_layout_inferred = name, True, True
 
     @cached_property
     def _first_packets(self) -> list[tuple[bytes, int]]:
@@ -119,9 +139,7 @@ class FilmSound(SoundFormat):
                 f"there is no encoder at hand for its kind of AAC ({self._profile})"
             )
         if not self._is_known:
-            raise UnmarkableError(
-                f"its codec ({self._profile or self.codec}) cannot be written back"
-            )
+            raise UnmarkableError(f"its codec ({self.codec}) cannot be written back")
         check_limits(self.rate, self.channels)
         if self.codec in ("flac", "alac") and self.bits not in (16, 24):
             raise UnmarkableError(
@@ -248,7 +266,7 @@ class FilmSound(SoundFormat):
         decoder = new_decoder(self.codec, self.rate, self.layout, encoder.extradata)
         decoded = [frame for each in packets for frame in decoder.decode(padded_packet(each.data))]
         is_surround = self.is_lossy and self._is_named and self.channels > 2
-        if is_surround and decoded[0].layout.name != self.layout:
+        if is_surround and not self._is_layout_inferred and decoded[0].layout.name != self.layout:
             raise UnmarkableError(f"copies could not keep its channel layout ({self.layout})")
         copy = joined([*intact_blocks(decoded)], self.channels)[:, _LEAD_IN - packets[0].start :]
         size = sum(len(each.data) for each in packets if each.start >= _LEAD_IN)
