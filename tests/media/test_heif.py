@@ -110,7 +110,7 @@ def test_no_other_image_hands_out_the_picture(tmp_path, small, register):
     after = pillow_heif.open_heif(copy).info
     assert not any(after[name] for name in ("thumbnails", "aux", "depth_images"))
     assert not any(item.data[-40:] in copy for item in items if item.kind == b"hvc1")
-    gain_map, depth = PICTURES.omissions(path)
+    gain_map, depth, _ = PICTURES.omissions(path)
     assert "gain map" in gain_map
     assert "depth map" in depth
 

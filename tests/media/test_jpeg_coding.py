@@ -13,7 +13,7 @@ from leaktrace.media.picture.formats.jpeg import JpegTemplate
 
 
 def rewritten(path) -> Image.Image:
-    template = JpegTemplate(path)
+    template = JpegTemplate(path, 3)
     parts = template.encode(np.zeros((3, *template.blocks), np.int16))
     return Image.open(io.BytesIO(b"".join(parts)))
 
@@ -48,15 +48,16 @@ def test_sixteen_bit_tables(tmp_path, small):
     assert np.array_equal(rewritten(tmp_path / "a.jpg"), Image.open(tmp_path / "a.jpg"))
 
 
-@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("count", [3, 6, 10])
 def test_only_the_lowest_luma_coefficients_move(tmp_path, small, count):
     small.save(tmp_path / "a.jpg")
-    template = JpegTemplate(tmp_path / "a.jpg")
+    template = JpegTemplate(tmp_path / "a.jpg", count)
     moves = np.random.default_rng(0).integers(-3, 4, (count, *template.blocks), np.int16)
     (tmp_path / "b.jpg").write_bytes(b"".join(template.encode(moves)))
     before, after = (jpeglib.read_dct(tmp_path / name) for name in ("a.jpg", "b.jpg"))
     expected = before.Y.copy()
-    for move, (down, across) in zip(moves, [(0, 0), (0, 1), (1, 0)], strict=False):
+    zigzag = [(0, 0), (0, 1), (1, 0), (2, 0), (1, 1), (0, 2), (0, 3), (1, 2), (2, 1), (3, 0)]
+    for move, (down, across) in zip(moves, zigzag, strict=False):
         expected[..., down, across] += move
     assert np.array_equal(after.Y, expected)
     assert np.array_equal(after.Cb, before.Cb)

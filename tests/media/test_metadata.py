@@ -123,10 +123,18 @@ def test_what_follows_a_jpeg_is_reported_and_not_promised(tmp_path, small, regis
     assert register(path).image(0).info["xmp"] == b"<rdf:Description %s></rdf:Description>" % sphere
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif", "gif", "avif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
 def test_a_plain_picture_has_nothing_to_report(tmp_path, small, suffix):
-    small.save(path := tmp_path / f"a.{suffix}")
+    small.save(path := tmp_path / f"a.{suffix}", lossless=True)
     assert PICTURES.omissions(path) == []
+
+
+@pytest.mark.parametrize("suffix", ["webp", "gif", "avif"])
+def test_a_lossy_format_reports_the_psnr_of_its_copies(tmp_path, small, register, psnr, suffix):
+    small.save(path := tmp_path / f"a.{suffix}")
+    (sentence,) = PICTURES.omissions(path)
+    reached = psnr(register(path).image(0).convert("RGB"), Image.open(path).convert("RGB"))
+    assert int(sentence.split("about ")[1][:2]) == pytest.approx(reached, abs=1)
 
 
 def test_png_colour_chunks_stay(tmp_path, small, register):

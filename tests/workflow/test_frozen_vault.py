@@ -17,3 +17,14 @@ def test_copies_from_the_frozen_vault_are_still_traced(name):
     shutil.copytree(FROZEN / "vault", "vault")
     assert lt.Vault().verify() == []
     assert [each.recipient.name for each in lt.trace(FROZEN / name).accused] == ["recipient-3"]
+
+
+@pytest.mark.parametrize("name", ["landscape.jpg", "landscape.png"])
+def test_an_old_picture_marked_again_is_traced_under_either_marker(name):
+    shutil.copytree(FROZEN / "vault", "vault")
+    old = lt.Vault().work(name)
+    shutil.copy(Path("vault", "originals", old.sha256), name)
+    result = lt.mark(name, ["Ana"], "out")
+    assert result.works[0].work.tracks[0].marking.marker_version == "picture-2"
+    for leak, source in (FROZEN / name, "recipient-3"), (result.copies[0].path, "Ana"):
+        assert [each.recipient.name for each in lt.trace(leak).accused] == [source]

@@ -12,9 +12,9 @@ from leaktrace.media.imaging.still import Still
 from leaktrace.media.picture import formats
 from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.formats.views import open_still, open_view, open_views
-from leaktrace.media.picture.layout import pattern_of
-from leaktrace.media.picture.mark import planning
-from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker
+from leaktrace.media.picture.layout import MARKER_VERSION, RETIRED_MARKERS, pattern_of
+from leaktrace.media.picture.mark import planning, recoding
+from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker, movable_coefficients
 from leaktrace.media.picture.read.leak import PictureLeak, leak_of
 from leaktrace.media.protocol import (
     Advance,
@@ -37,6 +37,7 @@ _MOST_TINY_BYTES = 2**20
 class Pictures(Medium):
     name = "picture"
     signal = "picture"
+    retired_markers = RETIRED_MARKERS
     symbol_gain = 0.27
     has_sketches = True
 
@@ -47,17 +48,19 @@ class Pictures(Medium):
         return formats.format_of(path) is not None
 
     def omissions(self, original: Path) -> list[str]:
-        return formats.omissions(original)
+        return formats.omissions(original) + recoding.omissions(original)
 
     def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         return planning.plan(original)
 
     def open_marker(self, tracks: Sequence[MarkedTrack]) -> JpegMarker | RasterMarker:
         (track,) = tracks
+        track.check_marker(MARKER_VERSION)
         pattern = pattern_of(track)
         with formats.decoding(track.original):
             if formats.format_of(track.original) == "jpeg":
-                return JpegMarker(JpegTemplate(track.original), pattern)
+                movable = movable_coefficients(pattern.layout.tile)
+                return JpegMarker(JpegTemplate(track.original, movable), pattern)
             return RasterMarker(formats.read_raster(track.original), pattern)
 
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:

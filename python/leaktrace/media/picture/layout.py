@@ -1,14 +1,16 @@
-"""Where a mark lies and how strong it is. This file is marker version "picture-1".
+"""Where a mark lies and how strong it is, in marker versions "picture-1" and "picture-2".
 
-The stored pixels are cut into square tiles. A chip is one tile's brightness or, in a small JPEG,
-one of a block's three lowest coefficients; each chip belongs to one symbol's carrier. All that
-follows from the parameters and the key is integer arithmetic, and must never change: copies
-marked long ago are read with it.
+The stored pixels are cut into square tiles. A chip is one tile's brightness, and belongs to one
+symbol's carrier. In picture-1, which is read but not written, a JPEG's tiles moved by whole steps
+of its quantiser, and a small JPEG's chips were the three lowest coefficients of its blocks.
+
+All that follows from the parameters and the key is integer arithmetic, and must never change:
+copies marked long ago are read with it.
 """
 
 import base64
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -23,7 +25,8 @@ from leaktrace.media.protocol import MarkedTrack
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 from leaktrace.tracing.decode.pieces import Piece
 
-MARKER_VERSION = "picture-1"
+MARKER_VERSION = "picture-2"
+RETIRED_MARKERS = ("picture-1",)
 MASK_UNITS = 32
 """Mask values to one grey level of 255."""
 MOST_MASK = 127
@@ -40,8 +43,8 @@ class PictureLayout:
     tile: int
     """Its side in pixels."""
     steps: tuple[int, ...]
-    """The steps in which chips move, in eighths of a grey level: a JPEG's quantiser steps, or
-    (8,) for graphics. With none, tiles move by fractions of a level and blend into each other."""
+    """The steps in which chips move, in eighths of a grey level: (8,) for graphics, or in
+    picture-1 a JPEG's quantiser steps. With none, the tiles are the knots of a smooth field."""
     mask: NDArray[np.uint8]
     """The mark's amplitude in each cell of 2 × 2 tiles."""
 
@@ -115,6 +118,7 @@ class PicturePattern:
 
     def __init__(self, layout: PictureLayout, key: Key, length: int) -> None:
         self.layout = layout
+        self.dither_key = key.derive("dither")
         strengths = layout.strengths(key)
         self._carriers = KeyedCarriers(key, length, strengths)
         self._strengths = strengths.astype(np.float32)
@@ -134,14 +138,20 @@ class PicturePattern:
 
     def read(self, evidence: Plane, precision: Plane) -> NDArray[np.float64]:
         """Soft symbols from each tile's `evidence`, which is about `precision` × its mark."""
+        return np.asarray(self.read_each([evidence], precision)[0])
+
+    def read_each(self, evidences: Sequence[Plane], precision: Plane) -> NDArray[np.float64]:
+        """A row of soft symbols for each."""
         amplitudes = self._strengths * self.layout.levels_per_move()
-        sums = spread.read(self.layout.chips_of(evidence), self._carriers, weights=amplitudes)
+        chips = np.stack([self.layout.chips_of(evidence) for evidence in evidences])
+        sums = spread.read(chips, self._carriers, weights=amplitudes)
         seen = self._carriers.totals(amplitudes**2 * self.layout.chips_of(precision, signed=False))
-        return Piece(sums, seen).soft(len(sums))
+        return np.array([Piece(row, seen).soft(len(row)) for row in sums])
 
 
 def pattern_of(track: MarkedTrack) -> PicturePattern:
-    track.check_marker(MARKER_VERSION)
+    if track.marker_version not in RETIRED_MARKERS:
+        track.check_marker(MARKER_VERSION)
     return PicturePattern(
         PictureLayout.from_parameters(track.parameters), track.key, len(track.biases)
     )

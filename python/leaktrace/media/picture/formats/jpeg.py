@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -36,11 +36,12 @@ _LIBJPEG_LINES = re.compile(
 
 # Diagonal by diagonal, in alternating directions.
 _ZIGZAG = sorted(range(64), key=lambda i: (i // 8 + i % 8, (i % 8, i // 8)[(i // 8 + i % 8) % 2]))
-LOWEST = 3
-"""The coefficients that may carry a mark: DC, then the first horizontal and vertical ones."""
+FREQUENCIES = [divmod(index, 8) for index in _ZIGZAG]
+"""Of each coefficient in zigzag order: down, and across."""
 # What 8-bit JPEG can code.
-_LEAST = np.array([-1024, -1023, -1023], np.int16).reshape(LOWEST, 1, 1)
-_BAND_EDGES = (LOWEST, 10, 64)
+_LEAST = np.array([-1024] + 63 * [-1023], np.int16).reshape(-1, 1, 1)
+# Coefficients from here on are mostly zero, and code better in a scan of their own.
+_FIRST_FINE = 10
 
 # jpeglib keeps its library version and its parser's state in globals.
 _jpeglib_lock = threading.Lock()
@@ -125,7 +126,7 @@ class _Component:
     unit: tuple[int, int]
     """Blocks down and across in a coding unit."""
     lowest: Coefficients
-    """`LOWEST` × rows × columns."""
+    """Coefficients × rows × columns."""
 
     def dc_by_unit(self, dc: Coefficients) -> Coefficients:
         down, across = self.unit
@@ -134,13 +135,14 @@ class _Component:
         return units.reshape(-1, down * across)
 
     def lowest_ac_scan(self, lowest: Coefficients) -> bytes:
-        return jpeg_scans.ac_scan(self.identifier, lowest[1:].reshape(LOWEST - 1, -1).T, 1)
+        return jpeg_scans.ac_scan(self.identifier, lowest[1:].reshape(len(lowest) - 1, -1).T, 1)
 
 
 class JpegTemplate:
     """A JPEG whose lowest brightness coefficients can be moved; the rest is coded once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, movable: int) -> None:
+        """So many coefficients can be moved, from 2 to 10, counted in zigzag order."""
         data, header, image = _open(path)
         planes = _read_coefficients(header, memoryview(data)[header.first_scan :])
         sampling = [
@@ -164,7 +166,7 @@ class JpegTemplate:
         if planes[0][0].shape[:2] != self.blocks:
             raise UnmarkableError("its brightness is subsampled; save it again as a usual JPEG")
         tables = [table[_ZIGZAG] for _, table in planes]
-        self.steps = tuple(np.max(tables[: self._marked], axis=0)[:LOWEST].clip(1).tolist())
+        self.steps = tuple(np.max(tables[: self._marked], axis=0)[:movable].clip(1).tolist())
 
         frame = bytes([8]) + height.to_bytes(2) + width.to_bytes(2) + bytes([len(planes)])
         distinct = list(dict.fromkeys(_table_bytes(table) for table in tables))
@@ -182,30 +184,22 @@ class JpegTemplate:
         self._components: list[_Component] = []
         self._fixed_scans: list[bytes] = []
         for (name, down, across), (plane, _) in zip(sampling, planes, strict=True):
-            lowest = np.moveaxis(plane[..., _ZIGZAG[:LOWEST]], -1, 0).copy()
+            lowest = np.moveaxis(plane[..., _ZIGZAG[:movable]], -1, 0).copy()
             self._components.append(_Component(name, (down, across), lowest))
-            for first, end in pairwise(_BAND_EDGES):
+            for first, end in pairwise(sorted({movable, _FIRST_FINE, 64})):
                 band = plane.reshape(-1, 64).take(_ZIGZAG[first:end], axis=1)
                 self._fixed_scans.append(jpeg_scans.ac_scan(name, band, first))
+        self._dc = [part.dc_by_unit(part.lowest[0]) for part in self._components]
         self._lowest_scans = [part.lowest_ac_scan(part.lowest) for part in self._components]
 
     def encode(self, moves: Coefficients) -> list[bytes]:
-        """The parts of the file with its first `len(moves)` coefficients moved by whole steps."""
-        dc = [part.lowest[0] for part in self._components]
-        lowest_scans = list(self._lowest_scans)
+        """The parts of the file, with each movable coefficient moved by whole steps."""
+        dc, lowest_scans = list(self._dc), list(self._lowest_scans)
         for index, part in enumerate(self._components[: self._marked]):
-            moved = part.lowest[: len(moves)] + self._polarity * moves
-            moved = moved.clip(_LEAST[: len(moves)], 1023)
-            dc[index] = moved[0]
-            if len(moves) > 1:
-                lowest_scans[index] = part.lowest_ac_scan(moved)
-        return [self._header, self._dc_scan(dc), *lowest_scans, *self._fixed_scans, b"\xff\xd9"]
-
-    def _dc_scan(self, dc: Sequence[Coefficients]) -> bytes:
-        return jpeg_scans.dc_scan(
-            [part.identifier for part in self._components],
-            [part.dc_by_unit(values) for part, values in zip(self._components, dc, strict=True)],
-        )
+            moved = (part.lowest + self._polarity * moves).clip(_LEAST[: len(moves)], 1023)
+            dc[index], lowest_scans[index] = part.dc_by_unit(moved[0]), part.lowest_ac_scan(moved)
+        dc_scan = jpeg_scans.dc_scan([part.identifier for part in self._components], dc)
+        return [self._header, dc_scan, *lowest_scans, *self._fixed_scans, b"\xff\xd9"]
 
 
 def _table_bytes(table: Coefficients) -> bytes:

@@ -26,8 +26,7 @@ def read(path: Path) -> Raster:
     pixels = np.asarray(image)
     exif = image.info.get("exif", b"")
     # For lossless coding, quality is the effort spent.
-    lossless = any(kind == b"VP8L" for kind, _, _ in chunks(data))
-    coding = {"lossless": True, "quality": 25, "method": 1} if lossless else {}
+    coding = {"lossless": True, "quality": 25, "method": 1} if _is_lossless(data) else {}
     options = {
         "quality": _LOSSY_QUALITY,
         "exact": True,
@@ -48,6 +47,18 @@ def read(path: Path) -> Raster:
         alpha=3 if pixels.shape[2] == 4 else None,
         orientation=metadata.orientation_of(exif),
     )
+
+
+def decode(parts: list[bytes]) -> Pixels:
+    return np.asarray(WebPImagePlugin.WebPImageFile(io.BytesIO(b"".join(parts))))
+
+
+def is_lossy(path: Path) -> bool:
+    return not _is_lossless(file_bytes(path))
+
+
+def _is_lossless(data: bytes) -> bool:
+    return any(kind == b"VP8L" for kind, _, _ in chunks(data))
 
 
 def omissions(path: Path) -> list[str]:

@@ -8,21 +8,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leaktrace.media.imaging.raster import BAYER, Pixels, Raster
-from leaktrace.media.picture.formats.jpeg import JpegTemplate
-from leaktrace.media.picture.layout import MASK_UNITS, PictureLayout, PicturePattern
+from leaktrace.media.imaging.raster import Pixels, Raster
+from leaktrace.media.picture.formats.jpeg import FREQUENCIES, JpegTemplate
+from leaktrace.media.picture.layout import MASK_UNITS, PicturePattern
+from leaktrace.media.picture.mark import field
 from leaktrace.media.protocol import Advance, unwatched
 
-_BLEND = 8
-# After blending both ways, one grey level is this many units.
-_LEVEL = MASK_UNITS * _BLEND**2
+# Once it is interpolated both ways, one grey level is this many units of the field.
+_LEVEL = MASK_UNITS * field.UNIT**2
+# Coefficients are rounded in coarser units, so that the steps of 16-bit tables fit in 32 bits.
+_COEFFICIENT_SHIFT = 12
 _STRIP_ROWS = 32
 
 
-def block_moves(layout: PictureLayout, moves: NDArray[np.int16], blocks: tuple[int, int]) -> Pixels:
-    """The chips' moves for each 8 × 8 block of a JPEG."""
-    across = max(1, layout.tile // 8)
-    return moves.repeat(across, 1).repeat(across, 2)[:, : blocks[0], : blocks[1]]
+def movable_coefficients(tile: int) -> int:
+    """How many of a block's coefficients it takes to follow the field of such tiles."""
+    return 10 if tile < 6 else 6
 
 
 class _OneByOne(ABC):
@@ -43,48 +44,61 @@ class _OneByOne(ABC):
 
 
 class JpegMarker(_OneByOne):
+    """Puts the field on the JPEG's own grid.
+
+    The field is mostly less than a quantiser's step, so rounding to the nearest step would lose
+    it. Each size is instead rounded up with a chance equal to its fraction, which makes the
+    expected move the field itself. The lots are keyed, and the same in all copies. Because they act
+    on sizes and not on signed values, opposite marks give opposite moves, and the rounding noise
+    fades with the mark when copies are averaged.
+    """
+
     def __init__(self, template: JpegTemplate, pattern: PicturePattern) -> None:
-        self._template = template
-        self._pattern = pattern
-        self.bytes_per_call = 200 * template.blocks[0] * template.blocks[1]
+        self._template, self._pattern = template, pattern
+        self._frequencies = FREQUENCIES[: len(template.steps)]
+        self._down, self._across = (
+            [
+                field.block_weights(length, pattern.layout.tile, frequency)
+                for frequency in range(1 + np.max(self._frequencies))
+            ]
+            for length in pattern.layout.shape
+        )
+        self._steps = [step * (_LEVEL >> _COEFFICIENT_SHIFT) for step in template.steps]
+        blocks = template.blocks[0] * template.blocks[1]
+        lots = pattern.dither_key.stream(2 * len(self._steps) * blocks).view("<u2")
+        lots = lots.reshape(-1, *template.blocks) * np.reshape(self._steps, (-1, 1, 1))
+        self._dither = (lots >> 16).astype(np.int32)
+        self.bytes_per_call = 200 * blocks
 
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
         destination.writelines(self._template.encode(self.mark(codeword)))
 
     def mark(self, codeword: NDArray[np.uint8]) -> Pixels:
-        moves = self._pattern.moves(codeword)
-        return block_moves(self._pattern.layout, moves, self._template.blocks)
-
-
-def blend(length: int, tile: int, *, hard: bool = False) -> tuple[Pixels, Pixels]:
-    """For each pixel along an axis: the tile before it, counted from -1, and the next one's share.
-
-    A tile is level over its middle third and slopes to its neighbours, so that no edge shows.
-    """
-    if hard:
-        return np.arange(length) // tile, np.full(length, _BLEND, np.int16)
-    before, offset = np.divmod(2 * np.arange(length) + 1 + tile, 2 * tile)
-    share = (3 * _BLEND * (offset - tile) + 2 * tile * (_BLEND + 1)) // (4 * tile)
-    return before, share.clip(0, _BLEND).astype(np.int16)
-
-
-def blend_power(tile: int) -> float:
-    """The mean square of blended tiles of ±1."""
-    share = blend(tile, tile)[1] / _BLEND
-    return float(np.mean(share**2 + (1 - share) ** 2) ** 2)
+        """By how many steps each of the lowest coefficients moves."""
+        tiles = np.ascontiguousarray(self._pattern.moves(codeword)[0].T, np.int32)
+        lines = [np.ascontiguousarray((across @ tiles).T) for across in self._across]
+        moves = np.empty(self._dither.shape, np.int16)
+        for index, (down, across) in enumerate(self._frequencies):
+            wanted = self._down[down] @ lines[across]
+            sizes = np.abs(wanted)
+            sizes >>= _COEFFICIENT_SHIFT
+            sizes += self._dither[index]
+            sizes //= self._steps[index]
+            np.multiply(sizes, np.sign(wanted), out=moves[index], casting="unsafe")
+        return moves
 
 
 class RasterMarker(_OneByOne):
     def __init__(self, raster: Raster, pattern: PicturePattern) -> None:
         assert raster.encode is not None
         self._raster, self._encode, self._pattern = raster, raster.encode, pattern
-        rows, columns = pattern.layout.shape
-        self._down = blend(rows, pattern.layout.tile, hard=bool(pattern.layout.steps))
-        self._across = blend(columns, pattern.layout.tile, hard=bool(pattern.layout.steps))
-        self._mask_units_per_move = int(pattern.layout.levels_per_move().item() * MASK_UNITS)
-        # An ordered dither lets 8 bits hold a mark of less than one level.
-        dither = np.tile((2 * BAYER + 1) * (_LEVEL // 32), (_STRIP_ROWS // 4, -(-columns // 4)))
-        self._dither = dither[:, :columns]
+        layout = pattern.layout
+        weights = field.flat_weights if layout.steps else field.pixel_weights
+        down, self._across = (weights(length, layout.tile) for length in layout.shape)
+        self._strips = [
+            down[top : top + _STRIP_ROWS] for top in range(0, down.shape[0], _STRIP_ROWS)
+        ]
+        self._mask_units_per_move = int(layout.levels_per_move().item() * MASK_UNITS)
         self.bytes_per_call = 4 * raster.pixels.nbytes
 
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
@@ -92,34 +106,29 @@ class RasterMarker(_OneByOne):
 
     def mark(self, codeword: NDArray[np.uint8]) -> Pixels:
         raster = self._raster
-        moves = self._pattern.moves(codeword)[0] * self._mask_units_per_move
-        tiles = np.pad(-moves if raster.inked else moves, 1, mode="edge")
-        left, share = self._across
-        lines = tiles.take(left, axis=1) * (_BLEND - share) + tiles.take(left + 1, axis=1) * share
-        slopes, lines = np.diff(lines, axis=0), lines * _BLEND
-
+        moves = self._pattern.moves(codeword)[0].astype(np.int32) * self._mask_units_per_move
+        lines = np.ascontiguousarray((self._across @ (-moves if raster.inked else moves).T).T)
         marked = np.empty_like(raster.pixels)
-        for start in range(0, len(marked), _STRIP_ROWS):
-            strip = slice(start, start + _STRIP_ROWS)
-            above, share = self._down[0][strip], self._down[1][strip]
-            field = slopes[above]
-            field *= share[:, None]
-            field += lines[above]
-            self._add(raster.pixels[strip], field, marked[strip])
+        for index, down in enumerate(self._strips):
+            top = index * _STRIP_ROWS
+            strip = slice(top, top + _STRIP_ROWS)
+            # In 256ths of a level, which are the levels of a 16-bit picture.
+            change = (down @ lines // (_LEVEL // 256)).astype(np.int16)
+            if marked.dtype == np.uint8:
+                # A dither lets 8 bits hold less than one level. It is keyed, since the pattern
+                # that a known one leaves would tell the field's value.
+                lots = self._pattern.dither_key.stream(change.size, top * change.shape[1])
+                change += lots.reshape(change.shape)
+                change >>= 8
+            self._add(raster.pixels[strip], change, marked[strip])
         return marked
 
-    def _add(self, pixels: Pixels, field: Pixels, marked: Pixels) -> None:
+    def _add(self, pixels: Pixels, change: Pixels, marked: Pixels) -> None:
         raster = self._raster
-        if pixels.dtype == np.uint8:
-            field += self._dither[: len(field)]
-            field //= _LEVEL
-            depth = cv2.CV_8U
-        else:
-            field //= _LEVEL // 256
-            depth = cv2.CV_16U
+        depth = cv2.CV_8U if pixels.dtype == np.uint8 else cv2.CV_16U
         # Black ink and alpha are left as they are.
         moved = min(raster.colours, 3)
-        change = cv2.merge([field] * moved + [np.zeros_like(field)] * (pixels.shape[2] - moved))
+        change = cv2.merge([change] * moved + [np.zeros_like(change)] * (pixels.shape[2] - moved))
         rows = len(pixels)
         cv2.add(
             pixels.reshape(rows, -1),

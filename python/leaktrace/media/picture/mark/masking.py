@@ -1,6 +1,7 @@
 """How strong a mark each part of a picture hides."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.masking import MASKING_EXPONENT, contrast_of
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import MASK_UNITS, MOST_MASK, cells_of
@@ -46,11 +48,15 @@ class Texture:
         spans = cv2.morphologyEx(cv2.convertScaleAbs(luma), cv2.MORPH_GRADIENT, near)
         self._usable: NDArray[np.bool_] = geometry.resized(spans.astype(np.float32), cells) > 0.05
 
-    def mask(self, allowance: Allowance, power: float, rounding: float) -> NDArray[np.uint8]:
+    def mask(
+        self, allowance: Allowance, power: float, error_at: Callable[[Plane], Plane]
+    ) -> NDArray[np.uint8]:
         """The strongest mask that the texture hides, within the allowance.
 
-        A mask of one grey level gives a squared error of `power`, and `rounding` adds to it.
+        A mask of one grey level gives a mark of mean square `power`. `error_at` gives a copy's
+        squared error, with its rounding, for each of some masks in grey levels.
         """
+        errors = error_at(np.arange(MOST_MASK + 1) / MASK_UNITS)
         masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** MASKING_EXPONENT
         usable = self._usable & (_MOST_GAIN * masking >= allowance.least)
 
@@ -61,9 +67,7 @@ class Texture:
             return np.asarray(_MASK_VALUES[nearest], np.uint8)
 
         def is_allowed(gain: float) -> bool:
-            mask = mask_at(gain)
-            error = np.mean(power * (mask / MASK_UNITS) ** 2 + rounding * (mask > 0))
-            return bool(error <= allowance.error)
+            return bool(errors[mask_at(gain)].mean() <= allowance.error)
 
         low, high = (_MOST_GAIN if is_allowed(_MOST_GAIN) else 0.0), _MOST_GAIN
         while high - low > 0.002:

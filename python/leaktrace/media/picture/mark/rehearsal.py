@@ -13,6 +13,7 @@ from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import PictureLayout, PicturePattern
+from leaktrace.media.picture.mark import removal
 from leaktrace.media.picture.read.reference import Reference
 from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword, code_length
 
@@ -20,8 +21,8 @@ _LENGTHS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144)
 _CHIPS_PER_SYMBOL = 4
 _AMPLE_SNR = 1.4
 
-TrialCopy = Callable[[PicturePattern, Pixels], View]
-"""Gives a real copy that carries a codeword, as it is seen."""
+TrialCopy = Callable[[PicturePattern, Pixels], Plane]
+"""Gives the brightness of a copy that carries a codeword, in the frame of the original's view."""
 
 
 class TrialEdit(NamedTuple):
@@ -43,11 +44,24 @@ _EDITS = (
 )
 
 
+def with_mark(view: View, mark: Plane, spacing: float, method: int = cv2.INTER_LINEAR) -> Plane:
+    """Nearly the brightness of a copy's view, without the cost of a copy at full size.
+
+    `mark` is in grey levels, with a sample every `spacing` stored pixels.
+    """
+    to_view = view.from_stored @ geometry.scaling(spacing)
+    mark = cv2.warpPerspective(mark.astype(np.float32), to_view, view.shape[::-1], flags=method)
+    if view.opacity is not None:
+        mark = mark * (view.opacity / np.float32(255))
+    dither = np.resize(REHEARSAL_KEY.stream(65_521), view.shape) / np.float32(256)
+    marked = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) + mark + dither
+    return np.asarray(marked.clip(0, 255), np.uint8)
+
+
 class Rehearsal:
     """For layouts of one picture that differ only in their masks."""
 
-    def __init__(self, view: View, trial_copy: TrialCopy | None = None) -> None:
-        """`trial_copy` is for formats that lose some of a mark in the copy itself."""
+    def __init__(self, view: View, trial_copy: TrialCopy) -> None:
         self._view, self._trial_copy = view, trial_copy
         self._reference: Reference | None = None
         self.edits = _EDITS if math.prod(view.stored_shape) >= 1e6 else _EDITS[1:]
@@ -61,7 +75,8 @@ class Rehearsal:
         lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips] or [_LENGTHS[0]]
         pattern = PicturePattern(layout, REHEARSAL_KEY, lengths[-1])
         codeword = TrialCodeword(lengths[-1])
-        leak = self._edited(self._marked(pattern, codeword.bits), edit)
+        marked = self._trial_copy(pattern, codeword.bits)
+        leak = self._edited(marked, edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
         self._reference = self._reference or Reference(self._view, layout)
         residual = self._reference.subtract_from(Pyramid(leak), Warp(to_leak))
@@ -69,24 +84,12 @@ class Rehearsal:
         if total < enough:
             return None
         length = code_length(total, lengths, _AMPLE_SNR)
-        return PictureOutcome(length, total / length, edit.name)
-
-    def _marked(self, pattern: PicturePattern, codeword: Pixels) -> Plane:
-        """Nearly the brightness of a copy's view, without the cost of a copy at full size."""
-        if self._trial_copy:
-            return cv2.cvtColor(self._trial_copy(pattern, codeword).rgb, cv2.COLOR_RGB2GRAY)
-        view, layout, moves = self._view, pattern.layout, pattern.moves(codeword)
-        mark = cv2.warpPerspective(
-            layout.tiles_of(moves * layout.levels_per_move()).repeat(2, 0).repeat(2, 1),
-            view.from_stored @ layout.to_stored(samples_per_tile=2),
-            view.shape[::-1],
-            flags=cv2.INTER_NEAREST if layout.steps else cv2.INTER_LINEAR,
-        )
-        if view.opacity is not None:
-            mark = mark * (view.opacity / np.float32(255))
-        dither = np.resize(REHEARSAL_KEY.stream(65_521), view.shape) / np.float32(256)
-        marked = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) + mark + dither
-        return np.asarray(marked.clip(0, 255), np.uint8)
+        if layout.steps:  # flat tiles can be wiped from a graphic, so nothing is claimed of that
+            return PictureOutcome(length, total / length, edit.name)
+        left = max(1.0, removal.total_snr_left(marked, self._reference, pattern, codeword))
+        # The noises of the removal and of the edit add up.
+        total = 1 / (1 / total + 1 / left)
+        return PictureOutcome(length, total / length, f"an attempt at removal, then {edit.name}")
 
     def _edited(self, marked: Plane, edit: TrialEdit) -> Plane:
         scale = min(1, edit.scale * self._view.reduction)

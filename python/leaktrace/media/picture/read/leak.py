@@ -17,7 +17,7 @@ from leaktrace.media.imaging.view import View
 from leaktrace.media.multipart import MultipartLeak, likeliest, plainest
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.layout import PicturePattern, pattern_of
-from leaktrace.media.picture.read import pilot
+from leaktrace.media.picture.read import combining, pilot
 from leaktrace.media.picture.read.reference import Reference
 from leaktrace.media.protocol import Candidate, Leak, MarkedTrack, Reading
 
@@ -69,7 +69,7 @@ class PictureLeak:
         readings = []
         for alignment in alignments:
             residual = reference.subtract_from(self._view.luma, alignment.warp)
-            readings.append((pattern.read(residual.evidence, residual.precision), alignment))
+            readings.append((combining.read(pattern, residual, track.biases), alignment))
         soft, alignment = max(readings, key=lambda pair: pilot.correlation(pair[0], track.biases))
         if np.isnan(soft).all():
             return None

@@ -1,0 +1,53 @@
+"""How much of a photo's mark is left when a recipient takes off all that they can, at 35 dB.
+
+A remover has no original, so to them the picture is noise on top of the mark. Whatever they
+subtract holds some of the picture too, and that stays in the leak as noise for us. It is the same
+in every colluder's copy, so it does not average away. What is left to us therefore follows how
+well the mark reads *without* the original. Two cruder ways can beat that: drowning a faint mark in
+noise of its own shape, and blurring a picture that is nearly all gradients.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.geometry import Plane, Pyramid, blurred
+from leaktrace.media.imaging.registration.warp import Warp
+from leaktrace.media.picture.layout import MASK_UNITS, PicturePattern
+from leaktrace.media.picture.mark import field
+from leaktrace.media.picture.read.reference import Reference
+from leaktrace.media.rehearsal import TrialCodeword
+
+_MOST_ERROR = 255**2 / 10**3.5
+# In samples of half a tile, broadest first.
+_BLURS = (12.0, 6.0, 4.0, 3.0, 2.0)
+# Fitted to what the removers in benchmarks/removers leave: about this many times the root of the
+# blind reading's total, and this share of what an ideal reader would get through white noise.
+_LEFT_PER_ROOT = 8.0
+_LEFT_IN_NOISE = 0.5
+
+
+def total_snr_left(
+    marked: Plane, reference: Reference, pattern: PicturePattern, codeword: TrialCodeword
+) -> float:
+    """`marked` is the brightness of a trial copy, in the frame of the original's view."""
+    samples = Pyramid(marked).sample(reference.to_view, reference.shape, cv2.INTER_LANCZOS4)
+    detail = geometry.resized(samples, pattern.layout.tiles)
+    for sigma in 0.6, 0.8:
+        detail = detail - blurred(detail, sigma)
+    precision = 1 / (blurred(detail * detail, 1.2) + 0.02)
+    blind = codeword.total_snr(pattern.read(detail * precision, precision))
+    # Noise does most harm when its variance follows the mark's amplitude.
+    amplitudes = pattern.layout.mask * (field.power(pattern.layout.tile) ** 0.5 / MASK_UNITS)
+    in_noise = detail.size * float(amplitudes.mean()) ** 2 / _MOST_ERROR
+    left = min(blind, _LEFT_PER_ROOT * math.sqrt(blind), _LEFT_IN_NOISE * in_noise)
+    for sigma in _BLURS:
+        smooth = blurred(samples, sigma)
+        if np.mean((smooth - samples) ** 2) <= _MOST_ERROR:
+            to_leak = Warp(geometry.inverse(reference.to_view))
+            residual = reference.subtract_from(Pyramid(np.rint(smooth)), to_leak)
+            soft = pattern.read(residual.evidence, residual.precision)
+            return min(left, codeword.total_snr(soft))
+    return left
