@@ -116,7 +116,7 @@ def test_previews_and_agreement_follow_the_field(small):
     leak, warp = view_of_rgb(leaked(original.rgb, bent=True)), wavy(original.shape)
     aligned, preview = previews.overlay(leak, original, warp)
     assert abs(aligned[..., :3].astype(int) - preview)[aligned[..., 3] == 255].mean() < 2.5
-    assert coverage.share_shown(aligned, preview) > 0.95
+    assert coverage.part_shown(aligned, preview)[0] > 0.95
     assert assess(original.luma, leak.luma, warp, 30_000).agreement > 0.95
     assert assess(original.luma, leak.luma, Warp(MATRIX), 30_000).agreement < 0.6
 

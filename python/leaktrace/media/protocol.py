@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
+from leaktrace.media.places import Place
 from leaktrace.media.stretches import Stretch
 from leaktrace.media.sufficiency import MoreNeeded, more_needed
 from leaktrace.tracing.decode.pieces import Piece
@@ -130,6 +131,8 @@ class Reading:
     """What the previews show, if not the whole work, such as "the frame at 1:23"."""
     stretches: Sequence[Stretch] = ()
     """For a leak that lasts, its parts in order. Together they give `soft`."""
+    place: Place = field(default_factory=Place)
+    """Where in the leak the track shows. Its times are left to `stretches`."""
 
     @property
     def pieces(self) -> list[Piece]:
@@ -272,8 +275,11 @@ class Medium(Protocol):
         """A picture, or a part of one, as a leak."""
         return None
 
-    def part_finder(self, leak: Path, reading: Reading) -> PartFinder | None:
-        """For this medium's originals, and a leak with its reading against some earlier work."""
+    def part_finder(self, leak: Path | AnyStill, reading: Reading) -> PartFinder | None:
+        """For this medium's originals, and a leak with its reading against some earlier work.
+
+        The leak is a file, or the still of an excerpt.
+        """
         return None
 
     def sketch(self, original: Path) -> list[bytes]:

@@ -1,4 +1,4 @@
-"""How much of an original a leak shows. It is told in reports, and has no part in a verdict.
+"""Which part of an original a leak shows. No bound rests on it.
 
 The leak's frame is not the answer: a crop inside a screenshot has a surround, which lies over
 parts of the original that were cut away. So each place votes on whether it looks like the
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from leaktrace.media.imaging import geometry
-from leaktrace.media.imaging.geometry import Plane, blurred
+from leaktrace.media.imaging.geometry import Matrix, Plane, blurred
 from leaktrace.media.imaging.raster import Pixels
 
 _PIXELS = 40_000
@@ -24,18 +24,23 @@ _FLAT = 2.0
 _TONE_TOLERANCE = 20
 
 
-def share_shown(aligned: Pixels, original: Pixels) -> float:
-    """Given a leak laid on the original's frame as RGBA, and the original as RGB."""
+def part_shown(aligned: Pixels, original: Pixels) -> tuple[float, Matrix]:
+    """Given a leak laid on the original's frame as RGBA, and the original as RGB.
+
+    Returns the share of the original that is shown, and points all over that part, as (x, y).
+    """
     shape = geometry.fitted(geometry.shape_of(original), min(_PIXELS, original.size // 3))
+    to_original = geometry.stretching(shape, geometry.shape_of(original))
     seen, original = geometry.resized(aligned, shape), geometry.resized(original, shape)
     inside = seen[..., 3] > 127
     if not inside.any():
-        return 0.0
+        return 0.0, np.empty((0, 2))
     y, x = (places[::3] for places in np.nonzero(inside))  # a third of them is enough
+    points = geometry.apply(to_original, np.column_stack([x, y]).astype(np.float64))
     field = _votes(seen, original, inside) * inside
     votes = field[y, x]
     if -votes.clip(max=0).sum() < _LEAST_LOSS * len(votes):
-        return float(inside.mean())
+        return float(inside.mean()), points
     # For each direction, how far along it each place lies, in whole pixels.
     depths = np.rint(np.outer(np.cos(_DIRECTIONS), x) + np.outer(np.sin(_DIRECTIONS), y))
     depths = (depths - depths.min(axis=1, keepdims=True)).astype(np.intp)
@@ -52,7 +57,8 @@ def share_shown(aligned: Pixels, original: Pixels) -> float:
         best = int(np.argmin([loss.min() for loss in losses]))
         if losses[best].min() < -_LEAST_LOSS * len(votes):
             sides[turn] = depths[best] > losses[best].argmin()
-    return float(np.logical_and.reduce(sides).mean() * inside.mean())
+    shown = np.logical_and.reduce(sides)
+    return float(shown.mean() * inside.mean()), points[shown]
 
 
 def _votes(seen: Pixels, original: Pixels, inside: Plane) -> Plane:

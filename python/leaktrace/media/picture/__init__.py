@@ -89,7 +89,9 @@ class Pictures(Medium):
     def open_still(self, still: Still) -> PictureLeak:
         return PictureLeak(still.view)
 
-    def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
+    def part_finder(self, leak: Path | Still, reading: Reading) -> PartFinder:
+        if isinstance(leak, Still):
+            return PartSearch(leak.view, reading, open_still)
         return PartSearch(open_view(leak) if self.may_show(leak) else None, reading, open_still)
 
     def sketch(self, original: Path) -> list[bytes]:

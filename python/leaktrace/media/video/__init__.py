@@ -90,7 +90,7 @@ class Videos(Medium):
         for number, part in reuse.films_on(stills, descriptors, read):
             yield number, self.open_still(part)
 
-    def part_finder(self, leak: Path, reading: Reading) -> PartFinder:
+    def part_finder(self, leak: Path | Still, reading: Reading) -> PartFinder:
         return reuse.FramesShown(reading)
 
 

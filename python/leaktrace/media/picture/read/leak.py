@@ -75,8 +75,7 @@ class PictureLeak:
             return None
         scale = alignment.warp.magnification(original.shape)
         scale *= self._view.reduction / original.reduction
-        overlay = previews.overlay(self._view, original, alignment.warp)
-        return Reading(soft, *overlay, previews.facts(alignment, original.shape, scale, overlay))
+        return previews.reading(soft, self._view, original, alignment, scale)
 
     def _alignments(
         self, original: View, pattern: PicturePattern, biases: Plane

@@ -75,20 +75,21 @@ class VideoLeak:
         original = frame.view(_PREVIEW_PIXELS)
         warp = to_leak @ start.fit.warp @ geometry.inverse(frame.to_view(original))
         scale = start.fit.warp.magnification(frame.shape) * start.leak_frame.reduction
-        overlay = previews.overlay(leak, original, warp)
-        facts = previews.facts(replace(start.fit, warp=warp), original.shape, scale, overlay)
+        seen = previews.reading(
+            stretches.soft(), leak, original, replace(start.fit, warp=warp), scale
+        )
+        facts = dict(seen.facts)
         first, lasts = stretches.all[0], bool(self._footage.seconds)
         facts["starts in the original at"] = clock(first.work_start)
         if lasts:
             ends = np.maximum.accumulate([each.end for each in stretches.all])
             starts = np.maximum([each.start for each in stretches.all], [0, *ends[:-1]])
             facts["seconds matched"] = round(float((ends - starts).sum()), 1)
-        return Reading(
-            stretches.soft(),
-            *overlay,
-            facts,
-            f"the frame at {clock(frame.time)}",
-            stretches.all if lasts else (),
+        return replace(
+            seen,
+            facts=facts,
+            preview_of=f"the frame at {clock(frame.time)}",
+            stretches=stretches.all if lasts else (),
         )
 
 
