@@ -1,0 +1,100 @@
+"""What the mark is worth in one picture: mark it, edit the copy, and see how well it reads."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.edges import removals
+from leaktrace.media.imaging.edges.graphic import Graphic
+from leaktrace.media.imaging.edges.layout import layout_for
+from leaktrace.media.imaging.edges.pattern import EdgeLayout, EdgePattern
+from leaktrace.media.imaging.edges.reading import EdgeReader
+from leaktrace.media.imaging.geometry import Plane, Pyramid
+from leaktrace.media.imaging.raster import Pixels
+from leaktrace.media.imaging.registration.warp import Warp
+from leaktrace.media.imaging.view import MOST_PIXELS
+from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword, code_length
+
+_LENGTHS = (128, 192, 256, 384, 512, 640, 768, 1024, 1280, 1536, 2048, 3072, 4096, 6144)
+_CHIPS_PER_SYMBOL = 1.2
+_AMPLE_SNR = 1.4
+# The total signal-to-noise ratio that names one leaker with room to spare.
+_ENOUGH = 400
+_REMOVAL_PSNR = 35
+_QUALITY = 75
+# Small pictures are seldom halved.
+_LEAST_HALVED_PIXELS = 1e6
+
+
+class EdgeOutcome(NamedTuple):
+    layout: EdgeLayout
+    length: int
+    snr: float
+    """Of one symbol, after the most harmful removal and then the edit."""
+    edit: str
+
+
+def rehearse(graphic: Graphic, round_trip: Callable[[Pixels], Graphic]) -> EdgeOutcome | None:
+    """None if the picture has too few edges. `round_trip` writes a copy and reads it back."""
+    layout, chips = layout_for(graphic)
+    lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips]
+    if not lengths:
+        return None
+    trial = _Trial(graphic, layout, lengths[-1], round_trip)
+    edits = [("half size and JPEG 75", 0.5), ("JPEG 75", 1.0)]
+    for edit, scale in edits[math.prod(graphic.shape) < _LEAST_HALVED_PIXELS :]:
+        total = trial.total_snr(trial.copy, scale)
+        if total >= _ENOUGH:
+            length = code_length(total, lengths, _AMPLE_SNR)
+            if length != lengths[-1]:
+                trial = _Trial(graphic, layout, length, round_trip)
+            least = min(trial.total_snr(each, scale) for each in trial.removals())
+            return EdgeOutcome(layout, length, max(1.0, least) / length, edit)
+    return None
+
+
+class _Trial:
+    def __init__(
+        self,
+        graphic: Graphic,
+        layout: EdgeLayout,
+        length: int,
+        round_trip: Callable[[Pixels], Graphic],
+    ) -> None:
+        self._graphic, self._layout = graphic, layout
+        self._codeword = TrialCodeword(length)
+        pattern = EdgePattern(graphic, layout, REHEARSAL_KEY, length)
+        self._reader = EdgeReader(pattern)
+        self.copy = self._seen(round_trip(pattern.embed(self._codeword.bits)))
+
+    def total_snr(self, copy: Plane, scale: float) -> float:
+        shape = geometry.fitted(self._graphic.shape, min(MOST_PIXELS, copy.size * scale**2))
+        leak = cv2.convertScaleAbs(geometry.resized(copy, shape).clip(0))
+        coded = cv2.imencode(".jpg", leak, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
+        seen = Pyramid(np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)))
+        readings = self._reader.readings(
+            seen, Warp(geometry.stretching(self._graphic.shape, shape))
+        )
+        return max(map(self._codeword.total_snr, readings), default=0)
+
+    def removals(self) -> Iterator[Plane]:
+        copy, original = self.copy, self._seen(self._graphic)
+        alike = removals.glyphs_made_alike(copy)
+        yield alike
+        smooth = removals.smoothed_along_edges(alike, self._layout.grid.cell)
+        yield removals.within(_REMOVAL_PSNR, copy, smooth, most_gain=2)
+        # A mark under another key is noise in just the places where this one lies.
+        other = EdgePattern(self._graphic, self._layout, REHEARSAL_KEY.derive("remover"), 1)
+        marked = self._graphic.with_pixels(other.embed(np.ones(1, np.uint8)))
+        yield removals.within(_REMOVAL_PSNR, copy, copy + self._seen(marked) - original, 4)
+
+    def _seen(self, graphic: Graphic) -> Plane:
+        """Brightness from 0 to 255."""
+        weights = self._graphic.to_brightness
+        return (graphic.brightness(weights) - 255 * weights.clip(max=0).sum()) / weights.clip(
+            0
+        ).sum()

@@ -1,0 +1,82 @@
+"""Planning and writing copies of charts, logos, slides and scans. See docs/graphics.md."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.files.outputs import temporary_file
+from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.imaging.edges.graphic import Graphic
+from leaktrace.media.imaging.edges.layout import is_graphic
+from leaktrace.media.imaging.edges.pattern import MARKER_VERSION
+from leaktrace.media.imaging.edges.rehearsal import rehearse
+from leaktrace.media.imaging.raster import Pixels
+from leaktrace.media.imaging.view import View
+from leaktrace.media.picture.formats.graphics import read_graphic
+from leaktrace.media.picture.read.graphics import edge_pattern_of
+from leaktrace.media.protocol import Advance, MarkedTrack, TrackPlan, unwatched
+from leaktrace.media.rehearsal import decibels
+
+# An A4 page at 600 dots an inch has 35 million.
+_MOST_PIXELS = 40_000_000
+
+
+def plan_graphic(original: Path, view: View) -> TrackPlan | None:
+    """None for a photo, or a graphic with too few edges. Call it within `decoding`."""
+    if math.prod(view.stored_shape) > _MOST_PIXELS or not is_graphic(view.rgb, view.opacity):
+        return None
+    if (graphic := read_graphic(original)) is None:
+        return None
+    sizes = []
+
+    def round_trip(marked: Pixels) -> Graphic:
+        assert graphic.raster.encode is not None
+        data = b"".join(graphic.raster.encode(marked))
+        sizes.append(len(data))
+        with temporary_file(data) as path:
+            copy = read_graphic(path)
+        assert copy is not None
+        return copy
+
+    if (outcome := rehearse(graphic, round_trip)) is None:
+        return None
+    return TrackPlan(
+        MARKER_VERSION,
+        outcome.layout.to_parameters(),
+        outcome.length,
+        decibels(outcome.snr),
+        outcome.edit,
+        int(1.1 * max(sizes)) + 4096,
+        Descriptor.of(view).to_bytes(),
+    )
+
+
+class GraphicMarker:
+    copies_at_once = 1
+
+    def __init__(self, track: MarkedTrack) -> None:
+        self._pattern = edge_pattern_of(track)
+        raster = self._pattern.graphic.raster
+        assert raster.encode is not None
+        self._encode = raster.encode
+        moving = len(self._pattern.mover.places) * raster.pixels.shape[2]
+        self.bytes_per_call = (
+            4 * raster.pixels.nbytes + 16 * raster.pixels[..., 0].size + 64 * moving
+        )
+
+    def write_copies(
+        self,
+        codewords: Sequence[NDArray[np.uint8]],
+        destinations: Sequence[BinaryIO],
+        threads: int = 1,
+        advance: Advance = unwatched,
+    ) -> None:
+        for codeword, destination in zip(codewords[0], destinations, strict=True):
+            self.write_copy(codeword, destination)
+
+    def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
+        destination.writelines(self._encode(self._pattern.embed(codeword)))
