@@ -42,7 +42,7 @@ def thresholded(image):
     return Image.fromarray(otsu)
 
 
-def half_cropped(image, _):
+def cropped(image, _):
     width, height = image.size
     return edits.jpeg(image.crop((3, 5, width * 7 // 10, height * 7 // 10)))
 
@@ -51,7 +51,7 @@ EDITS = {
     "none": lambda image, _: edits.saved(image, "PNG", compress_level=1),
     "JPEG 75": lambda image, _: edits.jpeg(image),
     "half size": edits.half_size,
-    "crop": half_cropped,
+    "crop": cropped,
     "screenshot": edits.EDITS["screenshot"],
     "rotation": edits.EDITS["rotation"],
     "8 colours": lambda image, _: edits.saved(image.quantize(8), "PNG"),
@@ -87,7 +87,9 @@ def jittered(copy, spacing):
     random = np.random.default_rng(0).normal(0, 0.2, (rows // spacing, columns // spacing, 2))
     field = cv2.resize(random, (columns, rows), interpolation=cv2.INTER_CUBIC)
     places = np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + field
-    return cv2.remap(copy, places.astype(np.float32), None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+    return cv2.remap(
+        copy, places.astype(np.float32), None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE
+    )
 
 
 def redrawn(copy, sigma):
@@ -141,12 +143,15 @@ def changed(copy, change, gain):
     return np.rint(copy + gain * change).clip(0, 255).astype(np.uint8)
 
 
+def psnr_after(original, copy, change, gain):
+    return cv2.PSNR(changed(copy, change, gain), original)
+
+
 def removed(work, _):
     original = grey(flat(work.original)).astype(np.uint8)
     copy, changes = cleaned(work, 0, REMOVERS)
 
-    def quality(change, gain):
-        return cv2.PSNR(changed(copy, change, gain), original)
+    quality = partial(psnr_after, original, copy)
 
     def attempt(change, gain):
         leak = edits.saved(Image.fromarray(changed(copy, change, gain)), "PNG", compress_level=0)
@@ -163,7 +168,9 @@ def colluded(work, rng):
     def named(pixels, count):
         image = Image.fromarray(pixels)
         halved = "half size" in work.plan.typical_edit
-        accused = work.accused(read(work, (edits.half_size if halved else EDITS["JPEG 75"])(image, rng)))
+        accused = work.accused(
+            read(work, (edits.half_size if halved else EDITS["JPEG 75"])(image, rng))
+        )
         assert accused <= set(range(count)), "an innocent was named"
         return f"{len(accused)} of {count}"
 
@@ -175,8 +182,8 @@ def colluded(work, rng):
     coalition = [cleaned(work, user, names) for user in range(count)]
     for name in names:
         copy, changes = coalition[0]
-        quality = partial(lambda c, d, gain: cv2.PSNR(changed(c, d, gain), original), copy, changes[name])
-        gain = min(gain_leaving(quality, COLLUDERS_LIMIT), 2)
+        quality = partial(psnr_after, original, copy, changes[name])
+        gain = gain_leaving(quality, COLLUDERS_LIMIT)
         mean = np.mean([changed(copy, changes[name], gain) for copy, changes in coalition], axis=0)
         yield f"{name}, then average", named(np.rint(mean).astype(np.uint8), count)
 
@@ -198,8 +205,8 @@ def main():
                 work = Work(path, folder, Key.from_seed(arguments.seed).derive(path.name))
                 seconds, plan, copy = time.process_time() - started, work.plan, work.copy(0)
                 print(
-                    f"{path.name}: {plan.marker_version}, {plan.length} symbols at {plan.snr_db} dB, "
-                    f"{work.withstands} colluders after {plan.typical_edit}; "
+                    f"{path.name}: {plan.marker_version}, {plan.length} symbols at "
+                    f"{plan.snr_db} dB, {work.withstands} colluders after {plan.typical_edit}; "
                     f"PSNR {cv2.PSNR(np.asarray(flat(copy)), np.asarray(flat(path))):.1f}, "
                     f"size × {copy.stat().st_size / path.stat().st_size:.2f}, plan {seconds:.1f} s"
                 )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.imaging.insets import InsetSearch
 from leaktrace.media.imaging.parts import PartSearch
 from leaktrace.media.imaging.sketch import FINEST_CELL, sketch_of
@@ -14,6 +15,7 @@ from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.formats.views import open_still, open_view, open_views
 from leaktrace.media.picture.layout import MARKER_VERSION, RETIRED_MARKERS, pattern_of
 from leaktrace.media.picture.mark import planning, recoding
+from leaktrace.media.picture.mark.graphics import GraphicMarker
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker, movable_coefficients
 from leaktrace.media.picture.read.leak import PictureLeak, leak_of
 from leaktrace.media.protocol import (
@@ -53,8 +55,12 @@ class Pictures(Medium):
     def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         return planning.plan(original)
 
-    def open_marker(self, tracks: Sequence[MarkedTrack]) -> JpegMarker | RasterMarker:
+    def open_marker(
+        self, tracks: Sequence[MarkedTrack]
+    ) -> GraphicMarker | JpegMarker | RasterMarker:
         (track,) = tracks
+        if track.marker_version == edges.MARKER_VERSION:
+            return GraphicMarker(track)
         track.check_marker(MARKER_VERSION)
         pattern = pattern_of(track)
         with formats.decoding(track.original):

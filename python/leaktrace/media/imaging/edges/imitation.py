@@ -147,7 +147,7 @@ class Imitation:
         points, taps = self._points[self._every], range(-_KERNEL_REACH, _KERNEL_REACH + 1)
         terms = np.zeros((_KERNEL_REACH + 1, _KERNEL_REACH + 1, len(points)), np.float32)
         for down, right in product(taps, repeat=2):
-            terms[abs(down), abs(right)] += sampled(plane, points + np.float32((right, down)))
+            terms[abs(down), abs(right)] += sampled(plane, points + np.array([right, down]))
         rows = np.vstack([terms.reshape(-1, len(points)), np.ones_like(target)])
         fit = self._solved(rows, target, np.array([0.05] * (len(rows) - 1) + [0]))
         return np.asarray(fit[:-1].reshape(terms.shape[:2])[np.ix_(np.abs(taps), np.abs(taps))])

@@ -74,7 +74,11 @@ class SoftMover:
 
     def moved(self, shifts: Integers) -> Pixels:
         change = (shifts[:, :1] * self._slopes[0] + shifts[:, 1:] * self._slopes[1]) // PIXEL
-        wanted, graphic = (self._own - change).clip(self._least, self._most), self._graphic
+        # All channels stop when one meets its limit, or the pixel's hue would change.
+        room = np.where(change > 0, self._own - self._least, self._most - self._own)
+        shares = np.where(abs(change) > room, room * PIXEL // abs(change).clip(1), PIXEL)
+        wanted = self._own - change * shares.min(axis=1, keepdims=True) // PIXEL
+        graphic = self._graphic
         values = graphic.stored(wanted) if graphic.palette is None else self._in_palette(wanted)
         return np.where((wanted == self._own).all(axis=1)[:, None], graphic.at(self.places), values)
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from leaktrace.media.imaging import geometry
-from leaktrace.media.imaging.edges.graphic import LEVEL, Places
 from leaktrace.media.imaging.edges.glyphs import repetitions
+from leaktrace.media.imaging.edges.graphic import LEVEL, Places
 from leaktrace.media.imaging.edges.imitation import Imitation, Samples, samples_of
 from leaktrace.media.imaging.edges.pattern import WHOLE_WEIGHT, EdgePattern, swings
 from leaktrace.media.imaging.geometry import Plane, Pyramid

@@ -95,6 +95,5 @@ class _Trial:
     def _seen(self, graphic: Graphic) -> Plane:
         """Brightness from 0 to 255."""
         weights = self._graphic.to_brightness
-        return (graphic.brightness(weights) - 255 * weights.clip(max=0).sum()) / weights.clip(
-            0
-        ).sum()
+        darkest, span = 255 * weights.clip(max=0).sum(), weights.clip(0).sum()
+        return np.asarray((graphic.brightness(weights) - darkest) / span)

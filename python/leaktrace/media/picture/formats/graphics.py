@@ -1,4 +1,4 @@
-"""Picture files as graphics. A copy of a bilevel or palette file keeps its depth and its palette."""
+"""Picture files as graphics. A copy of a bilevel or palette file is one too."""
 
 import io
 import struct
@@ -27,6 +27,7 @@ _GIF_TABLE_BYTES, _GIF_DESCRIPTOR_BYTES, _GIF_INTERLACED = 768, 10, 0x40
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
 _TIFF_CODINGS = {COMPRESSION.NONE: "raw", COMPRESSION.LZW: "tiff_lzw"}
 _TIFF_CODINGS |= {COMPRESSION.PACKBITS: "packbits"} | dict.fromkeys(_FAX, "group4")
+_PHOTOMETRIC_TAG = 262
 _HALVED_BOTH_WAYS = 2
 
 
@@ -72,7 +73,7 @@ def _indexed_png(path: Path, raster: Raster) -> _Indexed | None:
         return None
     if raster.alpha is not None:
         table = np.column_stack([table, alphas])
-    usual = png.chunks(b"".join(raster.encode(raster.pixels[:1, :1])))
+    usual = png.chunks(b"".join(raster.encode(raster.pixels[:8].copy())))
     kept = [(b"IHDR", own[b"IHDR"][:12] + b"\0")]  # not interlaced
     kept += [(kind, bytes(body)) for kind, body in usual if kind not in (b"IHDR", b"IDAT", b"bKGD")]
     kept += [(kind, own[kind]) for kind in (b"PLTE", b"tRNS", b"bKGD") if kind in own]
@@ -81,7 +82,7 @@ def _indexed_png(path: Path, raster: Raster) -> _Indexed | None:
     def encode(indices: Pixels) -> list[bytes]:
         rows = indices
         if depth < 8:
-            bits = indices[..., None] >> np.arange(depth - 1, -1, -1, np.int8).view(np.uint8) & 1
+            bits = indices[..., None] >> np.arange(depth, dtype=np.uint8)[::-1] & 1
             rows = np.packbits(bits.reshape(len(indices), -1), axis=1)
         unfiltered = np.pad(rows, ((0, 0), (1, 0))).tobytes()
         return [start, png.chunk(b"IDAT", zlib.compress(unfiltered)), png.chunk(b"IEND", b"")]
@@ -111,7 +112,6 @@ def _indexed_gif(path: Path, raster: Raster) -> _Indexed:
 
 
 def _indexed_tiff(path: Path, raster: Raster) -> _Indexed | None:
-    assert raster.encode is not None
     with tifffile.TiffFile(path) as file:
         page, order = file.pages.first, file.byteorder
         has_palette = page.photometric == PHOTOMETRIC.PALETTE
@@ -121,8 +121,8 @@ def _indexed_tiff(path: Path, raster: Raster) -> _Indexed | None:
         table, coding = table.astype(np.uint8), _TIFF_CODINGS.get(COMPRESSION(page.compression))
         # Pillow says that 0 is black. In a fax it is white, and the samples are the same.
         photometric = directories.Field(3, struct.pack(order + "H", page.photometric))
-    usual = directories.read_first(b"".join(raster.encode(raster.pixels[:1, :1])))
-    fields = metadata.descriptive_fields(usual) | {262: photometric}
+    fields = metadata.descriptive_fields(directories.read_first(file_bytes(path)))
+    fields[_PHOTOMETRIC_TAG] = photometric
 
     def encode(indices: Pixels) -> list[bytes]:
         image = Image.fromarray(indices if has_palette else indices.astype(np.bool_))
@@ -167,6 +167,8 @@ def _jpeg(path: Path) -> Graphic | None:
     image = decoded(1)
     names = bytes(name for name, *_ in image.layer)
     tables = [image.quantization[table] for *_, table in image.layer]
+    if tables[1:2] == tables[2:]:
+        tables = tables[:2]
     sampling = JpegImagePlugin.get_sampling(image)
     is_rgb = names == b"RGB" or image.info.get("adobe_transform") == 0
     if image.mode != "L" and (image.mode != "YCbCr" or is_rgb or sampling < 0):

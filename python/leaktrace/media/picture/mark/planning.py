@@ -21,6 +21,7 @@ from leaktrace.media.picture.layout import (
     PicturePattern,
 )
 from leaktrace.media.picture.mark import field, marking
+from leaktrace.media.picture.mark.graphics import plan_graphic
 from leaktrace.media.picture.mark.masking import Allowance, Texture
 from leaktrace.media.picture.mark.rehearsal import PictureOutcome, Rehearsal, with_mark
 from leaktrace.media.protocol import TrackPlan, UnmarkableError
@@ -150,6 +151,8 @@ def plan(original: Path) -> TrackPlan:
         designer = (
             _JpegDesigner(original) if is_jpeg else _RasterDesigner(formats.read_raster(original))
         )
+        if graphic := plan_graphic(original, designer.view):
+            return graphic
         layout, outcome = _faintest_that_reads(designer)
     return TrackPlan(
         MARKER_VERSION,

@@ -9,6 +9,7 @@ import numpy as np
 
 from leaktrace.media.imaging import geometry, previews
 from leaktrace.media.imaging.descriptor import Descriptor
+from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.registration.alignment import Alignment, assess
 from leaktrace.media.imaging.registration.warp import Warp
@@ -18,6 +19,7 @@ from leaktrace.media.multipart import MultipartLeak, likeliest, plainest
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.layout import PicturePattern, pattern_of
 from leaktrace.media.picture.read import combining, pilot
+from leaktrace.media.picture.read.graphics import read_edges
 from leaktrace.media.picture.read.reference import Reference
 from leaktrace.media.protocol import Candidate, Leak, MarkedTrack, Reading
 
@@ -61,21 +63,32 @@ class PictureLeak:
         return plainest((self._read(track, look) for look in looks), track, _mark_score)
 
     def _read(self, track: MarkedTrack, original: View) -> Reading | None:
-        pattern = pattern_of(track)
-        alignments = self._alignments(original, pattern, track.biases)
-        if not alignments:
+        if self._search is None:
             return None
-        reference = Reference(original, pattern.layout)
-        readings = []
-        for alignment in alignments:
-            residual = reference.subtract_from(self._view.luma, alignment.warp)
-            readings.append((combining.read(pattern, residual, track.biases), alignment))
+        if track.marker_version == edges.MARKER_VERSION:
+            readings = read_edges(track, original, self._view, self._search)
+        else:
+            readings = self._read_tiles(track, original)
+        if not readings:
+            return None
         soft, alignment = max(readings, key=lambda pair: pilot.correlation(pair[0], track.biases))
         if np.isnan(soft).all():
             return None
         scale = alignment.warp.magnification(original.shape)
         scale *= self._view.reduction / original.reduction
         return previews.reading(soft, self._view, original, alignment, scale)
+
+    def _read_tiles(self, track: MarkedTrack, original: View) -> list[tuple[Plane, Alignment]]:
+        pattern = pattern_of(track)
+        alignments = self._alignments(original, pattern, track.biases)
+        if not alignments:
+            return []
+        reference = Reference(original, pattern.layout)
+        readings = []
+        for alignment in alignments:
+            residual = reference.subtract_from(self._view.luma, alignment.warp)
+            readings.append((combining.read(pattern, residual, track.biases), alignment))
+        return readings
 
     def _alignments(
         self, original: View, pattern: PicturePattern, biases: Plane

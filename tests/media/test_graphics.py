@@ -1,0 +1,192 @@
+"""Charts, logos and scans, whose mark is in the positions of their edges."""
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageDraw, ImageFont
+
+import leaktrace as lt
+from leaktrace.media.imaging.edges import removals
+
+WORDS = [
+    "Quartz",
+    "7",
+    "jugs",
+    "&",
+    "vexing",
+    "(fjords)",
+    "by",
+    "Ana:",
+    "38%",
+    "of",
+    "Ben's",
+    "WALK,",
+    "plus",
+    "2,450",
+    "mixed",
+    "CHOPS?",
+]
+
+
+@pytest.fixture(scope="module")
+def ink():
+    """How much of each pixel is covered, by curves and by words at a slight slant."""
+    image, random = Image.new("L", (1440, 1080)), np.random.default_rng(0)
+    draw = ImageDraw.Draw(image)
+    for row in range(7):
+        words = " ".join(random.permutation(WORDS)[:9])
+        draw.text((40, 30 + 80 * row), words, 255, ImageFont.load_default(48 + 2 * row))
+    for _ in range(3):
+        heights = random.integers(640, 1040, 12).tolist()
+        draw.line(list(zip(range(60, 1000, 80), heights, strict=True)), 255, 7)
+    draw.ellipse((1050, 680, 1380, 1010), 255)
+    return image.rotate(1, Image.Resampling.BICUBIC).reduce(3)
+
+
+@pytest.fixture(scope="module")
+def chart(ink):
+    return Image.composite(*(Image.new("RGB", ink.size, c) for c in ("#135", "#f4f0e8")), ink)
+
+
+@pytest.fixture(scope="module")
+def work(chart, register, tmp_path_factory):
+    chart.save(path := tmp_path_factory.mktemp("chart") / "a.png")
+    return register(path)
+
+
+def on(colour, image):
+    behind = Image.new("RGBA", image.size, colour)
+    return Image.alpha_composite(behind, image.convert("RGBA")).convert("RGB")
+
+
+def test_only_pixels_on_edges_change(work, chart, psnr):
+    assert work.plan.marker_version == "edges-1"
+    original, copy = np.asarray(chart), np.asarray(work.image(3))
+    flat = (original == (0x11, 0x33, 0x55)).all(axis=2) | (original == original[0, 0]).all(axis=2)
+    beside_their_like = cv2.morphologyEx(flat.view("u1"), cv2.MORPH_OPEN, np.ones((3, 3))) > 0
+    assert (copy == original)[beside_their_like].all()
+    assert 35 < psnr(original, copy) < 45
+    assert len(work.copy(3)) < min(work.plan.copy_bytes, 1.6 * work.marked.original.stat().st_size)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image.resize((240, 180), Image.Resampling.LANCZOS),
+        lambda image: image.crop((33, 21, 360, 250)),
+        lambda image: image.rotate(17, Image.Resampling.BICUBIC, expand=True, fillcolor="white"),
+        lambda image: image.quantize(4).convert("RGB"),
+        lambda image: image.convert("L").point(lambda level: 255 * (level > 140)),
+    ],
+    ids=["half size", "crop", "turn", "four colours", "threshold"],
+)
+def test_a_leaker_is_named(work, edit):
+    assert work.accused(edit(work.image(3))) == [3]
+
+
+def test_five_who_average_are_named(work):
+    mean = np.mean([np.asarray(work.image(user)) for user in range(5)], axis=0)
+    assert work.accused(Image.fromarray(np.rint(mean).astype("u1"))) == [0, 1, 2, 3, 4]
+
+
+def test_straightening_and_making_glyphs_alike_leave_the_mark(work):
+    copy = np.asarray(work.image(3).convert("L"), np.float32)
+    cleaned = removals.smoothed_along_edges(removals.glyphs_made_alike(copy), 8)
+    for gain in (1, 2, 3):
+        leak = (copy + gain * (cleaned - copy)).clip(0, 255).astype("u1")
+        assert work.accused(Image.fromarray(leak), format="PNG") == [3]
+
+
+def test_the_original_shows_no_mark(work, chart):
+    assert lt.tracing.mark_presence(work.code.biases, work.read(chart).soft) > 0.01
+
+
+def test_symbols_read_at_the_mediums_gain(work):
+    signs = 2.0 * work.code.codewords([3])[0] - 1
+    gain = np.nanmean(work.read(work.image(3)).soft * signs)
+    assert gain == pytest.approx(work.medium.symbol_gain, rel=0.25)
+
+
+def test_a_transparent_logo_keeps_its_colour(ink, register, tmp_path):
+    logo = Image.composite(
+        *(Image.new("RGB", ink.size, c) for c in ("#d11", "#0f0")),
+        ink.point(lambda level: 255 * (level > 0)),
+    )
+    logo.putalpha(ink)
+    logo.save(tmp_path / "a.png")
+    work = register(tmp_path / "a.png")
+    copy = np.asarray(work.image(2)).astype(int)
+    assert (copy[..., 3] != np.asarray(ink)).any()
+    assert abs(copy[copy[..., 3] > 8, :3] - (0xDD, 0x11, 0x11)).max() <= 1
+    for colour in ("white", "black", "#9cf"):
+        assert work.accused(on(colour, work.image(2))) == [2]
+
+
+def bilevel(chart):
+    return chart.convert("L").point(lambda level: 255 * (level > 140)).convert("1")
+
+
+def big_endian_fax(chart, path):
+    black = ~np.asarray(bilevel(chart))
+    tifffile.imwrite(path, black, byteorder=">", photometric="miniswhite", resolution=(200, 200))
+
+
+INDEXED = {
+    "bilevel.png": lambda chart, path: bilevel(chart).save(path, dpi=(200, 200)),
+    "clear bilevel.png": lambda chart, path: bilevel(chart).save(path, transparency=1),
+    "palette.png": lambda chart, path: chart.quantize(16).save(path, bits=4, transparency=0),
+    "palette.gif": lambda chart, path: chart.quantize(32).save(path, transparency=0),
+    "palette.tif": lambda chart, path: chart.quantize(32).save(path, compression="tiff_lzw"),
+    "group 4.tif": lambda chart, path: bilevel(chart).save(path, compression="group4"),
+    "big-endian.tif": big_endian_fax,
+}
+
+
+@pytest.mark.parametrize("name", INDEXED)
+def test_bilevel_and_palette_files_stay_so(name, chart, register, tmp_path, psnr):
+    INDEXED[name](chart, path := tmp_path / name)
+    work = register(path)
+    with Image.open(path) as original, work.image(4) as copy:
+        assert work.plan.marker_version == "edges-1"
+        assert (copy.format, copy.mode) == (original.format, original.mode)
+        for key in {"dpi", "compression", "transparency"} & original.info.keys():
+            assert copy.info[key] == original.info[key]
+        before, after = ({c for _, c in i.convert("RGBA").getcolors()} for i in (original, copy))
+        assert after <= before
+        assert psnr(on("white", original), on("white", copy)) > 32
+        assert len(work.copy(4)) < 1.25 * path.stat().st_size
+        assert work.accused(on("white", copy)) == [4]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("a.jpg", "L", {"quality": 80}),
+        ("a.jpg", "RGB", {"quality": 90, "comment": b"Draft"}),
+        ("a.webp", "RGB", {"quality": 90}),
+        ("a.tif", "CMYK", {}),
+    ],
+)
+def test_other_formats(name, mode, options, chart, register, tmp_path, psnr):
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    chart.convert(mode).save(path := tmp_path / name, exif=exif, **options)
+    work = register(path)
+    with Image.open(path) as original, work.image(4) as copy:
+        assert work.plan.marker_version == "edges-1"
+        assert (copy.format, copy.mode) == (original.format, mode)
+        assert copy.info.get("comment") == options.get("comment")
+        assert getattr(copy, "quantization", None) == getattr(original, "quantization", None)
+        assert psnr(original.convert("RGB"), copy.convert("RGB")) > 32
+    assert work.accused(work.copy(4)) == [4]
+
+
+def test_photos_and_bare_rectangles_get_the_photo_mark(small, register, tmp_path):
+    bars = Image.new("RGB", (600, 400), "#eee")
+    for index in range(12):
+        box = (30 + 45 * index, 40 + index * 97 % 250, 60 + 45 * index, 380)
+        ImageDraw.Draw(bars).rectangle(box, "#36c")
+    for image in (small, bars):
+        image.save(tmp_path / "a.png")
+        assert register(tmp_path / "a.png").plan.marker_version.startswith("picture-")
