@@ -176,7 +176,7 @@ def test_white_page(tmp_path, register, name, mode):
         draw.text((60, y), line, 0, ImageFont.load_default(20))
     page.convert(mode, dither=Image.Dither.NONE).save(tmp_path / name)
     work = register(tmp_path / name)
-    assert (np.asarray(work.image(9))[:120] == 255).all()
+    assert (np.asarray(work.image(9).convert("L"))[:120] == 255).all()
     assert work.accused(work.image(9)) == [9]
 
 

@@ -9,24 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 import leaktrace as lt
 from leaktrace.media.imaging.edges import removals
 
-WORDS = [
-    "Quartz",
-    "7",
-    "jugs",
-    "&",
-    "vexing",
-    "(fjords)",
-    "by",
-    "Ana:",
-    "38%",
-    "of",
-    "Ben's",
-    "WALK,",
-    "plus",
-    "2,450",
-    "mixed",
-    "CHOPS?",
-]
+WORDS = "Quartz 7 jugs & vexing (fjords) by Ana: 38% of Ben's WALK, plus 2,450 mixed CHOPS?"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +18,7 @@ def ink():
     image, random = Image.new("L", (1440, 1080)), np.random.default_rng(0)
     draw = ImageDraw.Draw(image)
     for row in range(7):
-        words = " ".join(random.permutation(WORDS)[:9])
+        words = " ".join(random.permutation(WORDS.split())[:9])
         draw.text((40, 30 + 80 * row), words, 255, ImageFont.load_default(48 + 2 * row))
     for _ in range(3):
         heights = random.integers(640, 1040, 12).tolist()

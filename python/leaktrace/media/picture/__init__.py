@@ -15,7 +15,7 @@ from leaktrace.media.picture.formats.jpeg import JpegTemplate
 from leaktrace.media.picture.formats.views import open_still, open_view, open_views
 from leaktrace.media.picture.layout import MARKER_VERSION, RETIRED_MARKERS, pattern_of
 from leaktrace.media.picture.mark import planning, recoding
-from leaktrace.media.picture.mark.graphics import GraphicMarker
+from leaktrace.media.picture.mark.graphics import GraphicMarker, is_graphic_file
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker, movable_coefficients
 from leaktrace.media.picture.read.leak import PictureLeak, leak_of
 from leaktrace.media.protocol import (
@@ -50,7 +50,11 @@ class Pictures(Medium):
         return formats.format_of(path) is not None
 
     def omissions(self, original: Path) -> list[str]:
-        return formats.omissions(original) + recoding.omissions(original)
+        recoded = recoding.omissions(original)
+        # Its figures are those of a photo's mark.
+        if recoded and is_graphic_file(original):
+            recoded = []
+        return formats.omissions(original) + recoded
 
     def plan(self, original: Path, track: str, advance: Advance = unwatched) -> TrackPlan:
         return planning.plan(original)

@@ -53,7 +53,8 @@ def rehearse(graphic: Graphic, round_trip: Callable[[Pixels], Graphic]) -> EdgeO
             if length != lengths[-1]:
                 trial = _Trial(graphic, layout, length, round_trip)
             least = min(trial.total_snr(each, scale) for each in trial.removals())
-            return EdgeOutcome(layout, length, max(1.0, least) / length, edit)
+            snr = max(1.0, least) / length
+            return EdgeOutcome(layout, length, snr, f"an attempt at removal, then {edit}")
     return None
 
 

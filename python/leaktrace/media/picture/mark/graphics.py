@@ -17,6 +17,7 @@ from leaktrace.media.imaging.edges.rehearsal import rehearse
 from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.formats.graphics import read_graphic
+from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.read.graphics import edge_pattern_of
 from leaktrace.media.protocol import Advance, MarkedTrack, TrackPlan, unwatched
 from leaktrace.media.rehearsal import decibels
@@ -25,11 +26,17 @@ from leaktrace.media.rehearsal import decibels
 _MOST_PIXELS = 40_000_000
 
 
+def is_graphic_file(original: Path) -> bool:
+    return _is_graphic(open_view(original))
+
+
+def _is_graphic(view: View) -> bool:
+    return math.prod(view.stored_shape) <= _MOST_PIXELS and is_graphic(view.rgb, view.opacity)
+
+
 def plan_graphic(original: Path, view: View) -> TrackPlan | None:
     """None for a photo, or a graphic with too few edges. Call it within `decoding`."""
-    if math.prod(view.stored_shape) > _MOST_PIXELS or not is_graphic(view.rgb, view.opacity):
-        return None
-    if (graphic := read_graphic(original)) is None:
+    if not _is_graphic(view) or (graphic := read_graphic(original)) is None:
         return None
     sizes = []
 
