@@ -83,12 +83,14 @@ class VideoPattern:
 
     def read(self, epoch: int, evidence: Plane, precision: Plane) -> Piece:
         """From each tile's `evidence`, which is about `precision` × its sign."""
-        carriers = self._carriers(epoch)
-        sums, seen = spread.read(evidence, carriers), carriers.totals(precision)
+        sums, seen = self.sums(epoch, evidence), self._carriers(epoch).totals(precision)
         if self.layout.segments:
             return Piece(sums, seen, epoch % self.length)
-        turn = self._turn(epoch)
-        return Piece(np.roll(sums, turn), np.roll(seen, turn))
+        return Piece(sums, np.roll(seen, self._turn(epoch)))
+
+    def sums(self, epoch: int, evidence: Plane) -> Plane:
+        """Each symbol's share of the tiles' `evidence`."""
+        return np.roll(spread.read(evidence, self._carriers(epoch)), self._turn(epoch))
 
     def pilot_score(self, epoch: int, evidence: Plane, biases: NDArray[np.float64]) -> float:
         """How plainly an epoch's pattern is there, in standard deviations. It uses no codeword.

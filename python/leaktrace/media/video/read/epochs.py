@@ -47,9 +47,18 @@ class EpochSum:
         if pair.shown is not self._shown:
             self._shown = self._shown * pair.shown
 
+    @property
+    def luma(self) -> Plane:
+        """The original's mean brightness."""
+        return np.asarray(self._terms[0] / self._weight)
+
+    @property
+    def mask(self) -> Plane:
+        return self._mask / self._weight
+
     def residual(self) -> TileResidual:
         """Evidence on the sign of each tile."""
         luma, red, blue = self._terms / self._weight
-        host, mask = Host(luma, red, blue, retouched=False), self._mask / self._weight
+        host, mask = Host(luma, red, blue, retouched=False), self.mask
         found = host.subtract_from(self._seen / self._weight, self._shown)
         return TileResidual(found.evidence * mask, found.precision * mask**2)

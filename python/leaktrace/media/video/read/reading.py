@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from leaktrace.media.video.pattern import VideoPattern
 from leaktrace.media.video.read.backoff import Backoff
 from leaktrace.media.video.read.epochs import EpochSum
 from leaktrace.media.video.read.leak_frames import LeakFrame
+from leaktrace.media.video.read.reweighting import EPOCHS_AT_ONCE, EpochReading, reweighted
 from leaktrace.media.video.read.synchronising import Synchroniser
 
 _LEAST_WEIGHT = 0.15
@@ -36,6 +38,15 @@ class EpochReader:
     def read(self, leak_frames: Iterable[LeakFrame], seconds_each: float) -> Stretches:
         """Each frame stands for about `seconds_each` of the leak."""
         stretches = Stretches(self._pattern.length)
+        readings = self._readings(leak_frames, seconds_each)
+        while batch := list(islice(readings, EPOCHS_AT_ONCE)):
+            for stretch in reweighted(batch, self._pattern, self._biases):
+                stretches.add(stretch)
+        return stretches
+
+    def _readings(
+        self, leak_frames: Iterable[LeakFrame], seconds_each: float
+    ) -> Iterator[EpochReading]:
         for epoch, frames in self._epochs(leak_frames):
             residual = frames.residual()
             if not residual.precision.any():
@@ -43,8 +54,8 @@ class EpochReader:
             true_epoch = self._by_the_mark(epoch, frames, residual.evidence)
             piece = self._pattern.read(true_epoch, residual.evidence, residual.precision)
             start = frames.first.original.time + (true_epoch - epoch) * self._pattern.layout.epoch
-            stretches.add(Stretch(frames.first.time, frames.last.time + seconds_each, start, piece))
-        return stretches
+            stretch = Stretch(frames.first.time, frames.last.time + seconds_each, start, piece)
+            yield EpochReading(true_epoch, stretch, residual, frames.luma, frames.mask)
 
     def _epochs(self, leak_frames: Iterable[LeakFrame]) -> Iterator[tuple[int, EpochSum]]:
         layout, sums = self._pattern.layout, dict[int, EpochSum]()
