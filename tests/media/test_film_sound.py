@@ -242,6 +242,15 @@ def test_a_damaged_packet_becomes_silence_and_the_rest_stays_in_step(tmp_path):
     assert ((sound - whole)[:, -RATE:] ** 2).sum() < 0.1 * (whole[:, -RATE:] ** 2).sum()
 
 
+def test_a_track_that_begins_with_damage_is_marked(tmp_path):
+    original = film(tmp_path / "a.mkv", track("eac3"))
+    first = packets_of(original)[0]
+    original.write_bytes(original.read_bytes().replace(first, bytes(len(first))))
+    copy, omissions = copy_of(original)
+    assert omissions == []
+    assert named_by_sound(copy) == ["Ana"]
+
+
 def test_a_broadcast_whose_channels_change_is_passed_on(tmp_path):
     def changing(container):
         packets = track("ac3")(container)

@@ -149,6 +149,8 @@ class FilmSound(SoundFormat):
             vorbis.check_rate(self.rate)
         if self._dolby and self._dolby.is_dual_mono:
             raise UnmarkableError("its channels are two programmes, which would become stereo")
+        if self.codec in _DOLBY and not self._is_named and self.channels in (3, 4, 5):
+            raise UnmarkableError("its start is too damaged to tell which channel is which")
         super().check()
 
     def check_whole(self, samples: int) -> None:

@@ -96,7 +96,15 @@ class TrackDecoder:
         for frame in frames:
             if (frame.rate, frame.layout.nb_channels) != (self._rate, self._layout.nb_channels):
                 raise UnmarkableError("its sample rate or its channels change along the way")
-        return frames
+        return [self._in_own_layout(frame) for frame in frames]
+
+    def _in_own_layout(self, frame: AudioFrame) -> AudioFrame:
+        """A decoder may name the channels otherwise than the header, or than it did before."""
+        if frame.layout.name == self._layout.name:
+            return frame
+        renamed = AudioFrame.from_ndarray(frame.to_ndarray(), frame.format.name, self._layout.name)
+        renamed.rate = self._rate
+        return renamed
 
     def _silence_for(self, packet: "Packet[Any]") -> list[AudioFrame]:
         """A player passes over a damaged packet. Silence keeps what follows in its place."""
