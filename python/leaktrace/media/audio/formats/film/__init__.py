@@ -1,21 +1,18 @@
 """One sound track of a film, as an original that is planned and read as a recording is."""
 
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Self, cast
 
-import av
 import numpy as np
 from av import AudioFrame, AudioStream, Packet
 from av.container import InputContainer
-from av.stream import Discard
 
 from leaktrace.media.audio.formats import frames, vorbis
-from leaktrace.media.audio.formats.film import dolby
-from leaktrace.media.audio.formats.film.decoding import TrackDecoder, new_decoder
+from leaktrace.media.audio.formats.film import aac, bit_rates, demuxing, dolby
+from leaktrace.media.audio.formats.film.decoding import new_decoder
 from leaktrace.media.audio.formats.film.encoding import (
     FFmpegEncoder,
     PacketEncoder,
@@ -29,57 +26,10 @@ from leaktrace.media.protocol import UnmarkableError
 
 _DOLBY, _MPEG = ("ac3", "eac3"), ("mp2", "mp3")
 _LOSSY = ("aac", *_DOLBY, *_MPEG, "opus", "vorbis")
-# These codecs have only certain bit rates, in kbit/s. MP2 has others below 32 kHz.
-_AC3_KBITS = (
-    32,
-    40,
-    48,
-    56,
-    64,
-    80,
-    96,
-    112,
-    128,
-    160,
-    192,
-    224,
-    256,
-    320,
-    384,
-    448,
-    512,
-    576,
-    640,
-)
-_MP2_MONO_KBITS = (32, 48, 56, 64, 80, 96, 112, 128, 160, 192)
-_MP2_STEREO_KBITS = (64, 96, 112, 128, 160, 192, 224, 256, 320, 384)
-_LOW_RATE = 32_000
-# For each channel. From about this rate FFmpeg's fast coder is as faithful as its usual one.
-_FAST_AAC_BITS = 60_000
 _OPUS_MILLISECONDS = (2.5, 5, 10, 20, 40, 60, 80, 100, 120)
 _FLAC_BLOCKS = range(16, 65_536)
-# FFmpeg's AAC encoder describes these in a header that its decoder can put no name to.
-_UNNAMED_AAC_LAYOUTS = ("5.0(side)", "5.1(side)", "6.0", "6.1", "7.0", "7.1(wide)")
-_FIRST_PACKETS = 200
-# For each channel. So small a packet holds silence.
-_SILENT_BYTES = 8
-_MOST_LOST_SHARE = 0.05
 # Whole frames of every codec.
 _LEAD_IN = 46_080
-
-
-def _aac_layout(form: SoundFormat) -> str | None:
-    """The layout for which the encoder writes the original's header, but for its own version."""
-    header, signature, _ = form.extradata.partition(b"Lavc")
-    for name in _UNNAMED_AAC_LAYOUTS if signature else ():
-        encoder = av.CodecContext.create("aac", "w")
-        encoder.sample_rate, encoder.layout, encoder.format = form.rate, name, "fltp"
-        with suppress(av.FFmpegError):
-            encoder.open()
-        # The byte before the signature is its length.
-        if (encoder.extradata or b"").partition(b"Lavc")[0][:-1] == header[:-1]:
-            return name
-    return None
 
 
 class FilmSound(SoundFormat):
@@ -106,30 +56,21 @@ class FilmSound(SoundFormat):
         elif self.is_pcm and track.format and track.format.name.startswith("s32"):
             self.bits = 24
         self._is_layout_inferred = False
-        if self.codec == "aac" and not self._is_named and (name := _aac_layout(self)):
+        is_unnamed_aac = self.codec == "aac" and not self._is_named
+        if is_unnamed_aac and (name := aac.layout_of(self.extradata, self.rate)):
             self.layout, self._is_named, self._is_layout_inferred = name, True, True
 
     @cached_property
-    def _first_packets(self) -> list[tuple[bytes, int]]:
-        """Those that can be decoded, with their numbers of samples."""
-        with self._track() as (track, packets):
-            decoder = TrackDecoder(track)
-            found = []
-            for packet in islice(packets, _FIRST_PACKETS):
-                lost = decoder.lost_samples
-                if (decoded := decoder.decode(packet)) and decoder.lost_samples == lost:
-                    found.append((bytes(packet), decoded.samples))
-        if not found:
-            raise UnmarkableError("it is empty, or too damaged to be decoded")
-        return found
+    def _first_packets(self) -> list[demuxing.StoredPacket]:
+        return demuxing.first_packets(self.path, self.stream)
 
     @cached_property
-    def _typical_packet(self) -> tuple[bytes, int]:
+    def _typical_packet(self) -> demuxing.StoredPacket:
         return self._first_packets[len(self._first_packets) // 2]
 
     @cached_property
     def _dolby(self) -> dolby.DolbyHeader | None:
-        return dolby.header_of(self._typical_packet[0]) if self.codec in _DOLBY else None
+        return dolby.header_of(self._typical_packet.data) if self.codec in _DOLBY else None
 
     def check(self) -> None:
         if self.codec == "eac3" and "Atmos" in (self._profile or ""):
@@ -167,60 +108,26 @@ class FilmSound(SoundFormat):
     def open(self) -> AbstractContextManager[InputContainer]:
         return open_with_every_track(self.path)
 
-    @contextmanager
-    def _track(self) -> Iterator[tuple[AudioStream, Iterator["Packet[Any]"]]]:
-        with self.open() as container:
-            for other in container.streams:
-                if other.index != self.stream:
-                    other.discard = Discard.all
-            track = cast(AudioStream, container.streams[self.stream])
-            yield track, (packet for packet in container.demux(track) if packet.size)
-
     def frames(self) -> Generator[AudioFrame, None, None]:
-        with self._track() as (track, packets):
-            decoder, samples = TrackDecoder(track), 0
-            for decoded in filter(None, map(decoder.decode, packets)):
-                samples += decoded.samples
-                yield from decoded.frames
-        if decoder.lost_samples > _MOST_LOST_SHARE * samples:
-            raise UnmarkableError("much of it is damaged")
+        return demuxing.decoded_frames(self.path, self.stream)
 
     def packet_sizes(self) -> Iterator[int]:
-        with self._track() as (_, packets):
-            yield from (packet.size for packet in packets)
+        return demuxing.packet_sizes(self.path, self.stream)
 
     def stored_bytes(self) -> int:
         """The picture's plan allows for the film's other tracks as they are."""
         return 0
 
     def bit_rate(self, samples: int) -> int:
-        """Of the parts that are not silent, since an encoder spends its rate evenly."""
         if self.codec == "vorbis":
             identification = self.extradata[self.extradata.find(vorbis.SIGNATURE) :]
             if nominal := vorbis.nominal_bit_rate(identification):
                 return nominal
-        sizes = np.fromiter(self.packet_sizes(), np.int32)
-        sounding = sizes[sizes > _SILENT_BYTES * self.channels]
-        mean = float((sounding if len(sounding) else sizes).mean())
-        return round(8 * mean * len(sizes) * self.rate / samples)
+        return bit_rates.while_sounding(self.packet_sizes(), self.channels, samples / self.rate)
 
     def allowed_bit_rate(self, wanted: int) -> int:
-        """The nearest that the codec has."""
-        is_low = self.rate < _LOW_RATE
-        allowed: tuple[int, ...]
-        if self.codec == "ac3":
-            allowed = _AC3_KBITS
-        elif self.codec in _MPEG and is_low:
-            allowed = frames.MPEG_2_KBITS[1:-1]
-        elif self.codec == "mp3":
-            allowed = frames.MPEG_1_KBITS[1:-1]
-        elif self.codec == "mp2":
-            allowed = _MP2_MONO_KBITS if self.channels == 1 else _MP2_STEREO_KBITS
-        else:
-            return round(wanted, -3)
-        if self.codec == "mp3" and not self._is_constant:
-            return min(wanted, 1000 * allowed[-1])
-        return 1000 * min(allowed, key=lambda each: abs(1000 * each - wanted))
+        is_variable = not self._is_constant
+        return bit_rates.nearest_allowed(wanted, self.codec, self.rate, self.channels, is_variable)
 
     @cached_property
     def _is_constant(self) -> bool:
@@ -232,9 +139,8 @@ class FilmSound(SoundFormat):
         data, samples = self._typical_packet
         if self._dolby:
             options |= self._dolby.options
-        elif self.codec == "aac" and bit_rate >= _FAST_AAC_BITS * self.channels:
-            # With intensity stereo this coder leaves holes in the spectrum.
-            options |= {"aac_coder": "fast", "aac_is": "0"}
+        elif self.codec == "aac":
+            options |= aac.options(bit_rate, self.channels)
         elif self.codec == "mp3":
             options |= frames.mp3_options(data[3], self._is_constant)
         elif self.codec == "opus":
@@ -247,11 +153,11 @@ class FilmSound(SoundFormat):
 
     def amend(self, packet: "Packet[AudioStream]") -> None:
         if self.codec in _MPEG:
-            frames.copy_flags(packet, self._typical_packet[0][3])
+            frames.copy_flags(packet, self._typical_packet.data[3])
 
     def packet_encoder(self, bit_rate: int) -> PacketEncoder:
         if self.codec == "vorbis":
-            return VorbisEncoder(self, bit_rate, delay=self._first_packets[0][1])
+            return VorbisEncoder(self, bit_rate, delay=self._first_packets[0].samples)
         return FFmpegEncoder(self, bit_rate)
 
     def extradata_for(self, encoders: bytes) -> bytes:
