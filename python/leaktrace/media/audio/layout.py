@@ -61,5 +61,5 @@ def carriers_of(key: Key, length: int, block: int) -> KeyedCarriers:
     return KeyedCarriers(key.derive("block", str(block)), length, _DEALING_ORDER)
 
 
-def check_version(work: MarkedTrack) -> None:
-    work.check_marker(MARKER_VERSION)
+def check_version(track: MarkedTrack) -> None:
+    track.check_marker(MARKER_VERSION)

@@ -56,11 +56,11 @@ def form_of(path: Path) -> SoundFormat:
         return form(path, container, track)
 
 
-def form_of_work(work: MarkedTrack) -> SoundFormat:
+def form_of_work(track: MarkedTrack) -> SoundFormat:
     """It decodes to just the samples that the work's mark was planned on."""
-    if "stream" in work.parameters:
-        return FilmSound.of(work.original, work.parameters["stream"])
-    form, spans = form_of(work.original), work.parameters.get("spans")
+    if "stream" in track.parameters:
+        return FilmSound.of(track.original, track.parameters["stream"])
+    form, spans = form_of(track.original), track.parameters.get("spans")
     form.spans = [Span(*each) for each in spans] if spans else None
     return form
 

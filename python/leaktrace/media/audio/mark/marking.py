@@ -16,11 +16,11 @@ from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
 class AudioMarker:
     copies_at_once = 16
 
-    def __init__(self, work: MarkedTrack) -> None:
-        layout.check_version(work)
-        self._work = work
-        with decoding(work.original):
-            self._form = formats.form_of_work(work)
+    def __init__(self, track: MarkedTrack) -> None:
+        layout.check_version(track)
+        self._track = track
+        with decoding(track.original):
+            self._form = formats.form_of_work(track)
         self.bytes_per_call = self._form.working_bytes
 
     def write_copies(
@@ -30,9 +30,9 @@ class AudioMarker:
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        work, form, parameters = self._work, self._form, self._work.parameters
+        track, form, parameters = self._track, self._form, self._track.parameters
         written = 0
-        with decoding(work.original), ExitStack() as stack:
+        with decoding(track.original), ExitStack() as stack:
             writers = [
                 stack.enter_context(form.writer(file, parameters["bit_rate"]))
                 for file in destinations
@@ -40,7 +40,7 @@ class AudioMarker:
             blocks = stack.enter_context(form.blocks())
             if parameters["gain"] != 1:
                 blocks = (block * parameters["gain"] for block in blocks)
-            marking = work.key, codewords[0], parameters["boosts"]
+            marking = track.key, codewords[0], parameters["boosts"]
             for copy, sound in marked_blocks(blocks, form.rate, form.channels, *marking):
                 writers[copy](sound)
                 written += sound.shape[1]

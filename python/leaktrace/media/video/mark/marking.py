@@ -29,14 +29,14 @@ _BYTES_A_PIXEL = 220
 class VideoMarker:
     copies_at_once = _COPIES_AT_ONCE
 
-    def __init__(self, work: MarkedTrack, sounds: Sequence[MarkedTrack] = ()) -> None:
-        self._work = work
-        self._sounds = [(track, film_sound_of(track)) for track in sounds]
-        transparent = work.parameters.get("transparent")
+    def __init__(self, track: MarkedTrack, sounds: Sequence[MarkedTrack] = ()) -> None:
+        self._track = track
+        self._sounds = [(sound, film_sound_of(sound)) for sound in sounds]
+        transparent = track.parameters.get("transparent")
         if transparent is None:  # Its plan does not say, so any frame with alpha may use it.
-            with containers.decoding(work.original), Film(work.original) as film:
+            with containers.decoding(track.original), Film(track.original) as film:
                 transparent = has_alpha(film.first_frame().picture)
-        self._opening = Opening.of(work.original, transparent)
+        self._opening = Opening.of(track.original, transparent)
         pixels = self._opening.first.width * self._opening.first.height
         self.bytes_per_call = _COPIES_AT_ONCE * _BYTES_A_PIXEL * pixels
         self.bytes_per_call += sum(form.working_bytes for _, form in self._sounds)
@@ -48,7 +48,7 @@ class VideoMarker:
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords[0])
+        original, embedder = self._track.original, Embedder(pattern_of(self._track), codewords[0])
         with (
             containers.decoding(original),
             Film(original, threads, to_copy=True) as film,
@@ -88,9 +88,9 @@ class VideoMarker:
 class GifMarker:
     copies_at_once = _COPIES_AT_ONCE
 
-    def __init__(self, work: MarkedTrack) -> None:
-        self._work = work
-        with containers.decoding(work.original), Film(work.original) as film:
+    def __init__(self, track: MarkedTrack) -> None:
+        self._track = track
+        with containers.decoding(track.original), Film(track.original) as film:
             self._shape = film.first_frame().shape
         self.bytes_per_call = _BYTES_A_PIXEL * self._shape[0] * self._shape[1]
 
@@ -101,8 +101,8 @@ class GifMarker:
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        original, embedder = self._work.original, Embedder(pattern_of(self._work), codewords[0])
-        transparent = self._work.parameters["transparent"]
+        original, embedder = self._track.original, Embedder(pattern_of(self._track), codewords[0])
+        transparent = self._track.parameters["transparent"]
         copies = [GifWriter(file, original, self._shape, transparent) for file in destinations]
         with containers.decoding(original), Film(original) as film:
             for frame in film.frames():
