@@ -6,13 +6,14 @@ import av
 import films
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 import leaktrace as lt
 from leaktrace.media.imaging import coverage, geometry, previews
 from leaktrace.media.imaging.geometry import Pyramid
 from leaktrace.media.imaging.registration.alignment import assess
+from leaktrace.media.imaging.registration.field import fit_field
 from leaktrace.media.imaging.registration.warp import DisplacementField, Warp
 from leaktrace.media.imaging.view import view_of_rgb
 from leaktrace.media.picture.formats.views import open_view
@@ -86,6 +87,49 @@ def test_a_level_field_samples_and_covers_as_a_shift_does(step):
     assert abs(by_field.sample(leak, shape) - by_matrix.sample(leak, shape)).max() < 0.5
     assert np.array_equal(by_field.covers(leak, shape), by_matrix.covers(leak, shape))
     assert 0.5 < by_field.covers(leak, shape).mean() < 0.6
+
+
+def page_of_text():
+    page, rng = Image.new("L", (500, 640), 255), np.random.default_rng(1)
+    for top in range(30, 600, 15):
+        line = "".join(rng.choice(list("etaoin shrdlu cmfw"), 80))
+        ImageDraw.Draw(page).text((30, top), line, 0, ImageFont.load_default(11))
+    return np.asarray(page)
+
+
+def errors_of(found, true, shape, margin=30):
+    errors = np.linalg.norm(found.positions(shape) - true.positions(shape), axis=2)
+    return errors[margin:-margin, margin:-margin]
+
+
+@pytest.mark.parametrize("subject", ["photo", "text"])
+def test_a_field_is_found_from_a_rough_start_under_noise_and_shade(subject, photo):
+    grey = page_of_text() if subject == "text" else np.asarray(photo.convert("L"))
+    leak = leaked(grey, bent=True)
+    leak = leak * np.linspace(0.5, 0.9, leak.shape[1])
+    leak += np.random.default_rng(1).normal(20, 2, leak.shape)
+    start = Warp(MATRIX @ geometry.shifting(5, -4))
+    found = fit_field(Pyramid(grey), Pyramid(leak), start, 100_000)
+    errors = errors_of(found, wavy(grey.shape, (160, 160)), grey.shape)
+    assert np.median(errors) < 0.15
+    assert np.quantile(errors, 0.95) < 1
+
+
+def test_a_field_stays_level_where_nothing_is_bent_even_under_a_caption(photo):
+    grey = np.asarray(photo.convert("L"))
+    leak = leaked(grey, bent=False)
+    leak[300:360, 100:500] = page_of_text()[100:160, 50:450]
+    found = fit_field(Pyramid(grey), Pyramid(leak), Warp(MATRIX), 60_000)
+    assert errors_of(found, Warp(MATRIX), grey.shape).max() < 0.3
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (12, 900), (200, 300)])
+@pytest.mark.parametrize("blank", [False, True])
+def test_no_field_makes_unrelated_pictures_agree(shape, blank):
+    work, leak = (Pyramid(films.texture(n, *shape[::-1])[..., 0] * (not blank)) for n in (1, 2))
+    found = fit_field(work, leak, Warp(np.eye(3)), 60_000)
+    assert np.isfinite(found.positions(shape)).all()
+    assert shape == (9, 9) or assess(work, leak, found, 60_000).agreement < 0.35
 
 
 @pytest.fixture(scope="module")

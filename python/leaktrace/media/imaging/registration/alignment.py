@@ -46,7 +46,7 @@ def _detail(plane: Plane, valid: Plane) -> tuple[Plane, Plane]:
     return detail / np.sqrt(energy), energy
 
 
-def _details(original: Plane, seen: Plane, inside: Plane) -> tuple[Plane, Plane, Plane]:
+def compared_details(original: Plane, seen: Plane, inside: Plane) -> tuple[Plane, Plane, Plane]:
     """Both pictures' detail, and the mask that leaves out what was laid over the leak."""
     (fixed, own_energy), (moving, energy) = _detail(original, inside), _detail(seen, inside)
     foreign = energy > _FOREIGN_ENERGY * cv2.dilate(own_energy, np.ones((5, 5), np.uint8))
@@ -58,12 +58,12 @@ def _details(original: Plane, seen: Plane, inside: Plane) -> tuple[Plane, Plane,
 
 def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignment | None:
     """Improve a guess, comparing the part of the work that the leak shows at about `pixels`."""
-    frame = _shared_frame(work, leak, guess, pixels)
+    frame = shared_frame(work, leak, guess, pixels)
     if frame is None:
         return None
     to_work, shape = frame
     original, to_leak = work.sample(to_work, shape), guess @ to_work
-    details = _details(original, leak.sample(to_leak, shape), leak.covers(to_leak, shape))
+    details = compared_details(original, leak.sample(to_leak, shape), leak.covers(to_leak, shape))
     matrix = to_leak @ _correction(*details) @ geometry.inverse(to_work)
     if not geometry.is_plausible(matrix, work.shape):
         return None
@@ -72,7 +72,7 @@ def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignm
 
 def assess(work: Pyramid, leak: Pyramid, warp: Warp, pixels: float) -> Alignment | None:
     """How well the pictures agree under a warp as it is, compared at about `pixels`."""
-    frame = _shared_frame(work, leak, warp.matrix, pixels)
+    frame = shared_frame(work, leak, warp.matrix, pixels)
     return frame and _assessed(work, leak, warp, frame[0], work.sample(*frame))
 
 
@@ -82,7 +82,7 @@ def _assessed(
     """`original` is the work, sampled through `to_work`."""
     shape, to_leak = geometry.shape_of(original), warp @ to_work
     inside = to_leak.covers(leak, shape)
-    fixed, moving, valid = _details(original, to_leak.sample(leak, shape), inside)
+    fixed, moving, valid = compared_details(original, to_leak.sample(leak, shape), inside)
     energy = np.sqrt(np.vdot(fixed, fixed) * np.vdot(moving, moving))
     conflict = blurred((fixed - moving) ** 2, 1.5) / (blurred(fixed**2 + moving**2, 1.5) + 0.1)
     in_work, in_leak = (
@@ -99,13 +99,19 @@ def _assessed(
     )
 
 
-def _shared_frame(
-    work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float
+def shared_frame(
+    work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float, margin: int = 0
 ) -> tuple[Matrix, geometry.Shape] | None:
-    """A grid over the part of the work that the leak shows, no finer than either of them."""
+    """A grid over the part of the work that the leak shows, no finer than either of them.
+
+    It goes further by `margin` fiftieths of the work's size.
+    """
     coarse = geometry.fitted(work.shape, 2500)
     to_work = geometry.stretching(coarse, work.shape)
-    x, y, width, height = cv2.boundingRect(leak.covers(guess @ to_work, coarse).astype(np.uint8))
+    shown = leak.covers(guess @ to_work, coarse).astype(np.uint8)
+    x, y, width, height = cv2.boundingRect(
+        cv2.dilate(shown, np.ones((2 * margin + 1,) * 2, np.uint8))
+    )
     if min(width, height) < 3:
         return None
     extent = height * to_work[1, 1], width * to_work[0, 0]

@@ -72,6 +72,11 @@ class Warp:
         points = self.field.displaced(shape) if self.field else _pixels(shape)
         return cv2.perspectiveTransform(points, self.matrix)
 
+    def offsets(self, shape: Shape) -> Plane:
+        """How far the field moves each pixel of a frame, as (right, down)."""
+        pixels = _pixels(shape)
+        return (self.field.displaced(shape) if self.field else pixels) - pixels
+
     def sample(self, leak: Pyramid, shape: Shape, method: int = cv2.INTER_LINEAR) -> Plane:
         """The leak on a frame's grid, without aliasing."""
         if self.field is None:
@@ -92,12 +97,14 @@ class Warp:
             return geometry.covered(leak_shape, self.matrix, shape)
         return geometry.covered_at(leak_shape, self.matrix, *cv2.split(self.field.displaced(shape)))
 
-    def resample(self, image: Plane, shape: Shape) -> Plane:
-        """A picture of any channels on a frame's grid, unfiltered, and 0 beyond its edges."""
+    def resample(self, image: Plane, shape: Shape, border: int = cv2.BORDER_CONSTANT) -> Plane:
+        """A picture of any channels on a frame's grid, unfiltered. By default it is 0 outside."""
         if self.field is None:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            return cv2.warpPerspective(image, self.matrix, shape[::-1], flags=flags)
-        return _interpolated(image, self.positions(shape), cv2.INTER_LINEAR, cv2.BORDER_CONSTANT)
+            return cv2.warpPerspective(
+                image, self.matrix, shape[::-1], flags=flags, borderMode=border
+            )
+        return _interpolated(image, self.positions(shape), cv2.INTER_LINEAR, border)
 
 
 def _pixels(shape: Shape) -> Plane:
