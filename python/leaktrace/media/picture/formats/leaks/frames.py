@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFile
 
 from leaktrace.errors import InputError
 from leaktrace.media.imaging.raster import Pixels, Raster, check_size, raster_of
@@ -62,16 +62,19 @@ def by_pillow(file: BinaryIO, name: str) -> Iterator[Raster]:
             yield _loaded(image)
 
 
-def _loaded(image: Image.Image) -> Raster:
-    tiles = getattr(image, "tile", [])
+def _loaded(image: ImageFile.ImageFile) -> Raster:
+    tiles = image.tile
     interlaced = image.info.get("interlace") or (
-        image.format == "GIF" and tiles and tiles[0].args[1]
+        image.format == "GIF" and tiles and tuple(tiles[0].args or ())[1]
     )
+    # On a failure Pillow drops the pixels, unless they were allocated before the call. Its own
+    # switch for truncated files is global, and would also let a truncated original be marked.
+    ImageFile.ImageFile.load_prepare(image)
     try:
         image.load()
     except DECODER_ERRORS:
         # What was decoded before the failure is still there, once Pillow has no tiles left to try.
-        image.tile = []  # type: ignore[attr-defined]
+        image.tile = []
         if (
             image.format not in ("PNG", "GIF", "BMP", "PPM", "QOI", "PSD")
             or not np.asarray(image).any()
