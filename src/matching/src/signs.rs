@@ -16,7 +16,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 /// The places scored at once.
-const COARSE_LANES: usize = 64;
+const COARSE_LANES: usize = 128;
 const FINE_LANES: usize = 16;
 /// In cells: how far a fine template, and a patch, are moved each way from where they are expected.
 const FINE_REACH: usize = 2;
@@ -74,13 +74,45 @@ struct Placed<'a> {
     dark: Vec<usize>,
 }
 
+/// A score is half of (the cells that agree − those that do not), or 0.
 impl Placed<'_> {
-    /// At `N` places from `first` on: half of (the cells that agree − those that do not), or 0.
-    fn scores<const N: usize>(&self, first: usize) -> [u8; N] {
+    /// At the places from `first` on.
+    fn fine_scores(&self, first: usize) -> [u8; FINE_LANES] {
         let cells = &self.cells[first..];
-        let (light, dark) = (sums::<N>(cells, &self.light), sums::<N>(cells, &self.dark));
-        std::array::from_fn(|lane| light[lane].saturating_sub(dark[lane]))
+        differences(sums(cells, &self.light), sums(cells, &self.dark))
     }
+
+    /// At the first places of some `doubled` cells.
+    fn coarse_scores(&self, doubled: &[u8]) -> [u8; COARSE_LANES] {
+        differences(
+            doubled_sums(doubled, &self.light),
+            doubled_sums(doubled, &self.dark),
+        )
+    }
+}
+
+fn differences<const N: usize>(light: [u8; N], dark: [u8; N]) -> [u8; N] {
+    std::array::from_fn(|lane| light[lane].saturating_sub(dark[lane]))
+}
+
+/// Each cell, with one further on in the upper half of its byte: one addition serves two places.
+fn doubled(cells: &[u8]) -> Vec<u8> {
+    let pairs = cells.iter().zip(&cells[COARSE_LANES / 2..]);
+    pairs.map(|(near, far)| near | far << 4).collect()
+}
+
+fn doubled_sums(doubled: &[u8], offsets: &[usize]) -> [u8; COARSE_LANES] {
+    let mut totals = [0_u8; COARSE_LANES];
+    let (near, far) = totals.split_at_mut(COARSE_LANES / 2);
+    // Half a byte counts to 15.
+    for offsets in offsets.chunks(15) {
+        let sums = sums::<{ COARSE_LANES / 2 }>(doubled, offsets);
+        for ((near, far), sum) in near.iter_mut().zip(far.iter_mut()).zip(sums) {
+            *near += sum & 15;
+            *far += sum >> 4;
+        }
+    }
+    totals
 }
 
 #[inline(never)] // By itself, the loop keeps its sums in vector registers.
@@ -247,6 +279,7 @@ impl Tally {
 
 fn peaks(queries: &[Query], number: usize, level: &Level, effort: &Effort) -> Vec<Peak> {
     let most = effort.peaks + level.cells.len() / effort.cells_a_peak;
+    let doubled = doubled(&level.cells);
     let (mut kept, mut least_fit) = (BinaryHeap::new(), effort.least_fit);
     for (
         query,
@@ -263,7 +296,7 @@ fn peaks(queries: &[Query], number: usize, level: &Level, effort: &Effort) -> Ve
         };
         let (placed, pairs) = (coarse.on(level), coarse.light.len());
         for first in (0..=last_row * level.stride + last_column).step_by(COARSE_LANES) {
-            let scores = placed.scores::<COARSE_LANES>(first);
+            let scores = placed.coarse_scores(&doubled[first..]);
             let least = least_fit * pairs;
             let passes = |score: u8| 1000 * usize::from(score) > least;
             if !passes(scores.into_iter().fold(0, u8::max)) {
@@ -306,7 +339,7 @@ fn best_near(
         |at: usize, last: usize| at.min(last).saturating_sub(reach)..=(at + reach).min(last);
     let (placed, columns) = (template.on(level), around(column, last_column));
     for row in around(row, last_row) {
-        let scores = placed.scores::<FINE_LANES>(row * level.stride + columns.start());
+        let scores = placed.fine_scores(row * level.stride + columns.start());
         for (column, score) in columns.clone().zip(scores) {
             best = best.max((score, row, column));
         }
@@ -328,6 +361,23 @@ mod tests {
         let template = Template::new(&[1, 1, -1, 1, -1, -1, -1, 1, -1, 1], 5).unwrap();
         assert_eq!(best_near(&template, &level, 0, 3, 2), (5, 1, 5));
         assert!(best_near(&template, &level, 0, 2, 2).0 < 5);
+    }
+
+    #[test]
+    fn coarse_and_fine_scores_agree() {
+        let bits: Vec<u8> = (0..400_u32).map(|n| (n * n * 37 % 251) as u8).collect();
+        let level = Level::unpack(&PackedLevel {
+            bits: &bits,
+            columns: 160,
+        });
+        let signs: Vec<i8> = (0..90).map(|n| [1, 1, -1, 0, -1][n % 5]).collect();
+        let placed = Template::new(&signs, 9).unwrap().on(&level);
+        let coarse = placed.coarse_scores(&doubled(&level.cells)[7..]);
+        let fine = (7..)
+            .step_by(FINE_LANES)
+            .flat_map(|first| placed.fine_scores(first));
+        assert!(coarse.iter().any(|&score| score > 0));
+        assert!(fine.take(COARSE_LANES).eq(coarse));
     }
 
     #[test]

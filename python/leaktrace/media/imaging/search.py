@@ -9,6 +9,7 @@ from leaktrace.media.imaging.descriptor import THUMBNAIL_PIXELS, Descriptor, col
 from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid, Shape
 from leaktrace.media.imaging.registration import features, matches, outlines
 from leaktrace.media.imaging.registration.alignment import Alignment, refine
+from leaktrace.media.imaging.registration.crops import CropSlider
 from leaktrace.media.imaging.view import View
 from leaktrace.media.protocol import Candidate
 
@@ -32,7 +33,7 @@ class Search:
         self._index = features.FeatureIndex(
             *(features.detect(leak, *each) for each in _LEAK_SCALES)
         )
-        self._slider = outlines.Slider(leak.luma)
+        self._slider = CropSlider(leak.luma)
         self._colours = colours_of(leak).reshape(-1, 3)[::3].astype(np.float32)
         self._outlines = outlines.outlines(leak)
         self._signatures = np.stack([outlines.signature(leak.luma, o) for o in self._outlines])

@@ -42,10 +42,11 @@ _HEADER = struct.Struct("<I")
 
 # The sizes of the coarse templates span the step from one level to the next.
 _CELLS = (120, 151, 190)
+_SIZE_TOLERANCE = 1.26
 _FINE_SIDES = (2 * 0.97, 2 * 1.03)
 _PATCH_SIDE, _MOST_PAIRS = 20, 255
 _CLEAREST_SHARE, _LEAST_SHARE = 0.3, 0.08
-_EFFORT = {"least_fit": 350, "peaks": 12, "cells_a_peak": 1000}
+_EFFORT = {"least_fit": 350, "peaks": 24, "cells_a_peak": 700}
 
 _ALIKE = 0.95
 
@@ -54,7 +55,7 @@ _LEAST_PIXELS = 2400
 _REHEARSALS = 1.17 ** np.arange(10)
 _REHEARSAL_NOISE = 2.0
 # A real paste may also be covered in part, stretched or a little turned.
-_SHARE_OF_REHEARSAL = 0.7
+_SHARE_OF_REHEARSAL = 0.6
 
 Signs = NDArray[np.int8]
 
@@ -80,7 +81,8 @@ class SketchQuery:
         """It is sought in parts of `least_pixels` or more."""
         least_pixels = max(least_pixels, _LEAST_PIXELS)
         # A level's cells have twice the pixels of those of the level before.
-        firsts = [int(math.log2(least_pixels / (cells * FINEST_CELL**2))) for cells in _CELLS]
+        smallest = least_pixels / _SIZE_TOLERANCE / FINEST_CELL**2
+        firsts = [math.ceil(math.log2(smallest / cells)) for cells in _CELLS]
         octaves = 2 if min(firsts) >= 2 * _LEVELS_AN_OCTAVE else 1
         self.first_level = min(firsts) - octaves * _LEVELS_AN_OCTAVE
         """Finer levels of a sketch are of no use."""

@@ -1,4 +1,4 @@
-"""Finding a work in a leak without features: by its outline, or by sliding one over the other."""
+"""Finding a work in a leak without features: by its outline."""
 
 import cv2
 import numpy as np
@@ -8,8 +8,6 @@ from leaktrace.media.imaging.geometry import Matrix, Plane, Pyramid
 from leaktrace.media.imaging.view import View
 
 _SIGNATURE_SIDE = 16
-_SLIDING_PIXELS = 3000
-_LEAST_SLIDING_FIT = 0.7
 SIGNATURE_LENGTH = 2 * (_SIGNATURE_SIDE - 2) ** 2
 
 
@@ -78,33 +76,3 @@ def slopes(grey: Plane) -> Plane:
     across, down = (cv2.Sobel(grey, -1, x, 1 - x)[1:-1, 1:-1] for x in (1, 0))
     length = np.sqrt(across * across + down * down + 16)
     return np.dstack([across / length, down / length])
-
-
-class Slider:
-    """A leak as an upright crop, mirrored or not, at the sizes at which it is slid over works."""
-
-    def __init__(self, leak: Pyramid) -> None:
-        self._templates: list[tuple[Plane, Matrix]] = []
-        mirror = np.array([[-1, 0, leak.shape[1] - 1], [0, 1, 0], [0, 0, 1]])
-        for pixels in _SLIDING_PIXELS * 0.88 ** np.arange(16):
-            shape = geometry.fitted(leak.shape, pixels)
-            if min(shape) >= 8:
-                to_leak = geometry.stretching(shape, leak.shape)
-                for matrix in to_leak, mirror @ to_leak:
-                    self._templates.append((slopes(leak.sample(matrix, shape)), matrix))
-
-    def places_in(self, work: Pyramid, most: int) -> list[Matrix]:
-        """Maps from the work to the leak, where the leak fits well."""
-        frame = geometry.fitted(work.shape, _SLIDING_PIXELS)
-        if min(frame) < 8:
-            return []
-        field = slopes(work.sample(geometry.stretching(frame, work.shape), frame))
-        scored = []
-        for template, to_leak in self._templates:
-            if template.shape[0] <= field.shape[0] and template.shape[1] <= field.shape[1]:
-                scores = cv2.matchTemplate(field, template, cv2.TM_CCORR_NORMED)
-                _, score, _, (x, y) = cv2.minMaxLoc(scores)
-                scored.append((score, to_leak @ geometry.shifting(-x, -y)))
-        scored.sort(key=lambda pair: -pair[0])
-        to_frame = geometry.stretching(work.shape, frame)
-        return [matrix @ to_frame for score, matrix in scored[:most] if score > _LEAST_SLIDING_FIT]
