@@ -79,6 +79,7 @@ class Descriptors(Folder):
             WHERE track = ? AND level >= ? ORDER BY level"""
         found = {}
         with self._read() as db:
+            db.row_factory = None
             for track in tracks:
                 rows = db.execute(query, (track, first_level)).fetchall()
                 is_sound = all(zlib.crc32(content) == crc32 for content, crc32 in rows)

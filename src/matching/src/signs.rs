@@ -17,10 +17,10 @@ use std::collections::BinaryHeap;
 
 /// The places scored at once.
 const COARSE_LANES: usize = 128;
-const FINE_LANES: usize = 16;
-/// In cells: how far a fine template, and a patch, are moved each way from where they are expected.
-const FINE_REACH: usize = 2;
-const PATCH_REACH: usize = 3;
+const FINE_LANES: usize = 8;
+/// The side of the square of places at which a fine template, and a patch, are tried.
+const FINE_SPAN: usize = 5;
+const PATCH_SPAN: usize = 7;
 const FITS_A_LEVEL: usize = 2;
 /// The cells by which each level extends past the picture, on every side.
 pub const MARGIN: usize = 2;
@@ -54,43 +54,19 @@ impl Template {
         })
     }
 
-    fn on<'a>(&self, level: &'a Level) -> Placed<'a> {
-        let offsets = |cells: &[(usize, usize)]| {
-            let offset = |(row, column): &(usize, usize)| row * level.stride + column;
-            cells.iter().map(offset).collect()
-        };
-        Placed {
-            cells: &level.cells,
-            light: offsets(&self.light),
-            dark: offsets(&self.dark),
-        }
+    /// Its light and its dark cells, as offsets into a level.
+    fn offsets(&self, level: &Level) -> [Vec<usize>; 2] {
+        let offset = |(row, column): &(usize, usize)| row * level.stride + column;
+        [&self.light, &self.dark].map(|cells| cells.iter().map(offset).collect())
     }
 }
 
-/// A template whose cells are given as offsets into one level.
-struct Placed<'a> {
-    cells: &'a [u8],
-    light: Vec<usize>,
-    dark: Vec<usize>,
+/// At the first places of some `doubled` cells.
+fn coarse_scores(doubled: &[u8], [light, dark]: &[Vec<usize>; 2]) -> [u8; COARSE_LANES] {
+    differences(doubled_sums(doubled, light), doubled_sums(doubled, dark))
 }
 
 /// A score is half of (the cells that agree − those that do not), or 0.
-impl Placed<'_> {
-    /// At the places from `first` on.
-    fn fine_scores(&self, first: usize) -> [u8; FINE_LANES] {
-        let cells = &self.cells[first..];
-        differences(sums(cells, &self.light), sums(cells, &self.dark))
-    }
-
-    /// At the first places of some `doubled` cells.
-    fn coarse_scores(&self, doubled: &[u8]) -> [u8; COARSE_LANES] {
-        differences(
-            doubled_sums(doubled, &self.light),
-            doubled_sums(doubled, &self.dark),
-        )
-    }
-}
-
 fn differences<const N: usize>(light: [u8; N], dark: [u8; N]) -> [u8; N] {
     std::array::from_fn(|lane| light[lane].saturating_sub(dark[lane]))
 }
@@ -166,8 +142,9 @@ const UNPACKED: [[u8; 8]; 256] = {
 impl Level {
     fn unpack(packed: &PackedLevel) -> Self {
         let stride = packed.columns.next_multiple_of(8).max(8);
-        // The last lanes of the last row read past its end.
-        let bytes = packed.bits.iter().chain(&[0; COARSE_LANES / 8]);
+        // Lanes and rows that are scored only to be ignored lie past the end.
+        let padding = std::iter::repeat_n(&0, (PATCH_SPAN * stride + COARSE_LANES) / 8);
+        let bytes = packed.bits.iter().chain(padding);
         let cells: Vec<_> = bytes.map(|&byte| UNPACKED[usize::from(byte)]).collect();
         let rows = 8 * packed.bits.len() / stride;
         Self {
@@ -226,13 +203,11 @@ pub fn best_score(
                 };
                 let row = start(peak.row, coarse.rows, fine.whole.rows);
                 let column = start(peak.column, coarse.columns, fine.whole.columns);
-                let (score, row, column) = best_near(
+                let (score, row, column) = best_near::<FINE_SPAN>(
                     &fine.whole,
                     &levels[index - LEVELS_AN_OCTAVE],
                     row,
-                    column,
-                    FINE_REACH,
-                );
+                    column,);
                 let tally = Tally::default()
                     .with(peak.score, coarse)
                     .with(score, &fine.whole);
@@ -248,13 +223,11 @@ pub fn best_score(
         for (mut tally, fine, row, column) in fits.into_iter().take(FITS_A_LEVEL) {
             for ((patch, down, across), level) in fine.patches.iter().zip(finer.iter().cycle()) {
                 let start = |at: usize, offset: usize| (2 * at + offset).saturating_sub(MARGIN);
-                let found = best_near(
+                let found = best_near::<PATCH_SPAN>(
                     patch,
                     level,
                     start(row, *down),
-                    start(column, *across),
-                    PATCH_REACH,
-                );
+                    start(column, *across),);
                 tally = tally.with(found.0, patch);
             }
             best = best.max(tally.score());
@@ -294,9 +267,9 @@ fn peaks(queries: &[Query], number: usize, level: &Level, effort: &Effort) -> Ve
         else {
             continue;
         };
-        let (placed, pairs) = (coarse.on(level), coarse.light.len());
+        let (offsets, pairs) = (coarse.offsets(level), coarse.light.len());
         for first in (0..=last_row * level.stride + last_column).step_by(COARSE_LANES) {
-            let scores = placed.coarse_scores(&doubled[first..]);
+            let scores = coarse_scores(&doubled[first..], &offsets);
             let least = least_fit * pairs;
             let passes = |score: u8| 1000 * usize::from(score) > least;
             if !passes(scores.into_iter().fold(0, u8::max)) {
@@ -323,28 +296,35 @@ fn peaks(queries: &[Query], number: usize, level: &Level, effort: &Effort) -> Ve
     kept.into_iter().map(|Reverse(peak)| peak).collect()
 }
 
-/// The best score within `reach` of a place, and its row and column.
-fn best_near(
-    template: &Template,
-    level: &Level,
-    row: usize,
-    column: usize,
-    reach: usize,
-) -> (u8, usize, usize) {
+/// The best score in a square around a place, and its row and column.
+fn best_near<const SPAN: usize>(template: &Template, level: &Level, row: usize, column: usize) -> (u8, usize, usize) {
     let mut best = (0, row, column);
     let Some((last_row, last_column)) = level.room(template) else {
         return best;
     };
-    let around =
-        |at: usize, last: usize| at.min(last).saturating_sub(reach)..=(at + reach).min(last);
-    let (placed, columns) = (template.on(level), around(column, last_column));
-    for row in around(row, last_row) {
-        let scores = placed.fine_scores(row * level.stride + columns.start());
-        for (column, score) in columns.clone().zip(scores) {
+    let around = |at: usize, last: usize| at.min(last).saturating_sub(SPAN / 2)..=(at + SPAN / 2).min(last);
+    let (rows, columns) = (around(row, last_row), around(column, last_column));
+    let cells = &level.cells[rows.start() * level.stride + columns.start()..];
+    let [light, dark] = [&template.light, &template.dark].map(|places| square_sums::<SPAN>(cells, level.stride, places));
+    for ((row, light), dark) in rows.zip(light).zip(dark) {
+        for (column, score) in columns.clone().zip(differences(light, dark)) {
             best = best.max((score, row, column));
         }
     }
     best
+}
+
+/// A row of sums is one word, whose bytes cannot carry as there are 255 places at most.
+fn square_sums<const SPAN: usize>(cells: &[u8], stride: usize, places: &[(usize, usize)]) -> [[u8; FINE_LANES]; SPAN] {
+    let mut sums = [0_u64; SPAN];
+    for (row, column) in places {
+        let square = &cells[row * stride + column..][..SPAN * stride];
+        for (number, sum) in sums.iter_mut().enumerate() {
+            let run = square[number * stride..].first_chunk().expect("a stride has eight cells or more");
+            *sum += u64::from_le_bytes(*run);
+        }
+    }
+    sums.map(u64::to_le_bytes)
 }
 
 #[cfg(test)]
@@ -359,8 +339,8 @@ mod tests {
             columns: 12,
         });
         let template = Template::new(&[1, 1, -1, 1, -1, -1, -1, 1, -1, 1], 5).unwrap();
-        assert_eq!(best_near(&template, &level, 0, 3, 2), (5, 1, 5));
-        assert!(best_near(&template, &level, 0, 2, 2).0 < 5);
+        assert_eq!(best_near::<5>(&template, &level, 0, 3), (5, 1, 5));
+        assert!(best_near::<5>(&template, &level, 0, 2).0 < 5);
     }
 
     #[test]
@@ -371,11 +351,9 @@ mod tests {
             columns: 160,
         });
         let signs: Vec<i8> = (0..90).map(|n| [1, 1, -1, 0, -1][n % 5]).collect();
-        let placed = Template::new(&signs, 9).unwrap().on(&level);
-        let coarse = placed.coarse_scores(&doubled(&level.cells)[7..]);
-        let fine = (7..)
-            .step_by(FINE_LANES)
-            .flat_map(|first| placed.fine_scores(first));
+        let template = Template::new(&signs, 9).unwrap();
+        let coarse = coarse_scores(&doubled(&level.cells)[7..], &template.offsets(&level));
+        let fine = (7..).map(|column| best_near::<1>(&template, &level, 0, column).0);
         assert!(coarse.iter().any(|&score| score > 0));
         assert!(fine.take(COARSE_LANES).eq(coarse));
     }

@@ -67,13 +67,14 @@ class Descriptor:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            header = np.frombuffer(data, _HEADER, 1)[0]
-            if header["format"] != _FORMAT:
-                raise ValueError(f"format {header['format']}")
-            found = np.frombuffer(data, FEATURE, header["features"], _HEADER.itemsize)
+            header = np.frombuffer(data, _HEADER, 1).item()
+            version, shape, thumbnail_shape, count, signature, colours = header
+            if version != _FORMAT:
+                raise ValueError(f"format {version}")
+            found = np.frombuffer(data, FEATURE, count, _HEADER.itemsize)
             thumbnail = np.frombuffer(data, np.uint8, offset=_HEADER.itemsize + found.nbytes)
-            thumbnail = thumbnail.reshape(header["thumbnail_shape"])
+            thumbnail = thumbnail.reshape(thumbnail_shape.tolist())
         except ValueError as error:
             raise InputError(f"a work's descriptor is damaged, or too new ({error})") from None
-        rows, columns = header["shape"].tolist()
-        return cls((rows, columns), header["signature"], header["colours"], found, thumbnail)
+        rows, columns = shape.tolist()
+        return cls((rows, columns), signature, colours, found, thumbnail)
