@@ -1,5 +1,7 @@
 """A marked copy inside a later original must not get its recipient named for others' leaks."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,10 @@ from PIL import Image, ImageOps
 from skimage import data
 
 import leaktrace as lt
+from leaktrace.media.imaging.parts import PartSearch
+from leaktrace.media.picture import Pictures
 from leaktrace.workflow.mark import originals
+from leaktrace.workflow.reuse import sketches
 
 
 def named(trace):
@@ -142,3 +147,75 @@ def test_works_of_one_run_cannot_hold_each_others_copies(toy):
     vault = lt.Vault()
     later = vault.work("later.npy").main_track.number
     assert vault.tracks_made_after(vault.work("1.npy")) == {later: "toy"}
+
+
+def texture(seed, side=200):
+    noise = np.random.default_rng(seed).integers(256, size=(side // 5, side // 5, 3), dtype="u1")
+    return Image.fromarray(noise).resize((side, side), Image.Resampling.BICUBIC)
+
+
+@pytest.fixture
+def crowded(seeded, photo, monkeypatch):
+    """A mirrored copy in a poster among other later pictures, which only its sketch selects."""
+    miss_when_marking(monkeypatch)
+    monkeypatch.setattr(sketches, "ALWAYS_SEARCHED", 0)
+    poster = Image.fromarray(data.coffee()).resize((900, 600))
+    poster.paste(ImageOps.mirror(Image.open("out/Ana/photo.png").resize((130, 130))), (500, 300))
+    poster.save("poster.png")
+    for seed in 1, 2:
+        texture(seed).save(f"{seed}.png")
+    lt.mark(["1.png", "poster.png", "2.png"], ["Ben"], "out")
+    Image.open("out/Ben/poster.png").crop((500, 300, 630, 430)).save("leak.png")
+
+
+def originals_used_in(method, monkeypatch):
+    """The names of the works whose originals are given to a method from here on."""
+    used, real = [], getattr(*method)
+    names = {work.sha256: work.name for work in lt.Vault().works()}
+
+    def spy(self, original, *rest):
+        used.append(names[original.name])
+        return real(self, original, *rest)
+
+    monkeypatch.setattr(*method, spy)
+    return used
+
+
+def test_sketches_spare_other_originals_and_are_made_again_if_lost(crowded, monkeypatch):
+    searched = originals_used_in((PartSearch, "parts"), monkeypatch)
+    sketched = originals_used_in((Pictures, "sketch"), monkeypatch)
+
+    def sketches_made_to_find_the_poster(vault="vault"):
+        sketched.clear()
+        assert lt.trace("leak.png", vault=vault).findings[0].host.name == "poster.png"
+        return sorted(sketched)
+
+    def change(statement):
+        with closing(sqlite3.connect("vault/records.sqlite")) as db, db:
+            db.execute(statement)
+
+    assert named(lt.trace("out/Ana/photo.png")) == []
+    assert (searched, sketched) == (["poster.png"], [])
+    assert sketches_made_to_find_the_poster(lt.Vault().backup("backup")) == []
+
+    later = ["1.png", "2.png", "poster.png"]
+    assert (
+        sketches_made_to_find_the_poster(lt.Vault().export(lt.Vault().works(), "export")) == later
+    )
+    change("UPDATE sketches SET content = zeroblob(length(content)) WHERE level = 2")
+    assert sketches_made_to_find_the_poster() == later
+    assert sketches_made_to_find_the_poster() == []
+
+    change("DELETE FROM sketches WHERE level = 5")
+    assert sketches_made_to_find_the_poster() == later
+
+    change("DROP TABLE sketches")
+    change("PRAGMA user_version = 3")
+    assert sketches_made_to_find_the_poster() == later
+    assert sketches_made_to_find_the_poster() == []
+
+    change("DELETE FROM sketches")
+    read_only = lt.Vault()
+    read_only.records.uri = read_only.records.uri.replace("mode=rw", "mode=ro")
+    assert sketches_made_to_find_the_poster(read_only) == later
+    assert sketches_made_to_find_the_poster() == later

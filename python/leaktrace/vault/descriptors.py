@@ -75,16 +75,20 @@ class Descriptors(Folder):
     def sketches(self, tracks: Iterable[int], first_level: int) -> dict[int, list[bytes]]:
         """By track, the levels of its sketch from one on. A damaged sketch counts as missing."""
         exists = "SELECT 1 FROM sketches WHERE track = ? AND level = 0"
-        query = """SELECT CAST(content AS BLOB), crc32 FROM sketches
+        query = """SELECT level, crc32, CAST(content AS BLOB) FROM sketches
             WHERE track = ? AND level >= ? ORDER BY level"""
         found = {}
         with self._read() as db:
             db.row_factory = None
             for track in tracks:
                 rows = db.execute(query, (track, first_level)).fetchall()
-                is_sound = all(zlib.crc32(content) == crc32 for content, crc32 in rows)
+                # After a lost level, every other would be taken for one of another size.
+                is_sound = all(
+                    (level, crc32) == (expected, zlib.crc32(content))
+                    for expected, (level, crc32, content) in enumerate(rows, first_level)
+                )
                 if is_sound and (rows or db.execute(exists, (track,)).fetchone()):
-                    found[track] = [content for content, _ in rows]
+                    found[track] = [content for *_, content in rows]
         return found
 
     def store_sketches(self, sketches: Mapping[int, Sequence[bytes]]) -> None:

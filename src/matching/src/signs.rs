@@ -133,7 +133,7 @@ struct Level {
 const UNPACKED: [[u8; 8]; 256] = {
     let (mut table, mut bit) = ([[0; 8]; 256], 0);
     while bit < 8 * 256 {
-        table[bit / 8][bit % 8] = (bit / 8 >> (bit % 8) & 1) as u8;
+        table[bit / 8][bit % 8] = (((bit / 8) >> (bit % 8)) & 1) as u8;
         bit += 1;
     }
     table
@@ -207,7 +207,8 @@ pub fn best_score(
                     &fine.whole,
                     &levels[index - LEVELS_AN_OCTAVE],
                     row,
-                    column,);
+                    column,
+                );
                 let tally = Tally::default()
                     .with(peak.score, coarse)
                     .with(score, &fine.whole);
@@ -227,7 +228,8 @@ pub fn best_score(
                     patch,
                     level,
                     start(row, *down),
-                    start(column, *across),);
+                    start(column, *across),
+                );
                 tally = tally.with(found.0, patch);
             }
             best = best.max(tally.score());
@@ -297,15 +299,22 @@ fn peaks(queries: &[Query], number: usize, level: &Level, effort: &Effort) -> Ve
 }
 
 /// The best score in a square around a place, and its row and column.
-fn best_near<const SPAN: usize>(template: &Template, level: &Level, row: usize, column: usize) -> (u8, usize, usize) {
+fn best_near<const SPAN: usize>(
+    template: &Template,
+    level: &Level,
+    row: usize,
+    column: usize,
+) -> (u8, usize, usize) {
     let mut best = (0, row, column);
     let Some((last_row, last_column)) = level.room(template) else {
         return best;
     };
-    let around = |at: usize, last: usize| at.min(last).saturating_sub(SPAN / 2)..=(at + SPAN / 2).min(last);
+    let around =
+        |at: usize, last: usize| at.min(last).saturating_sub(SPAN / 2)..=(at + SPAN / 2).min(last);
     let (rows, columns) = (around(row, last_row), around(column, last_column));
     let cells = &level.cells[rows.start() * level.stride + columns.start()..];
-    let [light, dark] = [&template.light, &template.dark].map(|places| square_sums::<SPAN>(cells, level.stride, places));
+    let [light, dark] = [&template.light, &template.dark]
+        .map(|places| square_sums::<SPAN>(cells, level.stride, places));
     for ((row, light), dark) in rows.zip(light).zip(dark) {
         for (column, score) in columns.clone().zip(differences(light, dark)) {
             best = best.max((score, row, column));
@@ -315,12 +324,18 @@ fn best_near<const SPAN: usize>(template: &Template, level: &Level, row: usize, 
 }
 
 /// A row of sums is one word, whose bytes cannot carry as there are 255 places at most.
-fn square_sums<const SPAN: usize>(cells: &[u8], stride: usize, places: &[(usize, usize)]) -> [[u8; FINE_LANES]; SPAN] {
+fn square_sums<const SPAN: usize>(
+    cells: &[u8],
+    stride: usize,
+    places: &[(usize, usize)],
+) -> [[u8; FINE_LANES]; SPAN] {
     let mut sums = [0_u64; SPAN];
     for (row, column) in places {
         let square = &cells[row * stride + column..][..SPAN * stride];
         for (number, sum) in sums.iter_mut().enumerate() {
-            let run = square[number * stride..].first_chunk().expect("a stride has eight cells or more");
+            let run = square[number * stride..]
+                .first_chunk()
+                .expect("a stride has eight cells or more");
             *sum += u64::from_le_bytes(*run);
         }
     }

@@ -21,24 +21,28 @@ _SLIDING_SIDE = 1500
 
 
 class PartSearch(PartFinder):
-    """A leak is sought as it is, and straightened and trimmed to the work that it was read against.
+    """A leak is sought in three forms, since both the paste and the leak may have been edited.
 
-    The first finds a paste that was turned or partly covered. The second finds one whose leak was
-    turned, framed or captioned afterwards.
+    The leak as it is finds a paste that was turned or partly covered. The part of the original
+    that it shows finds one whose leak was turned, framed or captioned afterwards. The leak
+    straightened finds a paste that was partly covered, and whose leak was then turned or framed.
     """
 
     def __init__(
         self, leak: View | None, reading: Reading, open_still: Callable[[Path], Still]
     ) -> None:
         self._open_still = open_still
-        self._sought = [*_straightened(reading), *([leak.luma] if leak else [])]
         self._least_pixels = least_source_pixels(reading)
+        self._sought = [leak.luma] if leak else []
+        if reading.aligned[..., 3].any():
+            original, straightened = _shown(reading)
+            self._sought.insert(0, original)
+            self._sought += [straightened] if _is_new(straightened, self._sought) else []
 
     @cached_property
     def _queries(self) -> list[SketchQuery]:
-        sought = self._sought
-        sought = sought[:1] if len(sought) == 2 and look_alike(*sought) else sought
-        return [SketchQuery(each, self._least_pixels) for each in sought]
+        forms = (each for n, each in enumerate(self._sought) if _is_new(each, self._sought[:n]))
+        return [SketchQuery(each, self._least_pixels) for each in forms]
 
     @property
     def first_level(self) -> int:
@@ -83,11 +87,17 @@ def _part_shown(picture: Still, reading: Reading) -> Still:
     return picture.part(picture.box_of(geometry.apply(to_view, corners)))
 
 
-def _straightened(reading: Reading) -> list[Pyramid]:
-    """What a leak shows of its work, if anything, as the original has it."""
+def _shown(reading: Reading) -> list[Pyramid]:
+    """What a leak shows of its work, upright: as the original has it, and as the leak does."""
     left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
-    shown = reading.original_preview[top : top + height, left : left + width]
-    return [Pyramid(cv2.cvtColor(shown.astype(np.float32), cv2.COLOR_RGB2GRAY))] if width else []
+    part = np.s_[top : top + height, left : left + width]
+    original, aligned = reading.original_preview[part], reading.aligned[part]
+    leak = np.where(aligned[..., 3:] == 255, aligned[..., :3], original)
+    return [Pyramid(cv2.cvtColor(rgb.astype("f4"), cv2.COLOR_RGB2GRAY)) for rgb in (original, leak)]
+
+
+def _is_new(form: Pyramid, others: Sequence[Pyramid]) -> bool:
+    return not any(look_alike(form, other) for other in others)
 
 
 def least_source_pixels(reading: Reading) -> float:
