@@ -32,8 +32,9 @@ from .vault.errors import NewerVaultError as NewerVaultError
 from .vault.errors import NoVaultError as NoVaultError
 from .workflow.external.codewords import export_codewords as export_codewords
 from .workflow.external.decoding import decode_files as decode_files
-from .workflow.mark.marking import MarkResult as MarkResult
 from .workflow.mark.marking import mark as mark
+from .workflow.mark.results import MarkPlan as MarkPlan
+from .workflow.mark.results import MarkResult as MarkResult
 from .workflow.recipient_lists import read_recipients as read_recipients
 from .workflow.trace.report import write_report as write_report
 from .workflow.trace.tracing import trace as trace

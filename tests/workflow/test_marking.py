@@ -69,7 +69,7 @@ def test_bad_files_are_listed_and_the_rest_are_marked(toy):
     result = lt.mark(["shoot", "other/A.npy", "missing.npy"], ["Ana"], "out")
     assert [copy.path.name for copy in result.copies] == ["a.npy"]
     reasons = {refusal.path.name: refusal.reason for refusal in result.refused}
-    assert list(reasons) == ["notes.txt", "A.npy", "missing.npy"]
+    assert list(reasons) == ["A.npy", "missing.npy", "notes.txt"]
     assert "same name" in reasons["A.npy"]
 
 

@@ -1,5 +1,6 @@
 """`leaktrace mark`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,17 +22,34 @@ from leaktrace.workflow.wording import BACK_UP, counted, withstands
 
 if TYPE_CHECKING:
     from leaktrace.vault import Track
-    from leaktrace.workflow.mark.marking import MarkResult
-    from leaktrace.workflow.mark.originals import Refusal
+    from leaktrace.workflow.mark.kit import Refusal
+    from leaktrace.workflow.mark.results import MarkPlan, MarkResult
 
 
 def mark(
-    files: Annotated[list[Path], typer.Argument(help="Originals, or folders of them.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Originals, or folders of them, whose shape is kept.")
+    ],
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Where to write a folder for each recipient.")
     ],
     to: ToOption = None,
     recipients: RecipientsOption = None,
+    zip: Annotated[bool, typer.Option("--zip", help="Give each person one archive too.")] = False,
+    drafts: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="MESSAGE.txt",
+            help="Give each person a ready mail (.eml) with this text and their own copies. Begin"
+            ' the file with "Subject: ...", and write {name} for their name. Nothing is sent.',
+        ),
+    ] = None,
+    pass_through: Annotated[
+        bool,
+        typer.Option(
+            "--pass-through", help="Include files that cannot be marked. They cannot be traced."
+        ),
+    ] = False,
     encoding: EncodingOption = None,
     renamed: RenamedOption = False,
     same_person: SamePersonOption = None,
@@ -44,40 +62,93 @@ def mark(
 ) -> None:
     """Make an invisibly marked copy of each file for each recipient.
 
-    Run it again to finish an interrupted run or to add recipients. Exits with 2 if any file was
-    refused.
+    Run it again to finish an interrupted run, or after the files or the list have changed. Exits
+    with 2 if any file was refused.
     """
     from leaktrace.workflow.mark import marking
 
     listed = listed_recipients(to, recipients, encoding)
-    with progress_bar("Marking") as progress:
+    with ExitStack() as shown:
+        progress = shown.enter_context(progress_bar("Checking"))
+
+        def on_plan(plan: "MarkPlan") -> None:
+            nonlocal progress
+            shown.close()
+            _say_plan(plan)
+            progress = shown.enter_context(progress_bar("Marking"))
+
         result = marking.mark(
             files,
             listed,
             out,
             vault=vault,
+            zip=zip,
+            drafts=drafts,
+            pass_through=pass_through,
+            leave_out=recipients or (),
             renamed=renamed,
             same_person=same_person or (),
             keep_sound=keep_sound,
             threads=threads,
-            progress=progress,
+            progress=lambda done, total: progress(done, total),
             notify=warn,
             on_refusal=_say_refused,
+            on_plan=on_plan,
         )
     if json:
         say_json(result.to_dict())
-    elif result.copies:
+    elif result.deliveries:
         _summarise(result, out)
     if any(copy.new for copy in result.copies):
         warn(BACK_UP)
     if result.refused:
-        if result.copies:  # The reasons may have scrolled away.
-            warn(f"Not marked: {', '.join(each.path.name for each in result.refused)}")
+        _recall_refusals(result, pass_through)
         raise typer.Exit(EXIT_ERROR)
 
 
+def _without_name(path: Path, reason: str) -> str:
+    return reason.removeprefix(f"{path.name}: ")
+
+
 def _say_refused(refusal: "Refusal") -> None:
-    warn(f"refused {refusal.path}: {refusal.reason.removeprefix(f'{refusal.path.name}: ')}")
+    warn(f"refused {refusal.path}: {_without_name(refusal.path, refusal.reason)}")
+
+
+def _recall_refusals(result: "MarkResult", pass_through: bool) -> None:
+    from leaktrace.workflow.mark.originals import CANNOT_BE_MARKED
+    from leaktrace.workflow.recipients import some_of
+
+    if result.deliveries:  # The reasons may have scrolled away.
+        warn(f"Not marked, and left out: {some_of([each.path.name for each in result.refused])}")
+    if not pass_through and any(isinstance(r.error, CANNOT_BE_MARKED) for r in result.refused):
+        warn("--pass-through includes what cannot be marked, but a leak of that cannot be traced.")
+
+
+def _say_plan(plan: "MarkPlan") -> None:
+    from rich.filesize import decimal
+
+    from leaktrace.workflow.recipients import some_of
+
+    for each in plan.untraceable:
+        warn(f"untraceable {each.path}: {_without_name(each.path, each.reason)}")
+    if plan.replaced:
+        warn(f"Changed since the last run, so their copies are replaced: {some_of(plan.replaced)}")
+    if plan.withdrawn:
+        warn(f"No longer to be sent, so taken out of the folders: {some_of(plan.withdrawn)}")
+    if plan.disk_bytes:
+        warn(
+            f"{counted(plan.originals, 'file')} for {counted(plan.recipients, 'recipient')}:"
+            f" {counted(plan.copies, 'new copy', 'new copies')}. It should take"
+            f" {_roughly(plan.seconds)}, and at most {decimal(plan.disk_bytes)} of disk."
+        )
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 60:
+        return "under a minute"
+    if seconds < 90 * 60:
+        return f"about {counted(round(seconds / 60), 'minute')}"
+    return f"about {counted(round(seconds / 3600), 'hour')}"
 
 
 def _strength(track: "Track", colluders: int) -> str:
@@ -97,3 +168,11 @@ def _summarise(result: "MarkResult", out: Path) -> None:
     new = sum(copy.new for copy in result.copies)
     kept = f" ({len(result.copies) - new:,} already there)" if new < len(result.copies) else ""
     say(f"Wrote {counted(new, 'copy', 'copies')} to {out}{kept}. The list is {result.deliveries}")
+    if result.untraceable:
+        say("Everyone gets these as they are, so a leak of them cannot be traced:")
+        for unmarked in result.untraceable:
+            say(f"  {unmarked.file.place}")
+    if result.archives:
+        say(f"Each person has an archive, such as {result.archives[0].path}")
+    if result.drafts:
+        say(f"Each person has a mail to open and send, such as {result.drafts[0].path}")

@@ -19,6 +19,7 @@ _BUSY_SECONDS = 120
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
 
 WORK = "(SELECT number FROM works WHERE id = ?)"
+PERSON = "(SELECT number FROM people WHERE identifier = ?)"
 
 
 def now() -> str:

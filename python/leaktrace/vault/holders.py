@@ -5,15 +5,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from leaktrace.errors import InputError
-from leaktrace.vault.database import WORK, now
+from leaktrace.vault.database import PERSON, WORK, now
 from leaktrace.vault.identity import enrol
 from leaktrace.vault.people import Person, Recipient, load_person
 from leaktrace.vault.records import Issue, Work
 from leaktrace.vault.viewers import Ledger, load_viewing
 from leaktrace.vault.works import Works
 
-_PERSON = "(SELECT number FROM people WHERE identifier = ?)"
-_ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {_PERSON})"
+_ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {PERSON})"
 
 
 class Holders(Works):
@@ -36,7 +35,7 @@ class Holders(Works):
         with self._write() as db:
             db.executemany(
                 f"""INSERT INTO issues (work, person, issued, name, email, id)
-                VALUES ({WORK}, {_PERSON}, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
+                VALUES ({WORK}, {PERSON}, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
                 ((work.id, p.identifier, time, p.name, p.email, p.id) for p in people),
             )
 
@@ -92,15 +91,6 @@ class Holders(Works):
         with self._read() as db:
             rows = ((sha256, db.execute(query, (sha256,)).fetchone()) for sha256 in hashes)
             return {sha256: load_person(db, row[0]) for sha256, row in rows if row}
-
-    def record_delivery_list(self, sha256: str) -> None:
-        with self._write() as db:
-            db.execute("INSERT OR IGNORE INTO delivery_lists (sha256) VALUES (?)", (sha256,))
-
-    def wrote_delivery_list(self, sha256: str) -> bool:
-        with self._read() as db:
-            query = "SELECT 1 FROM delivery_lists WHERE sha256 = ?"
-            return db.execute(query, (sha256,)).fetchone() is not None
 
 
 class _Issuance(NamedTuple):

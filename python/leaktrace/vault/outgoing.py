@@ -25,14 +25,14 @@ def label_of(folder: Path) -> tuple[str, str] | None:
 
 def check_not_outgoing(secret: Path) -> None:
     for folder in real_path(secret).parents:
-        if label_of(folder) or _holds_copies(folder):
+        if label_of(folder) or holds_copies(folder):
             raise OutputError(
                 f"{secret} would hold secrets inside {folder}, whose content goes out to others:"
                 " choose a place elsewhere"
             )
 
 
-def _holds_copies(folder: Path) -> bool:
+def holds_copies(folder: Path) -> bool:
     try:
         with (folder / DELIVERIES).open("rb") as file:
             return ",".join(DELIVERY_COLUMNS).encode() in file.read(64)

@@ -100,7 +100,8 @@ def update_person(db: sqlite3.Connection, number: int, entry: Recipient) -> None
 
 
 def add_person(db: sqlite3.Connection, recipient: Recipient) -> int:
-    folder = base = folder_name(recipient.name)
+    # A person's archive and draft lie beside the folders, and are named after theirs.
+    folder = base = re.sub(r"(?i)\.(zip|eml)$", r"_\1", folder_name(recipient.name))
     for attempt in count(1):
         taken = db.execute("SELECT 1 FROM people WHERE folder_key = ?", (folder_key(folder),))
         if not taken.fetchone():

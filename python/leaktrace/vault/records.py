@@ -62,6 +62,7 @@ class Work:
 
     id: str
     name: str
+    """Such as "stills/a.jpg", or "stills/a.jpg (version 2)" if other originals share it."""
     sha256: str | None
     """Of the original, if the vault has one."""
     registered: str
@@ -69,6 +70,7 @@ class Work:
     """The one that writes its copies."""
     max_colluders: int
     tracks: tuple[Track, ...] = field(repr=False)
+    version: int | None = None
 
     @property
     def main_track(self) -> Track:
@@ -117,17 +119,19 @@ class PastTrace:
 def load_works(db: sqlite3.Connection, condition: str = "1", *values: object) -> list[Work]:
     """Those that meet a condition on the table of works, earliest first."""
     query = f"""SELECT w.id, w.name, w.sha256, w.registered, w.medium, w.max_colluders,
-            t.number, t.name AS track_name, t.medium AS track_medium, marker_version, parameters,
-            snr_db, typical_edit, copy_bytes, biases, seal
-        FROM (SELECT number, id, name, sha256, registered, medium, max_colluders
+            w.version, t.number, t.name AS track_name, t.medium AS track_medium, marker_version,
+            parameters, snr_db, typical_edit, copy_bytes, biases, seal
+        FROM (SELECT number, id, name, sha256, registered, medium, max_colluders, version
             FROM works WHERE {condition}) w
         LEFT JOIN tracks t ON t.work = w.number ORDER BY w.number, t.number"""
     works = []
     for _, group in groupby(db.execute(query, values), key=lambda row: row["id"]):
         first, *_ = rows = list(group)
-        identity = first["id"], first["name"], first["sha256"], first["registered"]
+        version = first["version"]
+        name = f"{first['name']} (version {version})" if version else first["name"]
+        identity = first["id"], name, first["sha256"], first["registered"]
         tracks = tuple(map(_load_track, rows))
-        works.append(Work(*identity, first["medium"], first["max_colluders"], tracks))
+        works.append(Work(*identity, first["medium"], first["max_colluders"], tracks, version))
     return works
 
 

@@ -8,9 +8,10 @@ from leaktrace.vault.database import IDENTIFIER_BYTES, WORK
 from leaktrace.vault.descriptors import Descriptors
 from leaktrace.vault.holders import Holders
 from leaktrace.vault.records import PastTrace, Work
+from leaktrace.vault.sendings import Sendings
 
 
-class Vault(Holders, Descriptors):
+class Vault(Holders, Descriptors, Sendings):
     """Opens the vault in a folder: by default $LEAKTRACE_VAULT, or the user's data folder.
 
     It keeps nothing open, so threads and processes may share it, and it needs no closing.

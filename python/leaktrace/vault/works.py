@@ -25,6 +25,7 @@ from leaktrace.vault.records import (
     store_track,
     store_work,
 )
+from leaktrace.vault.versions import number_versions, split_version
 
 MAX_COLLUDERS = 10
 """The coalition that a new work's biases are tuned for. The bound holds for any size."""
@@ -40,19 +41,26 @@ class Works(Folder):
         return self._works("1")
 
     def work(self, reference: str, *, streams_first: bool = False) -> Work:
-        """The work with this id or name, or whose id starts with these six or more characters."""
+        """The work with this id, name or file name, or whose id starts with these 6 or more."""
         if (work := self.find_work(reference, streams_first=streams_first)) is None:
             raise UnknownWorkError(f"no work in the vault is called {reference!r}")
         return work
 
     def find_work(self, reference: str, *, streams_first: bool = False) -> Work | None:
         found = self._works("id = ?", reference) or self._works("name = ?", reference)
+        if not found and (versioned := split_version(reference)):
+            found = self._works("name = ? AND version = ?", *versioned)
+        if not found:
+            found = self._works("substr(name, -length(?)) = ?", *[f"/{reference}"] * 2)
         if not found and len(reference) >= 6:
             found = self._works("instr(id, ?) = 1", reference)
         if streams_first:
             found = [work for work in found if work.is_stream] or found
         if len(found) > 1:
-            choices = ", ".join(work.id for work in found[:5])
+            choices = ", ".join(
+                f"{work.id} for {work.name}" if work.name != reference else work.id
+                for work in found[:5]
+            )
             raise UnknownWorkError(
                 f"{len(found)} works match {reference!r}: give an id ({choices})"
             )
@@ -67,7 +75,10 @@ class Works(Folder):
 
     def works_with_hash(self, sha256: str, medium: str) -> list[Work]:
         """One file can be several works: screeners, and a stream for each length of segment."""
-        return [work for work in self._works("sha256 = ?", sha256) if work.medium == medium]
+        return [work for work in self.works_of(sha256) if work.medium == medium]
+
+    def works_of(self, sha256: str) -> list[Work]:
+        return self._works("sha256 = ?", sha256)
 
     def track(self, number: int) -> tuple[Work, Track]:
         (work,) = self._works("number = (SELECT work FROM tracks WHERE number = ?)", number)
@@ -81,21 +92,23 @@ class Works(Folder):
         tracks: Sequence[NewTrack],
         *,
         name: str | None = None,
+        place: str | None = None,
         retired: Collection[str] = (),
         max_colluders: int = MAX_COLLUDERS,
         on_wait: Callable[[], None] = lambda: None,
     ) -> Work:
         """Keep a copy of an original, and give each of its tracks a code of its own.
 
-        Without a `name`, the file's serves, and a known original remains the work that it is. It
-        then gains only those tracks that it lacks.
+        Without a `name`, its `place` in a kit or the file's name serves, and a known original
+        remains the work that it is. It then gains only those tracks that it lacks.
         """
         self._main_key()
         self._clear_partial_files()
         with self.lock(sha256, on_wait):
             layout.store_original(self.path, original, sha256)
             known = self.work_with_hash(sha256, medium, retired) if name is None else None
-            work = known or _new_work(name or original.name, sha256, medium, max_colluders)
+            name = name or place or original.name
+            work = known or _new_work(name, sha256, medium, max_colluders)
             return self._add_tracks(work, tracks)
 
     def register_code(
@@ -178,6 +191,7 @@ class Works(Folder):
         with self._write() as db:
             if not work.tracks:
                 store_work(db, work)
+                number_versions(db, work.name)
             for number, track in enumerate(new, len(work.tracks)):
                 self._add_track(db, work, track, is_main=number == 0)
         return self.work(work.id)

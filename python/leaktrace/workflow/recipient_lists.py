@@ -16,7 +16,7 @@ from leaktrace.files.tables.cells import (
 from leaktrace.files.tables.headings import Headings
 from leaktrace.progress import Notify, warn_of
 from leaktrace.vault.people import EMAIL, Recipient
-from leaktrace.workflow.recipients import identity, is_repeat
+from leaktrace.workflow.recipients import identity, is_repeat, some_of
 
 MAX_LIST_BYTES = 64 << 20
 
@@ -35,7 +35,6 @@ _KIND_OF = {plain_heading(heading): kind for kind in _KINDS for heading in kind}
 _WEAK = ("contact", "mail", "correo", "nom", "nome", "naam")
 _HEADINGS = Headings(_KIND_OF, _WEAK)
 _NAME_LIKE = re.compile(r"[^\s\d:]+( [^\s\d:]+){0,4}")
-_MOST_ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -102,12 +101,8 @@ def _visible_rows(table: Table, notify: Notify) -> list[Row]:
     """Whoever filters a list and sends to it means the people that they can see."""
     hidden = [row.line for row in table.rows if row.line in table.source.hidden_rows]
     if hidden:
-        more = len(hidden) - _MOST_ROWS_SHOWN
-        notify(
-            f"{table.source.path}: rows that are hidden or filtered out get no copy: "
-            + ", ".join(map(str, hidden[:_MOST_ROWS_SHOWN]))
-            + (f" and {more:,} more." if more > 0 else ".")
-        )
+        lines = some_of([str(line) for line in hidden])
+        notify(f"{table.source.path}: rows that are hidden or filtered out get no copy: {lines}.")
     return [row for row in table.rows if row.line not in table.source.hidden_rows]
 
 

@@ -1,6 +1,6 @@
 """From the recipients that a command is given to the people in the vault."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from os import PathLike
 
 from leaktrace.errors import InputError
@@ -51,14 +51,17 @@ def enrol(
         f"{p} (first marked {since[p.identifier][:10]})" for p in bare if p.identifier in since
     ]
     if known:
-        more = len(known) - _MOST_NAMES_SHOWN
         notify(
-            "Taken to be the same person as before, by name or id alone: "
-            + ", ".join(known[:_MOST_NAMES_SHOWN])
-            + (f" and {more:,} more" if more > 0 else "")
-            + ". If one is someone else, do not send that copy: mark again with their email."
+            f"Taken to be the same person as before, by name or id alone: {some_of(known)}. If one"
+            " is someone else, do not send that copy: mark again with their email."
         )
     return people
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Such as "Ana, Ben and 30 more"."""
+    more = len(names) - _MOST_NAMES_SHOWN
+    return ", ".join(names[:_MOST_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def identity(recipient: Recipient) -> str:

@@ -12,12 +12,12 @@ from typing import TextIO
 from leaktrace.errors import InputError
 from leaktrace.files.tables.headings import ROWS_SEARCHED, Headings
 from leaktrace.files.tables.rows import Row, Source
+from leaktrace.files.text import detect_encoding, is_guess
 
 # In order of preference: commas also occur inside names and numbers.
 _SEPARATORS = "\t;,"
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;,|])"?[\t;,]*(?=[\r\n])', re.IGNORECASE)
 _FENCE = re.compile(r"(`{3,}|~{3,}) ?\w*")  # Around a table that was copied from Markdown.
-_CERTAIN_ENCODINGS = ("ascii", "utf-8", "utf-16", "utf-32")
 
 
 def scan_text(
@@ -41,29 +41,18 @@ def scan_text(
         file.read(declared.end())
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _fit(start, candidate, headings))
-    guessed = None if encoding or used.startswith(_CERTAIN_ENCODINGS) else used
+    guessed = used if not encoding and is_guess(used) else None
     return Source(path, separator, guessed), _split(path, file, separator, strict=True, exact=exact)
 
 
 def _detect_encoding(path: Path, data: bytes) -> str:
-    import chardet
-
-    # The whole file is examined, since its only accent may be in the last row. DOS and mainframe
-    # code pages are left out: on a short list they win by chance. UTF-7 can pass for ASCII.
-    found = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["utf-7"],
-        max_bytes=len(data) + 1,
-        compat_names=False,
-        prefer_superset=False,
-    )
-    if found["encoding"] is None:
+    encoding, media_type = detect_encoding(data)
+    if encoding is None:
         raise InputError(
-            f"{path} is neither text nor an .xlsx workbook (it seems to be {found['mime_type']}):"
+            f"{path} is neither text nor an .xlsx workbook (it seems to be {media_type}):"
             " if it is text, give its encoding"
         )
-    return found["encoding"]
+    return encoding
 
 
 def _split(

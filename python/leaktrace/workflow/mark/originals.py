@@ -1,20 +1,30 @@
 """Deciding which of the given files can be marked, before anything is written."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from leaktrace.errors import InputError, MarkedOriginalError
-from leaktrace.files.durable import LITTER, file_sha256
-from leaktrace.media import Medium, TrackPlan, UnmarkableError, medium_for, medium_named
+from leaktrace.errors import MarkedOriginalError, MissingExtraError
+from leaktrace.files.durable import file_sha256
+from leaktrace.media import (
+    Medium,
+    TrackPlan,
+    UnmarkableError,
+    UnreadableFileError,
+    medium_for,
+    medium_named,
+)
 from leaktrace.media.protocol import Advance
 from leaktrace.progress import Progress, step_of
-from leaktrace.vault import Marking, NewTrack, Vault
-from leaktrace.vault.folder_names import folder_key
+from leaktrace.vault import Marking, NewTrack, Track, Vault, Work
+from leaktrace.workflow.mark.kit import KitFile, Refuse, reading, refusing
+from leaktrace.workflow.mark.unmarked import Unmarked, as_unmarked
 from leaktrace.workflow.reuse.new_original import work_marked_in
-from leaktrace.workflow.search import Catalogue, check_is_file
+from leaktrace.workflow.search import Catalogue
 
+CANNOT_BE_MARKED = (UnreadableFileError, UnmarkableError, MissingExtraError)
+"""The faults of a file that may be passed through."""
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
 
 
@@ -22,8 +32,9 @@ _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Us
 class Original:
     """A file that can be marked."""
 
-    path: Path
+    file: KitFile
     sha256: str
+    size: int
     medium: Medium
     markings: dict[str, Marking]
     """By name, the tracks to mark."""
@@ -31,67 +42,70 @@ class Original:
     """Those of them that the vault does not have yet."""
     omissions: list[str]
 
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    def marked_tracks(self, work: Work) -> list[Track]:
+        return [track for track in work.tracks if track.name in self.markings]
+
+    def descriptors(self, vault: Vault) -> dict[str, bytes]:
+        work = vault.work_with_hash(self.sha256, self.medium.name, self.medium.retired_markers)
+        known = {t.name: vault.descriptor(t.number) for t in work.tracks} if work else {}
+        return {track.name: track.descriptor for track in self.new_tracks} | known
+
 
 @dataclass(frozen=True)
-class Refusal:
-    """A file that was not marked, and why."""
+class Survey:
+    """What is to become of each file. The rest have been refused."""
 
-    path: Path
-    error: InputError
-
-    @property
-    def reason(self) -> str:
-        return str(self.error)
-
-
-@contextmanager
-def refusing(path: Path, refuse: Callable[[Refusal], None]) -> Iterator[None]:
-    """Note a file's fault and go on to the next."""
-    try:
-        yield
-    except InputError as error:
-        error.__cause__ = error.__context__ = None  # Their frames could hold a decoded picture.
-        refuse(Refusal(path, error.with_traceback(None)))
+    files: Sequence[KitFile]
+    originals: list[Original] = field(default_factory=list)
+    unmarked: list[Unmarked] = field(default_factory=list)
+    unmarkable: list[KitFile] = field(default_factory=list)
+    """Those that were refused only because nothing is being passed through."""
 
 
 def survey(
-    paths: Iterable[Path],
+    files: Sequence[KitFile],
     vault: Vault | None,
     keep_sound: bool,
+    pass_through: bool,
     progress: Progress,
-    refuse: Callable[[Refusal], None],
-) -> list[Original]:
-    """Those that can be marked, of these files and of the files directly inside these folders."""
-    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
-    catalogue = Catalogue(vault) if vault else None
-    originals: dict[str, Original] = {}
-    for done, path in enumerate(files):
-        advance = step_of(progress, done, done + 1, len(files))
-        advance(0)
-        with refusing(path, refuse):
-            if earlier := originals.get(folder_key(path.name)):
-                raise InputError(f"its copies would have the same name as those of {earlier.path}")
+    refuse: Refuse,
+) -> Survey:
+    found = Survey(files)
+
+    @contextmanager
+    def sorting(file: KitFile) -> Iterator[None]:
+        with refusing(file.path, refuse), reading():
             try:
-                originals[folder_key(path.name)] = _examine(path, catalogue, keep_sound, advance)
-            except OSError as error:
-                raise InputError(error.strerror or str(error)) from error
-    return list(originals.values())
+                yield
+            except CANNOT_BE_MARKED as error:
+                if pass_through:
+                    found.unmarked.append(as_unmarked(file, str(error), vault))
+                    return
+                found.unmarkable.append(file)
+                raise
 
-
-def _files_in(path: Path) -> list[Path]:
-    inside = sorted(path.iterdir()) if path.is_dir() else []
-    return [file for file in inside if file.name[0] != "." and file.name not in LITTER] or [path]
+    # Telling a file's kind is quick and examining a film is not, so most refusals come at once.
+    media = {}
+    for file in files:
+        with sorting(file):
+            media[file] = medium_for(file.path)
+    catalogue = Catalogue(vault) if vault else None
+    for done, (file, medium) in enumerate(media.items()):
+        advance = step_of(progress, done, done + 1, len(media))
+        advance(0)
+        with sorting(file):
+            found.originals.append(_examine(file, medium, catalogue, keep_sound, advance))
+    return found
 
 
 def _examine(
-    path: Path, catalogue: Catalogue | None, keep_sound: bool, advance: Advance
+    file: KitFile, medium: Medium, catalogue: Catalogue | None, keep_sound: bool, advance: Advance
 ) -> Original:
-    if path.is_dir():
-        raise InputError("it is a folder that is empty, or that lies inside the one given")
-    check_is_file(path)
-    if path.name.encode(errors="ignore").decode() != path.name:
-        raise InputError("its name is not valid Unicode: rename it")
-    medium = medium_for(path)
+    path = file.path
     sha256 = file_sha256(path)
     identity = sha256, medium.name, medium.retired_markers
     known = catalogue.vault.work_with_hash(*identity) if catalogue else None
@@ -114,7 +128,7 @@ def _examine(
         else:
             markings[name] = new_tracks[-1].marking
     omissions = [*unmarked, *medium.omissions(path)]
-    return Original(path, sha256, medium, markings, new_tracks, omissions)
+    return Original(file, sha256, path.stat().st_size, medium, markings, new_tracks, omissions)
 
 
 def check_unmarked(path: Path, sha256: str, catalogue: Catalogue, advance: Advance) -> None:

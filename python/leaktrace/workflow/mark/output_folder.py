@@ -1,24 +1,28 @@
-"""The folder of copies: one folder a recipient, and the list of deliveries beside them."""
+"""The folder of copies, with one folder for each recipient.
+
+A file in it is replaced or removed only if its hash is on record as one that was written for the
+person in whose folder it lies. Anything else is the sender's own, and is left alone.
+"""
 
 import hashlib
-import io
 import os
 import shutil
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+import stat
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from leaktrace.errors import InputError, OutputError
-from leaktrace.files.durable import draft_of, durable_file, file_sha256, partial_path, publish
+from leaktrace.files.durable import durable_file, file_sha256, partial_path, publish
 from leaktrace.files.outputs import real_path
-from leaktrace.files.tables import read_table, write_table
 from leaktrace.media import medium_named
 from leaktrace.vault import Person, Track, Vault, Work
-from leaktrace.vault.folder_names import folder_key
-from leaktrace.vault.outgoing import DELIVERIES, DELIVERY_COLUMNS
-from leaktrace.workflow.mark.staging import stage_copies
+from leaktrace.workflow.mark.archives import Enclosure
+from leaktrace.workflow.mark.deliveries import not_theirs
+from leaktrace.workflow.mark.kit import is_hidden
+from leaktrace.workflow.mark.staging import naming_the_output, stage_copies
+from leaktrace.workflow.mark.unmarked import Unmarked
 from leaktrace.workflow.search import marked_track
 
 
@@ -37,70 +41,92 @@ class Copy:
 class OutputFolder:
     """Writes a vault's copies into a folder. The caller holds the vault's lock on it."""
 
-    def __init__(self, folder: Path, vault: Vault) -> None:
+    def __init__(self, folder: Path, vault: Vault, inputs: Iterable[Path]) -> None:
         self.folder = folder
         self._vault = vault
+        self._inputs = set(map(real_path, inputs))
         # Unfinished files stay out of the recipients' folders, which may be sent as they are.
         tag = hashlib.sha256(os.fsencode(real_path(vault.path))).hexdigest()[:12]
-        self._staging = folder / f".leaktrace-unfinished-{tag}"
+        self.staging = folder / f".leaktrace-unfinished-{tag}"
+        self._hashes: dict[Path, tuple[tuple[int, ...], str]] = {}
+        self._given: dict[str, set[bytes]] = {}
 
-    def check_folders(self, people: Sequence[Person]) -> None:
-        """Refuse to add to a folder that holds a copy made for someone else.
+    def path(self, person: Person, place: str) -> Path:
+        return self.folder / person.folder / place
 
-        Folders are sent whole. Within one vault each is one person's for good, but another vault,
-        or this one before it was restored from a backup, may have used the same folder name for a
-        namesake. The lists of deliveries show that without hashing every file.
-        """
-        by_folder = {folder_key(person.folder): person for person in people}
-        for path in sorted(self.folder.glob("deliveries*.csv")):
-            listed = _read_deliveries(path)
-            owners = self._vault.owners(sha256 for *_, sha256 in listed)
-            for name, email, where, sha256 in listed:
-                person = by_folder.get(folder_key(where.partition("/")[0]))
-                if not (person and (self.folder / where).exists()):
-                    continue
-                if owner := owners.get(sha256):
-                    is_theirs = owner.identifier == person.identifier
-                else:  # The list has no ids, so it cannot vouch for someone known by theirs.
-                    same = (name.removeprefix("'"), email or None) == (person.name, person.email)
-                    is_theirs = same and bool(email or not person.id)
-                if not is_theirs:
+    def hash_of(self, path: Path) -> str:
+        """Empty unless it is a plain file. It is read again only if it has been touched."""
+        try:
+            status = path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        if not stat.S_ISREG(status.st_mode):
+            return ""
+        state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if self._hashes.get(path, [None])[0] != state:
+            self._hashes[path] = state, file_sha256(path)
+        return self._hashes[path][1]
+
+    def check_distinct(self, people: Sequence[Person]) -> None:
+        """Through a link, two people's folders could be one."""
+        names = {person.folder for person in people}
+        names |= {path.name for path in self.folder.glob("*") if path.is_dir()}
+        real = {name: real_path(self.folder / name) for name in names}
+        for person in (each for each in people if self.path(each, "").is_symlink()):
+            own = real[person.folder]
+            for other in names - {person.folder}:
+                if own.is_relative_to(real[other]) or real[other].is_relative_to(own):
                     raise OutputError(
-                        f"{self.folder / where} is not on record as a copy for {person}, but would"
-                        " be sent with theirs: choose another folder for the copies"
+                        f"{self.path(person, '')} is a link that leads to {self.folder / other}:"
+                        " each person needs a folder of their own"
                     )
 
-    def finished(self, work: Work | None, name: str, people: Sequence[Person]) -> list[Copy]:
-        """The copies that are already there. Anything else in a copy's place is refused."""
-        present = [p for p in people if os.path.lexists(self.folder / p.folder / name)]
-        issues = self._vault.issues(work, [p.identifier for p in present]) if work else []
-        hashes = {issue.person.identifier: issue.copy_hashes for issue in issues}
-        copies = []
-        for person in present:
-            path = self.folder / person.folder / name
-            sha256 = file_sha256(path) if path.is_file() else ""
-            if work is None or sha256 not in hashes.get(person.identifier, ()):
-                raise OutputError(
-                    f"{path} exists, and this vault has no record of it as a copy of this file for"
-                    f" {person}: move it, or choose another folder"
-                )
-            copies.append(Copy(person, work, path, sha256, new=False))
-        return copies
+    def occupants(self, place: str, people: Sequence[Person]) -> dict[bytes, str]:
+        """By identifier, the hash of our file in this place. Anything else there is refused."""
+        found = {}
+        for person in people:
+            if sha256 := self._occupant(person, place):
+                found[person.identifier] = sha256
+        return found
+
+    def holds_unmarked(self, person: Person, place: str) -> bool:
+        return self._was_given(person, self.hash_of(self.path(person, place)))
+
+    def places(self, person: Person) -> list[str]:
+        """Those of all the files in someone's folder, but for hidden ones."""
+        top, found = self.path(person, ""), []
+        for parent, folders, files in os.walk(top):
+            folders[:] = [name for name in folders if not is_hidden(name)]
+            found += [Path(parent, name) for name in files if not is_hidden(name)]
+        return sorted(path.relative_to(top).as_posix() for path in found)
+
+    def enclosures(self, person: Person, places: Iterable[str]) -> list[Enclosure]:
+        """Those of these files that are on record as this person's. Another's copy is refused."""
+        paths = {place: self.path(person, place) for place in places}
+        hashes = {place: self.hash_of(path) for place, path in paths.items()}
+        owners, found = self._vault.owners(hashes.values()), []
+        for place, sha256 in hashes.items():
+            if sha256 in owners and owners[sha256].identifier != person.identifier:
+                raise not_theirs(paths[place], person)
+            if sha256 in owners or self._was_given(person, sha256):
+                found.append(Enclosure(place, paths[place], sha256))
+        return found
 
     @contextmanager
     def open(self) -> Iterator[None]:
         """Make room for unfinished files, and clear any that a killed run left."""
-        self._staging.mkdir(parents=True, exist_ok=True)
+        self.staging.mkdir(parents=True, exist_ok=True)
         try:
-            yield
+            with naming_the_output(self.staging):
+                yield
         finally:
-            shutil.rmtree(self._staging, ignore_errors=True)
+            shutil.rmtree(self.staging, ignore_errors=True)
 
     def write(
         self,
         work: Work,
         tracks: Sequence[Track],
-        name: str,
+        place: str,
         people: Sequence[Person],
         threads: int,
         written: Callable[[float], None],
@@ -111,52 +137,65 @@ class OutputFolder:
         identifiers = [person.identifier for person in people]
         codes = [self._vault.codebook(work, identifiers, track) for track in tracks]
         self._vault.issue(work, people)
-        with closing(stage_copies(marker, codes, self._staging, threads, written)) as rounds:
+        with closing(stage_copies(marker, codes, self.staging, threads, written)) as rounds:
             for staged in rounds:
                 self._vault.record_copies(work, [(people[s.user], s.sha256) for s in staged])
                 for user, partial, sha256 in staged:
-                    path = self.folder / people[user].folder / name
-                    path.parent.mkdir(exist_ok=True)
-                    publish(partial, path)
+                    path = self._put(partial, people[user], place)
                     yield Copy(people[user], work, path, sha256, new=True)
 
-    def list_deliveries(self, copies: Sequence[Copy]) -> Path:
-        """Add copies to the list. A list that someone has edited is left, and another begun."""
-        names = (f"deliveries-{n}.csv" if n > 1 else DELIVERIES for n in count(1))
-        path = next(path for name in names if self._may_write(path := self.folder / name))
-        replacing = path.exists()
-        entries = self._listed(path) if replacing else {}
-        for copy in copies:
-            entries[f"{copy.recipient.folder}/{copy.path.name}"] = copy.recipient, copy.sha256
-        text = io.StringIO(newline="")
-        rows = [(who.name, who.email, where, sha256) for where, (who, sha256) in entries.items()]
-        write_table(text, DELIVERY_COLUMNS, sorted(rows, key=lambda row: row[2]))
-        with draft_of(path, partial_path(self._staging), replace=replacing) as partial:
-            with durable_file(partial) as file:
-                file.write(text.getvalue().encode("utf-8-sig"))
-            self._vault.record_delivery_list(file_sha256(partial))
+    def pass_on(
+        self, unmarked: Unmarked, people: Sequence[Person], written: Callable[[float], None]
+    ) -> None:
+        place = unmarked.file.place
+        self._vault.record_unmarked(place, unmarked.sha256, people)
+        self._given.pop(unmarked.sha256, None)
+        source = Enclosure(place, unmarked.path, unmarked.sha256)
+        for done, person in enumerate(people, 1):
+            with durable_file(partial := partial_path(self.staging)) as file:
+                file.writelines(source.blocks())
+            self._put(partial, person, place)
+            written(done)
+
+    def remove(self, person: Person, place: str) -> bool:
+        """Remove a file if it is ours, and the folders that this leaves empty."""
+        with suppress(InputError):
+            if self._occupant(person, place):
+                self.path(person, place).unlink()
+                with suppress(OSError):
+                    for parent in PurePosixPath(place).parents[:-1]:
+                        self.path(person, str(parent)).rmdir()
+                return True
+        return False
+
+    def _put(self, partial: Path, person: Person, place: str) -> Path:
+        path = self.path(person, place)
+        if self._occupant(person, place):  # Hours may have passed since the plan looked.
+            return partial.replace(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        publish(partial, path)
         return path
 
-    def _may_write(self, path: Path) -> bool:
-        if path.is_file():
-            return self._vault.wrote_delivery_list(file_sha256(path))
-        return not os.path.lexists(path)
+    def _occupant(self, person: Person, place: str) -> str | None:
+        path = self.path(person, place)
+        for parent in (self.path(person, str(each)) for each in PurePosixPath(place).parents[:-1]):
+            if parent.is_symlink() or (parent.exists() and not parent.is_dir()):
+                raise OutputError(f"{parent} is a file or a link, and a folder is needed: move it")
+        if not os.path.lexists(path):
+            return None
+        sha256 = self.hash_of(path)
+        owner = self._vault.owners([sha256]).get(sha256)
+        is_ours = (
+            owner.identifier == person.identifier if owner else self._was_given(person, sha256)
+        )
+        if not is_ours or real_path(path) in self._inputs:
+            raise OutputError(
+                f"{path} exists, and this vault has no record of it as a copy for {person}: move"
+                " it, or choose another folder"
+            )
+        return sha256
 
-    def _listed(self, path: Path) -> dict[str, tuple[Person, str]]:
-        hashes = {where: sha256 for _, _, where, sha256 in _read_deliveries(path)}
-        owners = self._vault.owners(hashes.values())
-        return {
-            where: (owners[sha256], sha256)
-            for where, sha256 in hashes.items()
-            if (self.folder / where).exists()
-        }
-
-
-def _read_deliveries(path: Path) -> list[tuple[str, ...]]:
-    """Each row's name, email, path and hash. A list that was edited beyond reading has none."""
-    try:
-        table = read_table(path, DELIVERY_COLUMNS)
-        columns = [table.column(name) for name in DELIVERY_COLUMNS]
-    except (InputError, IsADirectoryError):
-        return []
-    return [tuple(map(row.cell, columns)) for row in table.rows]
+    def _was_given(self, person: Person, sha256: str) -> bool:
+        if sha256 not in self._given:
+            self._given[sha256] = {each.identifier for each in self._vault.given_unmarked(sha256)}
+        return person.identifier in self._given[sha256]

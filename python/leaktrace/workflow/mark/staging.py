@@ -56,7 +56,7 @@ def stage_copies(
             under_way[users[0]] = share * len(users)
 
         paths = [partial_path(folder) for _ in users]
-        with _naming_the_output(folder), ExitStack() as stack:
+        with ExitStack() as stack:
             files = [stack.enter_context(durable_file(path)) for path in paths]
             codewords = [code.codewords(users) for code in codes]
             marker.write_copies(codewords, files, threads // workers, advance)
@@ -84,7 +84,7 @@ def stage_copies(
 
 
 @contextmanager
-def _naming_the_output(folder: Path) -> Iterator[None]:
+def naming_the_output(folder: Path) -> Iterator[None]:
     """A failed write names no file, or a hidden one that will be gone when the user looks."""
     try:
         yield

@@ -1,0 +1,75 @@
+"""What `mark` put into folders beside the copies, so that it can tell its own files from others."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from leaktrace.files.outputs import real_path
+from leaktrace.vault.database import PERSON, now
+from leaktrace.vault.folder import Folder
+from leaktrace.vault.people import Person, load_person
+
+
+class BundleRecord(NamedTuple):
+    """What an archive or a draft was made from. It is out of date once either hash would differ."""
+
+    contents: str
+    message: str = ""
+
+
+class Sendings(Folder):
+    def record_delivery_list(self, sha256: str) -> None:
+        with self._write() as db:
+            db.execute("INSERT OR IGNORE INTO delivery_lists (sha256) VALUES (?)", (sha256,))
+
+    def wrote_delivery_list(self, sha256: str) -> bool:
+        with self._read() as db:
+            query = "SELECT 1 FROM delivery_lists WHERE sha256 = ?"
+            return db.execute(query, (sha256,)).fetchone() is not None
+
+    def record_unmarked(self, name: str, sha256: str, people: Iterable[Person]) -> None:
+        query = f"""INSERT OR IGNORE INTO unmarked_files (person, name, sha256, given)
+            VALUES ({PERSON}, ?, ?, ?)"""
+        time = now()
+        with self._write() as db:
+            db.executemany(query, ((each.identifier, name, sha256, time) for each in people))
+
+    def given_unmarked(self, sha256: str) -> list[Person]:
+        """Everyone who was given this file as it is."""
+        query = "SELECT DISTINCT person FROM unmarked_files WHERE sha256 = ?"
+        with self._read() as db:
+            return [load_person(db, number) for (number,) in db.execute(query, (sha256,))]
+
+    def record_bundle(self, person: Person, sha256: str, record: BundleRecord) -> None:
+        query = f"""INSERT OR IGNORE INTO bundles (sha256, person, contents, message)
+            VALUES (?, {PERSON}, ?, ?)"""
+        with self._write() as db:
+            db.execute(query, (sha256, person.identifier, *record))
+
+    def bundle_records(self, sha256: str, person: Person | None = None) -> list[BundleRecord]:
+        """Empty unless a file is an archive or a draft that was written for them, or for anyone."""
+        query = f"""SELECT contents, message FROM bundles
+            WHERE sha256 = ? AND person = coalesce({PERSON}, CASE WHEN ? THEN person END)"""
+        with self._read() as db:
+            rows = db.execute(query, (sha256, person and person.identifier, person is None))
+            return [BundleRecord(*row) for row in rows]
+
+    def record_kit_files(self, output: Path, kits: Mapping[str, Path | None]) -> None:
+        """Note, by place, the folder that each file came from. None is for a file given alone."""
+        query = "INSERT OR REPLACE INTO kit_files (output, place, kit) VALUES (?, ?, ?)"
+        rows = [(_hashed(output), place, kit and _hashed(kit)) for place, kit in kits.items()]
+        with self._write() as db:
+            db.executemany(query, rows)
+
+    def kit_files(self, output: Path, kit: Path) -> list[str]:
+        """The places in a folder of copies that were last filled from this kit."""
+        query = "SELECT place FROM kit_files WHERE output = ? AND kit = ?"
+        with self._read() as db:
+            return [place for (place,) in db.execute(query, (_hashed(output), _hashed(kit)))]
+
+
+def _hashed(folder: Path) -> str:
+    """A path may hold someone's name, and these are only ever compared."""
+    return hashlib.sha256(os.fsencode(real_path(folder))).hexdigest()[:32]

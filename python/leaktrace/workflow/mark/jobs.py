@@ -1,0 +1,81 @@
+"""What a run has to write, replace and remove, settled before any of it is done."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from leaktrace.vault import Person, Vault
+from leaktrace.workflow.mark.kit import KitFile
+from leaktrace.workflow.mark.originals import Original
+from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
+from leaktrace.workflow.mark.unmarked import Unmarked
+
+# Generous allowances for the vault's records.
+_BYTES_A_RECORD = 1_000
+_BYTES_A_TRACK = 200_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One original's copies."""
+
+    original: Original
+    finished: list[Copy]
+    waiting: list[Person]
+    replaces: bool
+    """Whether any of them takes the place of another version."""
+
+    @property
+    def copy_bytes(self) -> int:
+        return sum(each.copy_bytes for each in self.original.markings.values())
+
+    @property
+    def vault_bytes(self) -> int:
+        tracks = self.original.new_tracks
+        kept = sum(len(track.descriptor) + _BYTES_A_TRACK for track in tracks)
+        return kept + self.original.size * bool(tracks) + len(self.waiting) * _BYTES_A_RECORD
+
+
+@dataclass(frozen=True)
+class PassingOn:
+    """One unmarked file, and those who lack it."""
+
+    unmarked: Unmarked
+    waiting: list[Person]
+    replaces: bool
+
+
+def plan_job(original: Original, people: list[Person], vault: Vault, output: OutputFolder) -> Job:
+    medium, place = original.medium, original.file.place
+    work = vault.work_with_hash(original.sha256, medium.name, medium.retired_markers)
+    present = output.occupants(place, people)
+    issues = vault.issues(work, present) if work else []
+    done = {i.person.identifier for i in issues if present[i.person.identifier] in i.copy_hashes}
+    finished = [
+        Copy(person, work, output.path(person, place), present[person.identifier], new=False)
+        for person in people
+        if work and person.identifier in done
+    ]
+    waiting = [person for person in people if person.identifier not in done]
+    return Job(original, finished, waiting, len(done) < len(present))
+
+
+def plan_passing_on(unmarked: Unmarked, people: list[Person], output: OutputFolder) -> PassingOn:
+    present = output.occupants(unmarked.file.place, people)
+    waiting = [person for person in people if present.get(person.identifier) != unmarked.sha256]
+    return PassingOn(unmarked, waiting, any(each != unmarked.sha256 for each in present.values()))
+
+
+def withdrawn_places(
+    files: Sequence[KitFile], people: list[Person], vault: Vault, output: OutputFolder
+) -> list[str]:
+    """Those that one of these kits filled before, and whose files have since left it."""
+    kits, filled = {file.kit for file in files if file.kit}, {file.place for file in files}
+    return sorted(
+        place
+        for kit in kits
+        for place in vault.kit_files(output.folder, kit)
+        if place not in filled and not os.path.lexists(Path(kit, place))
+        if any(os.path.lexists(output.path(person, place)) for person in people)
+    )

@@ -1,0 +1,193 @@
+"""One run of `mark` on one folder of copies: its plan, and then its work."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from leaktrace.progress import Notify, Progress
+from leaktrace.vault import Person, Vault, Work
+from leaktrace.workflow.destinations import check_space
+from leaktrace.workflow.mark import notices
+from leaktrace.workflow.mark.bundles import DRAFT, Bundles
+from leaktrace.workflow.mark.deliveries import check_folders, list_deliveries
+from leaktrace.workflow.mark.drafts import GROWTH
+from leaktrace.workflow.mark.estimate import seconds_to_mark, seconds_to_write
+from leaktrace.workflow.mark.jobs import (
+    Job,
+    PassingOn,
+    plan_job,
+    plan_passing_on,
+    withdrawn_places,
+)
+from leaktrace.workflow.mark.kit import Refuse, refusing
+from leaktrace.workflow.mark.originals import Original, Survey
+from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
+from leaktrace.workflow.mark.results import MarkPlan
+from leaktrace.workflow.reuse.sketches import keep_sketches
+
+
+class Sending:
+    """Making one checks everything that can be checked, and writes nothing."""
+
+    def __init__(
+        self,
+        survey: Survey,
+        people: list[Person],
+        vault: Vault,
+        output: OutputFolder,
+        bundles: Bundles,
+        refuse: Refuse,
+    ) -> None:
+        self._people, self._vault, self._output = people, vault, output
+        self._bundles, self._refuse = bundles, refuse
+        output.check_distinct(people)
+        check_folders(output.folder, people, vault)
+        self.jobs: list[Job] = []
+        self.passings: list[PassingOn] = []
+        for original in survey.originals:
+            with refusing(original.path, refuse):
+                self.jobs.append(plan_job(original, people, vault, output))
+        for unmarked in survey.unmarked:
+            with refusing(unmarked.path, refuse):
+                self.passings.append(plan_passing_on(unmarked, people, output))
+        self._files = [job.original.file for job in self.jobs]
+        self._files += [each.unmarked.file for each in self.passings]
+        # What an earlier run passed through stays only if this one would pass it too.
+        barred = [
+            file.place
+            for file in survey.unmarkable
+            if any(output.holds_unmarked(person, file.place) for person in people)
+        ]
+        self._withdrawn = withdrawn_places(survey.files, people, vault, output) + barred
+        for person in filter(bundles.concern, people if self._files else ()):
+            bundles.check_places(person)
+            output.enclosures(person, output.places(person))
+        self.works: list[Work] = []
+        self.copies: list[Copy] = []
+        self.removed: list[Path] = []
+        self._passed: list[tuple[Path, str]] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._files
+
+    def check_space(self) -> int:
+        """Returns the bytes needed."""
+        kept = sum(job.vault_bytes for job in self.jobs)
+        written = sum(len(job.waiting) * job.copy_bytes for job in self.jobs) + self._other_bytes()
+        check_space([(self._vault.path, kept), (self._output.folder, written)])
+        return kept + written
+
+    def plan(self, disk_bytes: int, threads: int) -> MarkPlan:
+        counts = [(job.original, len(job.waiting)) for job in self.jobs]
+        copies = sum(count for _, count in counts)
+        seconds = seconds_to_mark(counts, threads, self._vault, self._output.staging)
+        replaced = [job.original.file.place for job in self.jobs if job.replaces]
+        return MarkPlan(
+            len(self._people),
+            len(self.jobs),
+            copies,
+            [each.unmarked for each in self.passings],
+            replaced + [each.unmarked.file.place for each in self.passings if each.replaces],
+            self._withdrawn,
+            seconds + seconds_to_write(copies, self._other_bytes()),
+            disk_bytes,
+        )
+
+    def run(self, threads: int, progress: Progress, on_wait: Callable[[], None]) -> Path | None:
+        """Returns the list of deliveries, if there is anything to deliver."""
+        # All works are registered first, so that a resumed run need not examine any again.
+        self.works = [_register(self._vault, job.original, on_wait) for job in self.jobs]
+        self._vault.record_kit_files(self._output.folder, {f.place: f.kit for f in self._files})
+        total = len(self._people) * (len(self._files) + bool(self._bundles.wanted))
+        done = len(self._people) * len(self._files)
+        done -= sum(len(job.waiting) for job in self.jobs)
+        done -= sum(len(each.waiting) for each in self.passings)
+        progress(done, total)
+
+        def advance(written: float) -> None:
+            progress(done + written, total)
+
+        for job, work in zip(self.jobs, self.works, strict=True):
+            self._write(job, work, threads, advance)
+            done += len(job.waiting)
+        for each in self.passings:
+            self._pass_on(each, advance)
+            done += len(each.waiting)
+        self.copies.sort(key=lambda copy: copy.path)  # Threads finish in any order.
+        self._withdraw()
+        files = [(copy.path, copy.sha256) for copy in self.copies] + self._passed
+        output = self._output
+        listed = (
+            list_deliveries(output.folder, files, self._vault, output.staging) if files else None
+        )
+        for number, person in enumerate(filter(self._bundles.concern, self._people), 1):
+            self._bundles.update(person, output.enclosures(person, output.places(person)))
+            advance(number * bool(self._bundles.wanted))
+        self.removed += self._bundles.removed
+        return listed
+
+    def marked(self) -> list[tuple[Work, Original]]:
+        """Each work of which there is a copy, once."""
+        made = {copy.work.id for copy in self.copies}
+        pairs = zip(self.works, self.jobs, strict=True)
+        return list({w.id: (w, job.original) for w, job in pairs if w.id in made}.values())
+
+    def tell(self, notify: Notify) -> None:
+        """Say what the sender should know before sending."""
+        notices.of_drafts(self._bundles.written[DRAFT], notify)
+        notices.of_removed_bundles(self._bundles.removed, notify)
+        places = {file.place for file in self._files}
+        is_whole_kit = any(file.kit for file in self._files)
+        if is_whole_kit or self._bundles.wanted:
+            notices.of_other_files(self._output, self._people, places, self._bundles, notify)
+            notices.of_other_people(self._output.folder, self._people, notify)
+
+    def _write(self, job: Job, work: Work, threads: int, advance: Callable[[float], None]) -> None:
+        self.copies += job.finished
+        if job.waiting:
+            tracks, place = job.original.marked_tracks(work), job.original.file.place
+            writing = self._output.write(work, tracks, place, job.waiting, threads, advance)
+            with refusing(job.original.path, self._refuse), closing(writing):
+                self.copies.extend(writing)
+
+    def _pass_on(self, passing: PassingOn, advance: Callable[[float], None]) -> None:
+        unmarked = passing.unmarked
+        with refusing(unmarked.path, self._refuse):
+            self._output.pass_on(unmarked, passing.waiting, advance)
+            paths = (self._output.path(person, unmarked.file.place) for person in self._people)
+            self._passed += [(path, unmarked.sha256) for path in paths]
+
+    def _withdraw(self) -> None:
+        for place in self._withdrawn:
+            for person in self._people:
+                if self._output.remove(person, place):
+                    self.removed.append(self._output.path(person, place))
+
+    def _other_bytes(self) -> int:
+        """Those of the unmarked files, the archives and the drafts."""
+        passed = [(each.unmarked.path.stat().st_size, each.waiting) for each in self.passings]
+        sizes = [(job.copy_bytes, job.waiting) for job in self.jobs] + passed
+        changed = {person.identifier for _, waiting in sizes for person in waiting}
+        growth = sum(
+            GROWTH if kind == DRAFT else 1
+            for person in self._people
+            for kind in self._bundles.wanted
+            if person.identifier in changed or not self._bundles.path(person, kind).exists()
+        )
+        bundled = growth * sum(size for size, _ in sizes)
+        return sum(size * len(waiting) for size, waiting in passed) + round(bundled)
+
+
+def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> Work:
+    work = vault.register(
+        original.path,
+        original.sha256,
+        original.medium.name,
+        original.new_tracks,
+        place=original.file.place,
+        retired=original.medium.retired_markers,
+        on_wait=on_wait,
+    )
+    keep_sketches(work, vault)
+    return work
