@@ -73,6 +73,19 @@ def test_no_paste_that_differs_from_its_leak_is_ruled_out(name, width, edit_past
     assert search.likeness(sketch_of(Pyramid(poster_with(paste)))[search.first_level :]) >= 1
 
 
+def test_a_grainy_paste_is_kept_wherever_it_lies_between_cells():
+    random = np.random.default_rng(0)
+    noise = random.integers(256, size=(60, 80), dtype="u1")
+    grain = cv2.resize(noise, (400, 300), interpolation=cv2.INTER_CUBIC)
+    query = SketchQuery(Pyramid(grain), 0)
+    for _ in range(150):
+        poster, width = BACKGROUND[:200, :240].copy(), int(random.integers(70, 180))
+        paste = geometry.resized(grain, (width * 3 // 4, width))
+        top, left = random.integers(5, 55, 2)
+        poster[top : top + len(paste), left : left + width] = paste
+        assert query.likeness(sketch_of(Pyramid(poster)), 0) >= 1, (width, top, left)
+
+
 def test_other_pictures_are_ruled_out_and_a_blank_leak_rules_out_none():
     query = SketchQuery(Pyramid(PICTURES["detailed"]), 12_000)
     for other in BACKGROUND, data.grass(), data.coins(), data.moon(), np.zeros((48, 900)):

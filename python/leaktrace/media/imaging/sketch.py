@@ -43,10 +43,14 @@ _HEADER = struct.Struct("<I")
 # The sizes of the coarse templates span the step from one level to the next.
 _CELLS = (120, 151, 190)
 _SIZE_TOLERANCE = 1.26
+# In cells. A grainy paste that lay half a cell off a level's grid would not fit a single template.
+_SHIFTS = (-0.25, 0.25)
 _FINE_SIDES = (2 * 0.97, 2 * 1.03)
 _PATCH_SIDE, _MOST_PAIRS = 20, 255
 _CLEAREST_SHARE, _LEAST_SHARE = 0.3, 0.08
-_EFFORT = {"least_fit": 350, "peaks": 24, "cells_a_peak": 700}
+# A grainy paste fits its coarse template no better than many wrong places in a busy poster do, and
+# stands out only when it is looked at more closely. Rehearsals are too small to show that.
+_EFFORT = {"least_fit": 250, "peaks": 40, "cells_a_peak": 50}
 
 _ALIKE = 0.95
 
@@ -88,10 +92,11 @@ class SketchQuery:
         """Finer levels of a sketch are of no use."""
         queries = []
         for (cells, first), way in product(zip(_CELLS, firsts, strict=True), (1, -1)):
-            coarse = _template(_clarity(picture, cells)[:, ::way])
             fine = [_fine(picture, cells * side**2, way, octaves > 1) for side in _FINE_SIDES]
-            if coarse.any() and all(whole.any() for whole, _ in fine):
-                queries.append((coarse, fine, first))
+            for shift in _SHIFTS:
+                coarse = _template(_clarity(picture, cells, shift=shift)[:, ::way])
+                if coarse.any() and all(whole.any() for whole, _ in fine):
+                    queries.append((coarse, fine, first))
         self._templates = _native.SignTemplates(queries, **_EFFORT)
         worst = min(map(self._score, self._rehearsals(picture, least_pixels)))
         self._needed: float = _SHARE_OF_REHEARSAL * worst
@@ -136,11 +141,14 @@ def _detail(picture: Pyramid, to_picture: Matrix, shape: Shape) -> Plane:
     return np.asarray(grey - blurred(grey, _SURROUND))
 
 
-def _clarity(picture: Pyramid, cells: float, split: int = 1) -> Plane:
-    """The detail in a grid of about so many square cells, each of them `split` along both sides."""
+def _clarity(picture: Pyramid, cells: float, split: int = 1, shift: float = 0) -> Plane:
+    """The detail in a grid of about so many square cells, each of them `split` along both sides.
+
+    The grid is centred, and then moved down and across by `shift` cells.
+    """
     side = math.sqrt(math.prod(picture.shape) / cells)
     rows, columns = geometry.fitted(picture.shape, cells)
-    down, across = (np.array(picture.shape) - side * np.array([rows, columns])) / 2
+    down, across = (np.array(picture.shape) - side * np.array([rows, columns])) / 2 + side * shift
     to_picture = geometry.shifting(across, down) @ geometry.scaling(side / split)
     detail = _detail(picture, to_picture, (split * rows, split * columns))
     # Evening out contrast spreads the cells, so that a caption or one edge cannot take them all.
