@@ -7,12 +7,15 @@ drawn from a range around the edge of detection. The posters are marked for Ben 
 refuse them. The pasted parts of his copies are then traced, singly and pooled, at several settings,
 with and without the check for reused copies. With --unmarked, the posters show the original
 instead, and Ana's own copy leaks at that size, which shows what the check costs a true accusation.
-Each vault also holds --others pictures, all of which count as later than Ana's copy.
+Each vault also holds --others pictures, all of which count as later than Ana's copy. Their sketches
+compete with the posters'. Unless --unmarked, they are not searched, which could only withhold more.
 """
 
 import argparse
 import tempfile
 from collections import Counter
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -22,6 +25,7 @@ from large_vault import add_pictures, clone, load
 from PIL import Image, ImageOps
 
 import leaktrace as lt
+from leaktrace.media.imaging.parts import PartSearch
 from leaktrace.workflow.mark import originals
 from leaktrace.workflow.reuse import later_originals, new_original, withholding
 from leaktrace.workflow.search import Catalogue
@@ -35,6 +39,34 @@ def anas_bound(leaks, vault):
     found = lt.trace(leaks, vault=vault, same_source=True, false_accusation=0.1, threads=1)
     bounds = [each.false_accusation_bound for each in found.accused if each.recipient.name == "Ana"]
     return min(bounds, default=1)
+
+
+@contextmanager
+def remembered(owner, name, key):
+    """The traces of one trial repeat each other's searches, which always give the same result."""
+    real, results = getattr(owner, name), {}
+
+    def once(*arguments):
+        if key(*arguments) not in results:
+            results[key(*arguments)] = real(*arguments)
+        return results[key(*arguments)]
+
+    with mock.patch.object(owner, name, once):
+        yield
+
+
+def never_searching(vault):
+    real, hashes = PartSearch.parts, {work.sha256 for work in vault.works()}
+
+    def parts(self, original, reading):
+        return () if original.name in hashes else real(self, original, reading)
+
+    return mock.patch.object(PartSearch, "parts", parts)
+
+
+@cache
+def fitted(path, size):
+    return ImageOps.fit(Image.open(path).convert("RGB"), size)
 
 
 def count(counts, kind, leaks, vault):
@@ -67,7 +99,7 @@ def trial(photo, backgrounds, options, others, folder, rng, counts):
     posters, leaks, boxes = [], [], []
     for number, background in enumerate(backgrounds):
         size = (width + 3 * number,) * 2
-        background = ImageOps.fit(Image.open(background).convert("RGB"), options.poster)
+        background = fitted(background, tuple(options.poster))
         copy = ImageOps.contain(Image.open(anas.path), size)
         inset = ImageOps.contain(Image.open(original), size) if options.unmarked else copy
         poster, box = paste(inset, background, rng)
@@ -85,6 +117,14 @@ def trial(photo, backgrounds, options, others, folder, rng, counts):
             Image.open(bens.path).crop(box).save(leak)
         count(counts, "single", [leak], vault)
     count(counts, "pooled", leaks, vault)
+
+
+def report(counts):
+    print(f"mark refuses {counts['refused']} of {counts['single']} posters. Ana is named:")
+    for kind in "single", "pooled":
+        for check in "without the check", "with the check":
+            named = ", ".join(f"{counts[kind, check, each]} at {each:g}" for each in SETTINGS)
+            print(f"  of {counts[kind]} {kind} traces, {check}: {named}", flush=True)
 
 
 def main():
@@ -107,13 +147,16 @@ def main():
             with (
                 tempfile.TemporaryDirectory(dir=name) as folder,
                 mock.patch.object(lt.Vault, "tracks_made_after", all_but),
+                remembered(Catalogue, "search", lambda _, path, *rest: path),
+                remembered(
+                    withholding,
+                    "examine_later_works",
+                    lambda path, finding, *rest: (path, finding.track.number),
+                ),
+                nullcontext() if options.unmarked else never_searching(others),
             ):
                 trial(photo, backgrounds, options, others.path, Path(folder), rng, counts)
-    print(f"mark refuses {counts['refused']} of {counts['single']} posters. Ana is named:")
-    for kind in "single", "pooled":
-        for check in "without the check", "with the check":
-            named = ", ".join(f"{counts[kind, check, each]} at {each:g}" for each in SETTINGS)
-            print(f"  of {counts[kind]} {kind} traces, {check}: {named}")
+            report(counts)
 
 
 if __name__ == "__main__":
