@@ -1,5 +1,6 @@
 """A marked copy inside a later original must not get its recipient named for others' leaks."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -209,13 +210,23 @@ def test_sketches_spare_other_originals_and_are_made_again_if_lost(crowded, monk
     change("DELETE FROM sketches WHERE level = 5")
     assert sketches_made_to_find_the_poster() == later
 
-    change("DROP TABLE sketches")
-    change("PRAGMA user_version = 3")
-    assert sketches_made_to_find_the_poster() == later
-    assert sketches_made_to_find_the_poster() == []
-
     change("DELETE FROM sketches")
     read_only = lt.Vault()
     read_only.records.uri = read_only.records.uri.replace("mode=rw", "mode=ro")
     assert sketches_made_to_find_the_poster(read_only) == later
     assert sketches_made_to_find_the_poster() == later
+
+
+def test_a_vault_from_before_sketches_gets_them_when_they_are_needed(monkeypatch):
+    monkeypatch.setattr(sketches, "ALWAYS_SEARCHED", 0)
+    frozen = Path(__file__).parent / "frozen"
+    vault = lt.Vault(shutil.copytree(frozen / "vault", "old"))
+    (finding,) = lt.trace(frozen / "landscape.png", vault=vault).findings
+    track, finder = (
+        finding.track.number,
+        Pictures().part_finder(frozen / "landscape.png", finding.reading),
+    )
+    assert vault.sketches([track], 0) == {}
+    assert sketches.worth_searching([track], finder, vault) == [track]
+    assert vault.sketches([track], 0) == {track: Pictures().sketch(vault.original(finding.work))}
+    assert vault.verify() == []
