@@ -8,6 +8,7 @@ import numpy as np
 from leaktrace import spread
 from leaktrace.media.audio.layout import FRAMES, FREQUENCIES, HOP, Levels, Spectra
 from leaktrace.media.audio.masking import power_of
+from leaktrace.media.audio.read import quadrature
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 from leaktrace.tracing.decode.pieces import Piece
 
@@ -16,6 +17,10 @@ _OVER_BINS = np.array([1, 2, 3, 4, 5, 6, 5, 4, 3, 2, 1], np.float32) / 36
 _OVER_FRAMES = np.array([1, 2, 3, 2, 1], np.float32) / 9
 # No cell is trusted further than this under the sound itself, which is about the mark's level.
 _LEAST_NOISE = 2e-4
+# Where that floor is this share of the noise, the residual holds little but the mark.
+_CLEAN = 0.2
+# What the plain correlation still counts for, in a block that is read in quadrature.
+_PLAIN_SHARE = 0.25
 _RIDGE = 1e-4
 _TINY = 1e-18
 _SAMPLES_FROM_MIDDLE = HOP * (np.arange(FRAMES) - (FRAMES - 1) / 2)
@@ -51,7 +56,12 @@ def subtract(
         noise = smoothed(power_of(rest))
         weights, scaled = np.reciprocal(noise + floor), original * gains
     mark = (response * strengths).sum(axis=0) * gains
-    evidence = spread.read((rest * mark.conj()).real, carriers, weights=weights)
+    weighted = rest * weights
+    is_changed = (floor * weights).mean() < _CLEAN
+    if is_changed and (by_phase := quadrature.weighted_residual(rest, model * gains)):
+        weighted = _PLAIN_SHARE * weighted + by_phase[0]
+        weights = _PLAIN_SHARE * weights + by_phase[1]
+    evidence = spread.read((weighted * mark.conj()).real, carriers)
     precision = carriers.totals(power_of(mark) * weights)
     present = 1 - (noise / (loudness + _TINY)).clip(0, 1).mean(axis=1)
     return BlockResidual(
