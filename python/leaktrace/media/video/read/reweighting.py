@@ -30,8 +30,10 @@ from leaktrace.tracing.decode.pieces import Piece
 EPOCHS_AT_ONCE = 32
 """So many share one set of weights."""
 
-# In standard deviations. A pilot as plain as this has not been cancelled, and needs no more work.
-_PLAIN = 15.0
+# The pilot's squared score is about s / (1 + s) of the pilot's energy, where s is a symbol's
+# signal-to-noise ratio. From this share on, there is little to gain. A lower one would let
+# colluders cancel the mark down to what names one leaker, but not several.
+_PLAIN = 2 / 3
 _GRADES = 3
 _BROAD_SIGMA = 0.8
 # Weights that are fitted to the pilot find a little of it even in an unmarked leak, which must not
@@ -58,7 +60,7 @@ def reweighted(
     pilot = 2 * biases - 1
     whole = Piece.joined([each.piece for each in stretches]).evidence
     shown = _fit(whole[None], pilot)[1]
-    if shown > _PLAIN**2:
+    if shown > _PLAIN * (pilot @ pilot):
         return stretches
     parts = _parts(readings, pattern)
     totals = parts.sum(axis=0, dtype=np.float64)
