@@ -131,6 +131,9 @@ def best_removal(work, copy, words):
 def colluders(work, words):
     """Print how many are named, for fewer and fewer colluders until nine in ten are."""
     open_copy, claimed = partial(COPIES[work.medium.name], work), work.withstands
+    if not claimed:
+        print(f"\n## {work.original.name}: `mark` says that it withstands nobody")
+        return
     name, trial = best_removal(work, open_copy(0), words)
     print(
         f"`mark` says {claimed} colluders after {work.plan.typical_edit}. Each applies {name} at "

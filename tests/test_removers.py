@@ -81,9 +81,10 @@ def test_a_mark_is_snapped_off_flat_colours(remover):
     assert np.abs(estimate - mark).mean() < 0.01
 
 
-def test_changing_marks_are_found_on_a_still_scene():
+@pytest.mark.parametrize("remover", [temporal.still_background, temporal.midrange])
+def test_changing_marks_are_found_on_a_still_scene(remover):
     marks = np.stack([blended(n) for n in range(10)])
-    assert likeness(temporal.still_background(scenery(2) + marks, 1), marks) > 0.8
+    assert likeness(remover(scenery(2) + marks, 1), marks) > 0.8
 
 
 def test_changing_marks_are_found_on_a_pan():

@@ -69,6 +69,7 @@ class Film:
     removers = {  # noqa: RUF012
         "estimate_carriers": _shared_carriers,
         "mean of all frames": lambda c: c.luma - c.luma.mean(axis=0),
+        "midrange of all frames": lambda c: temporal.midrange(c.luma, c.marks.var()),
         "still background": lambda c: temporal.still_background(c.luma, c.marks.var()),
         "motion-compensated mean": lambda c: _motion_compensated(c, (1, 2), np.mean),
         "motion-compensated median": lambda c: _motion_compensated(c, (0.5, 1.2), np.median),

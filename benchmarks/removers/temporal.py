@@ -45,6 +45,16 @@ def still_background(frames, mark_power):
     return estimate
 
 
+def midrange(frames, mark_power):
+    """How each frame differs from halfway between the lightest and the darkest of them.
+
+    A tile is only ever moved up or down by one amount, so in a still scene that is the original.
+    """
+    soft = np.stack([cv2.GaussianBlur(frame, (0, 0), 1) for frame in frames])
+    centre = np.quantile(soft, (0.05, 0.95), axis=0).mean(axis=0, dtype=np.float32)
+    return np.stack([_shrunk(frame - centre, mark_power) for frame in soft])
+
+
 def _shrunk(difference, mark_power):
     difference = cv2.GaussianBlur(difference, (0, 0), 1)
     return difference * np.minimum(1, 2 * mark_power / (cv2.blur(difference**2, (17, 17)) + 1e-6))

@@ -15,9 +15,11 @@ import pytest
 
 import leaktrace as lt
 from leaktrace import media
+from leaktrace.media.protocol import unwatched
 from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.mark.embedding import Embedder, marked
+from leaktrace.media.video.mark.survey import survey
 from leaktrace.media.video.pattern import VideoLayout, VideoPattern
 from leaktrace.workflow.mark import staging
 
@@ -265,7 +267,7 @@ def test_a_long_last_still_keeps_its_length_and_its_strength(mark, tmp_path):
     result = mark(tmp_path / "a.mp4")
     with av.open(tmp_path / "a.mp4") as original, av.open(result.copies[0].path) as copy:
         assert copy.duration == original.duration > 20 * av.time_base
-    assert result.works[0].work.main_track.marking.snr_db > -20
+    assert survey(tmp_path / "a.mp4", unwatched).snr > 1
 
 
 def test_a_full_disk_gives_one_error_that_names_the_folder(mark, tmp_path, monkeypatch, capfd):

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
+from leaktrace.media.protocol import unwatched
+from leaktrace.media.video.mark.removal import share_left
+from leaktrace.media.video.mark.survey import survey
 from leaktrace.media.video.read import reweighting
 
 
@@ -52,3 +55,19 @@ def test_weights_are_not_fitted_to_an_unmarked_film(sent, monkeypatch):
     assert result.outcome == "no-mark"
     monkeypatch.setattr(reweighting, "_PLAIN", 0)
     np.testing.assert_array_equal(soft_of(result), soft_of(traced(home, original)))
+
+
+def test_less_is_claimed_the_less_of_a_film_moves(tmp_path):
+    def left(frames):
+        return share_left(survey(films.write(tmp_path / "a.mp4", frames), unwatched).index)
+
+    slides = [frame for seed in (1, 2) for frame in films.scene(seed, 4, actors=0)]
+    assert left(slides) < 0.002
+    assert 0.002 < left(films.scene(1, 4, actors=1)) < left(films.scene(1, 4, pan=2))
+
+
+def test_a_still_film_is_said_to_withstand_nobody(tmp_path):
+    original = films.write(tmp_path / "a.mp4", films.scene(1, 4, actors=0))
+    work = films.mark(original, ["Ana", "Ben"]).to_dict()["works"][0]
+    assert work["withstands_colluders"] == 0
+    assert "an attempt at removal" in work["after"]

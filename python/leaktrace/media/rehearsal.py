@@ -21,7 +21,7 @@ from leaktrace.keys import Key
 REHEARSAL_KEY = Key.from_seed(0)
 EXCERPT_SECONDS = 60
 """A plan for a longer film or recording says how well an excerpt of this length will read."""
-EXCERPT_EDIT = "a cut to one minute"
+_EXCERPT_EDIT = "a cut to one minute"
 
 _CODEWORD_KEY = REHEARSAL_KEY.derive("codeword")
 
@@ -45,6 +45,12 @@ def code_length(total_snr: float, lengths: Sequence[int], ample_snr: float) -> i
     symbols, more symbols are better, until each is so faint that it is lost in noise.
     """
     return max((n for n in lengths if total_snr / n >= ample_snr), default=min(lengths))
+
+
+def after_removal(edit: str, seconds: float = 0) -> str:
+    """What a plan allows for, of an original that lasts so long."""
+    cut = f"{_EXCERPT_EDIT} and " if seconds > EXCERPT_SECONDS else ""
+    return f"{cut}an attempt at removal, then {edit}"
 
 
 def decibels(snr: float) -> float:

@@ -65,13 +65,13 @@ def test_five_who_average_are_all_named(studio, track):
     assert recording.accused(leak) == [0, 1, 2, 3, 4]
 
 
-def test_the_plan_foretells_the_reading(studio, track):
+def test_the_plan_foretells_the_reading_less_13_db_for_a_removal(studio, track):
     recording, copies = track
     sound = signal.resample_poly(copies[0], 441, 320, axis=1)
     soft = recording.read(studio.save("leak.mp3", sound, 44_100, b="128k")).soft
     agreement = soft * (2.0 * recording.code.codewords([0])[0] - 1)
     snr_db = 10 * np.log10(agreement.mean() ** 2 / agreement.var())
-    assert recording.plan.snr_db == pytest.approx(snr_db, abs=2)
+    assert recording.plan.snr_db == pytest.approx(snr_db - 13, abs=2)
 
 
 def test_cuts_in_any_order_among_other_music(studio, track):

@@ -16,7 +16,7 @@ from leaktrace.media.audio.matching import PairIndex, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError
-from leaktrace.media.rehearsal import EXCERPT_EDIT, EXCERPT_SECONDS, code_length, decibels
+from leaktrace.media.rehearsal import EXCERPT_SECONDS, after_removal, code_length, decibels
 
 _LEAST_SECONDS = 2
 _PASSAGES = 4
@@ -27,6 +27,9 @@ _LENGTHS = (256, 512, 1024, 2048, 4096)
 _AMPLE_SNR = 1.4
 # Length × signal-to-noise ratio. The first names a few colluders, and the second one leaker.
 _ENOUGH, _LEAST = 1500, 150
+# Fitted to what the removers in benchmarks/removers leave, when the rehearsal's edit follows them:
+# this share of what the edit alone leaves, and at most this total for each second.
+_LEFT_BY_REMOVAL, _MOST_LEFT = 0.05, 100
 # A coarse codec rounds the mark away, and copies are then given more bits than the original has.
 _BIT_RATE_FACTORS = (1, 1.25, 1.5, 2)
 
@@ -113,8 +116,8 @@ def plan_sound(form: SoundFormat, advance: Advance) -> TrackPlan:
         MARKER_VERSION,
         parameters,
         length,
-        decibels(outcome.worth * seconds / length),
-        f"{EXCERPT_EDIT} and {EDIT}" if seconds == EXCERPT_SECONDS else EDIT,
+        decibels(min(_LEFT_BY_REMOVAL * outcome.worth, _MOST_LEFT) * seconds / length),
+        after_removal(EDIT, survey.audible_seconds),
         int(1.1 * max(form.stored_bytes(), coded_bytes)) + 4096,
         survey.descriptor,
     )

@@ -9,12 +9,13 @@ from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.picture.formats import is_gif
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
-from leaktrace.media.rehearsal import EXCERPT_EDIT, EXCERPT_SECONDS, code_length, decibels
+from leaktrace.media.rehearsal import EXCERPT_SECONDS, after_removal, code_length, decibels
 from leaktrace.media.video.formats import gif
 from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.rehearsal import EDIT
+from leaktrace.media.video.mark.removal import share_left
 from leaktrace.media.video.mark.survey import Survey, survey
 from leaktrace.media.video.pattern import MARKER_VERSION, VideoLayout
 
@@ -44,9 +45,8 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
     pixels = len(found.frame_times) * math.prod(found.index.shape)
     found = replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
     length = code_length(found.snr * found.seconds, _LENGTHS, _AMPLE_SNR)
-    edit = EDIT if found.seconds <= EXCERPT_SECONDS else f"{EXCERPT_EDIT}, {EDIT}"
-    snr = found.snr * min(found.seconds, EXCERPT_SECONDS) / length
-    made = _plan(found, found.layout, length, snr, edit)
+    total = share_left(found.index) * found.snr * min(found.seconds, EXCERPT_SECONDS)
+    made = _plan(found, found.layout, length, total / length, after_removal(EDIT, found.seconds))
     return replace(made, parameters={**made.parameters, "transparent": found.transparent})
 
 
