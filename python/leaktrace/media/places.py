@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+# A place that is filled this far has no room for another work.
+_NEARLY_ALL = 0.85
 
 
 class Region(NamedTuple):
@@ -61,6 +64,10 @@ class Place:
     def seconds(self) -> float:
         return math.fsum(span.end - span.start for span in self.spans)
 
+    @property
+    def is_whole_frame(self) -> bool:
+        return self.region.area >= _NEARLY_ALL
+
     def part(self, inner: "Place") -> "Place":
         """A place within an excerpt that lies at this one."""
         return Place(
@@ -87,3 +94,34 @@ class Place:
             "seconds": [[round(span.start, 2), round(span.end, 2)] for span in self.spans],
             "pages": list(self.pages),
         }
+
+
+def gaps(places: Iterable[Place], seconds: float, least: float) -> list[Span]:
+    """The spans of a leak, each at least `least` long, that none of these places lies in."""
+    taken = joined((span for place in places for span in place.spans), 0)
+    ends = zip(
+        [0.0, *(each.end for each in taken)],
+        [*(each.start for each in taken), seconds],
+        strict=True,
+    )
+    return [Span(start, end) for start, end in ends if end - start >= least]
+
+
+@dataclass
+class PlacesFound:
+    """Where works have been found in one signal of a leak. It grows as the search goes on."""
+
+    shown: list[Place] = field(default_factory=list)
+    marked: list[Place] = field(default_factory=list)
+    """Those in which the work's mark is clearly there, so that no other work need be tried."""
+
+    def is_marked(self, place: Place) -> bool:
+        return any(place.share_within(each) >= _NEARLY_ALL for each in self.marked)
+
+    def regions_during(self, place: Place) -> list[Region]:
+        """Of the works that are shown at that time, wherever in the frame."""
+        return [
+            each.region
+            for each in self.shown
+            if replace(place, region=each.region).share_within(each) > 0.5
+        ]

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
-from leaktrace.media.places import Place
+from leaktrace.media.places import Place, PlacesFound
 from leaktrace.media.stretches import Stretch
 from leaktrace.media.sufficiency import MoreNeeded, more_needed
 from leaktrace.tracing.decode.pieces import Piece
@@ -139,6 +139,15 @@ class Reading:
         return [stretch.piece for stretch in self.stretches]
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """A part of a leak that is searched by itself, such as a collage's cell or a video's clip."""
+
+    place: Place
+    still: AnyStill | None
+    """None for a clip, which lasts."""
+
+
 class Marker(Protocol):
     """One original, opened once to write many copies."""
 
@@ -229,6 +238,10 @@ class Medium(Protocol):
     def open_leak(self, path: Path, advance: Advance = unwatched) -> Leak:
         """`advance` follows each pass that the leak makes over its file."""
 
+    def goes_on_beyond(self, leak: Path, places: Sequence[Place]) -> bool:
+        """Whether a leak has more seconds or pages, for which the other ranked tracks are read."""
+        return False
+
     def more_needed(
         self,
         biases: NDArray[np.float64],
@@ -251,7 +264,7 @@ class Medium(Protocol):
         """The picture files that an original holds, which its copies pass on as they are."""
         return []
 
-    # What can be seen can be pasted into another work, and the checks for reused copies look for it
+    # What can be seen can be pasted into another work or into a collage, and is looked for there
     # through the methods below. A medium that cannot be seen implements none of them.
 
     def stills(self, original: Path, advance: Advance) -> Iterable[AnyStill]:
@@ -274,6 +287,19 @@ class Medium(Protocol):
     def open_still(self, still: AnyStill) -> Leak | None:
         """A picture, or a part of one, as a leak."""
         return None
+
+    def excerpts(
+        self, leak: Path, found: PlacesFound, media: Collection[str], advance: Advance
+    ) -> Iterable[Excerpt]:
+        """What is left to search of a file of this medium, for works of the named media.
+
+        Each is searched before the next is asked for, and `found` then has what it showed.
+        """
+        return ()
+
+    def open_excerpt(self, leak: Path, excerpt: Excerpt) -> Leak | None:
+        """None if this medium's works need not be sought in it."""
+        return excerpt.still and self.open_still(excerpt.still)
 
     def part_finder(self, leak: Path | AnyStill, reading: Reading) -> PartFinder | None:
         """For this medium's originals, and a leak with its reading against some earlier work.

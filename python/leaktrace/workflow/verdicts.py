@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaktrace.media import Reading
+from leaktrace.media.places import Place
 from leaktrace.media.sufficiency import MoreNeeded
 from leaktrace.vault import Issue, PastTrace, Person, Track, Work
 from leaktrace.workflow.wording import cautions
@@ -28,7 +29,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Finding:
-    """A part of a leak, such as its picture or its sound, that shows a track of a work."""
+    """A part of a leak, such as its sound or a cell of a collage, that shows a track of a work."""
 
     work: Work
     track: Track
@@ -41,6 +42,11 @@ class Finding:
     """Those of the accused whose marks stand out in this part. No bound rests on it."""
     turns: tuple[Turn, ...] = ()
     """For a film or a recording. They, too, are estimates."""
+
+    @property
+    def place(self) -> Place:
+        """Where in the leak it lies."""
+        return self.reading.place if self.reading else Place()
 
     @property
     def label(self) -> str:
@@ -94,6 +100,7 @@ class LeakedFile:
                 {
                     **finding.to_dict(accused),
                     "track": finding.track.name,
+                    "place": finding.place.to_dict(),
                     "sources": [
                         {"recipient": each.recipient.name, "user": each.user}
                         for each in accused

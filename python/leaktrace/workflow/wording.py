@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from leaktrace.clock import clock
 
 if TYPE_CHECKING:
+    from leaktrace.media.places import Place, Span
     from leaktrace.media.sufficiency import MoreNeeded
-    from leaktrace.workflow.verdicts import Accused, Finding, Trace, Turn
+    from leaktrace.workflow.verdicts import Accused, Finding, LeakedFile, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
 WAITING = "Waiting for another command that is at work on the same original or folder."
@@ -99,17 +100,43 @@ def supplied_by(accused: "Accused", trace: "Trace") -> list[str]:
     said = []
     for leak in trace.leaks:
         for finding in leak.findings:
-            part = finding.label if len(leak.findings) > 1 else leak.path.name
+            is_part = len(leak.findings) > 1
             if is_spliced(finding) and (turns := finding.turns_of(accused)):
-                said.append(f"{minutes(turns)} of {part}")
-            elif len(leak.findings) > 1 and accused.user in finding.sources:
-                said.append(part)
+                said.append(f"{minutes(turns)} of {finding.label if is_part else leak.path.name}")
+            elif is_part and accused.user in finding.sources:
+                said.append(located(finding, leak))
     return said
 
 
-def minutes(turns: Sequence["Turn"]) -> str:
+def located(finding: "Finding", leak: "LeakedFile") -> str:
+    """What a finding shows and, in a leak of several works or copies, where."""
+    tracks = {each.track.number for each in leak.findings}
+    is_one_work = len({each.work.id for each in leak.findings}) == 1
+    if is_one_work and len(tracks) == len(leak.findings):
+        return finding.label
+    return ", ".join([finding.label, *whereabouts(finding.place)])
+
+
+def whereabouts(place: "Place") -> list[str]:
+    """Such as "at the top left" and "0:10 to 0:15". The whole of a leak needs no words."""
+    said = []
+    if place.pages:
+        said.append(f"on page{'s' * (len(place.pages) > 1)} {', '.join(map(str, place.pages))}")
+    if not place.is_whole_frame:
+        left, top, right, bottom = place.region
+        down = _side((top + bottom) / 2, "top", "bottom")
+        across = _side((left + right) / 2, "left", "right")
+        said.append(f"at the {' '.join(filter(None, (down, across))) or 'centre'}")
+    return [*said, minutes(place.spans)] if place.spans else said
+
+
+def _side(middle: float, near: str, far: str) -> str:
+    return near if middle < 0.4 else far if middle > 0.6 else ""
+
+
+def minutes(spans: Sequence["Turn | Span"]) -> str:
     """Such as "0:00 to 1:30, 4:00 to 5:10"."""
-    return ", ".join(f"{clock(turn.start)} to {clock(turn.end)}" for turn in turns)
+    return ", ".join(f"{clock(span.start)} to {clock(span.end)}" for span in spans)
 
 
 def mixing(trace: "Trace") -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import av
 
-from leaktrace.media.containers import covers_in, decoding, kinds_in
+from leaktrace.media.containers import covers_in, decoding, kinds_in, seconds_of
+from leaktrace.media.places import Place, gaps
 from leaktrace.media.protocol import (
     Advance,
     Leak,
@@ -16,6 +17,9 @@ from leaktrace.media.protocol import (
     TrackPlan,
     unwatched,
 )
+
+# Less than this of another recording would name nobody.
+_LEAST_EXCERPT_SECONDS = 2.0
 
 
 class Audio(Medium):
@@ -45,6 +49,13 @@ class Audio(Medium):
         from leaktrace.media.audio.read.leak import AudioLeak
 
         return AudioLeak(path, advance)
+
+    def goes_on_beyond(self, leak: Path, places: Sequence[Place]) -> bool:
+        from leaktrace.media.audio.formats.opening import open_sound
+
+        with open_sound(leak) as container:
+            seconds = seconds_of(container)
+        return not seconds or bool(gaps(places, seconds, _LEAST_EXCERPT_SECONDS))
 
     def omissions(self, original: Path) -> list[str]:
         from leaktrace.media.audio.formats import form_of

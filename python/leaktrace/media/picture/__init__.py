@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from leaktrace.media.imaging.collage import parts_of
 from leaktrace.media.imaging.descriptor import Descriptor
 from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.imaging.insets import InsetSearch
@@ -18,8 +19,10 @@ from leaktrace.media.picture.mark import planning, recoding
 from leaktrace.media.picture.mark.graphics import GraphicMarker, is_graphic_file
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker, movable_coefficients
 from leaktrace.media.picture.read.leak import PictureLeak, leak_of
+from leaktrace.media.places import Place, PlacesFound
 from leaktrace.media.protocol import (
     Advance,
+    Excerpt,
     Leak,
     MarkedTrack,
     Medium,
@@ -98,6 +101,11 @@ class Pictures(Medium):
 
     def open_still(self, still: Still) -> PictureLeak:
         return PictureLeak(still.view)
+
+    def excerpts(
+        self, leak: Path, found: PlacesFound, media: Collection[str], advance: Advance
+    ) -> Iterator[Excerpt]:
+        return parts_of(open_still(leak), Place(), found)
 
     def part_finder(self, leak: Path | Still, reading: Reading) -> PartFinder:
         if isinstance(leak, Still):

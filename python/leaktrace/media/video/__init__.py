@@ -7,8 +7,10 @@ from leaktrace.media import containers
 from leaktrace.media.imaging.still import Still
 from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.picture.formats.views import open_view
+from leaktrace.media.places import PlacesFound
 from leaktrace.media.protocol import (
     Advance,
+    Excerpt,
     Leak,
     MarkedTrack,
     Marker,
@@ -25,6 +27,7 @@ from leaktrace.media.video.formats.omissions import omissions
 from leaktrace.media.video.formats.sound import kept_tracks
 from leaktrace.media.video.mark import planning
 from leaktrace.media.video.read import reuse
+from leaktrace.media.video.read.excerpts import excerpts
 from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
 from leaktrace.media.video.read.leak import VideoLeak, leak_of
 
@@ -89,6 +92,19 @@ class Videos(Medium):
             yield from ((n, leak) for n in leak.anywhere(descriptors) if n not in read)
         for number, part in reuse.films_on(stills, descriptors, read):
             yield number, self.open_still(part)
+
+    def excerpts(
+        self, leak: Path, found: PlacesFound, media: Collection[str], advance: Advance
+    ) -> Iterator[Excerpt]:
+        stills = any(name != self.name for name in media)
+        return excerpts(VideoFootage(leak, advance), found, stills=stills)
+
+    def open_excerpt(self, leak: Path, excerpt: Excerpt) -> VideoLeak | None:
+        place = excerpt.place
+        if not excerpt.still:
+            return VideoLeak(VideoFootage(leak, unwatched).during(place.spans[0]))
+        # A whole frame of a video has been searched for films with the rest of it.
+        return None if place.spans and place.is_whole_frame else self.open_still(excerpt.still)
 
     def part_finder(self, leak: Path | Still, reading: Reading) -> PartFinder:
         return reuse.FramesShown(reading)

@@ -20,7 +20,7 @@ from leaktrace.tracing.decode.pieces import Piece
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.reuse.presence import is_marked
 from leaktrace.workflow.reuse.sketches import worth_searching
-from leaktrace.workflow.search import CLEARLY_MARKED, Match, SearchResult, read_against
+from leaktrace.workflow.search import Match, SearchResult, read_against
 from leaktrace.workflow.verdicts import Finding
 
 
@@ -52,20 +52,19 @@ class LaterWorks:
     """Those that are not plainly marked, but might be faintly."""
 
 
-def examine_later_works(
-    leak: Path, finding: Finding, search: SearchResult, vault: Vault
-) -> LaterWorks:
+def examine_later_works(finding: Finding, search: SearchResult, vault: Vault) -> LaterWorks:
     """Look for a later original from which a finding may have had its work's mark."""
     if not (finding.reading and (later := vault.tracks_made_after(finding.work))):
         return LaterWorks()
     medium = medium_named(finding.track.marking.medium)
     media = {name: medium_named(name) for name in sorted(set(later.values()))}
     finders = {
-        name: other.part_finder(leak, finding.reading)
+        name: other.part_finder(search.subject, finding.reading)
         for name, other in media.items()
         if other.signal == medium.signal
     }
-    alike = [number for number in search.alike if later.get(number) in finders]
+    # In any signal: a film whose sound went out unmarked is recognised only by its picture.
+    alike = [number for number in search.alike if number in later]
     unlike = []
     for name, finder in finders.items():
         if finder and media[name].has_sketches:
@@ -73,20 +72,14 @@ def examine_later_works(
             unlike += worth_searching(rest, finder, vault)
     parts = []
     for later_work, track in map(vault.track, alike + unlike):
-        as_leak = search.leaks.get(track.marking.medium)
-        is_alike = track.number in alike
-        match = read_against(as_leak, later_work, track, vault) if as_leak and is_alike else None
+        match = search.read(later_work, track, vault) if track.number in alike else None
         finder = finders.get(track.marking.medium)
         for part in _parts(medium, finder, vault.original(later_work), match):
             if not (found := read_against(part, finding.work, finding.track, vault)):
                 continue
             if is_marked(found, vault):
-                match = match or (
-                    read_against(as_leak, later_work, track, vault) if as_leak else None
-                )
-                return LaterWorks(
-                    Reuse(later_work, match if found.presence <= CLEARLY_MARKED else None)
-                )
+                match = match or search.read(later_work, track, vault)
+                return LaterWorks(Reuse(later_work, match if found.is_clear else None))
             parts.append(LaterPart(later_work, found.reading.soft, found.reading.pieces))
     return LaterWorks(None, parts)
 

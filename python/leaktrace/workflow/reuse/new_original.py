@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from leaktrace.files.outputs import temporary_file
-from leaktrace.media import UnreadableFileError, medium_for, medium_named
+from leaktrace.media import UnreadableFileError, medium_for
 from leaktrace.media.protocol import Advance, unwatched
 from leaktrace.vault import Work
 from leaktrace.workflow.reuse.presence import is_marked
@@ -27,10 +27,10 @@ def work_marked_in(path: Path, catalogue: Catalogue, advance: Advance = unwatche
 
 def _matches_in(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[Match]:
     vault, own = catalogue.vault, medium_for(path)
-    media = [each for each in map(medium_named, vault.media()) if catalogue.descriptors(each)]
+    media = catalogue.media()
     if not media:
         return
-    search = catalogue.search_content(path, advance)
+    search = catalogue.search(path, advance)
     yield from search.matches
     for medium in media:
         if medium.signal == own.signal:

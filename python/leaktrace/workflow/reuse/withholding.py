@@ -13,7 +13,7 @@ it is not, whatever it could have supplied is still taken off each accusation: s
         otherwise: name those whose discounted bounds still pass
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,20 +27,19 @@ from leaktrace.workflow.verdicts import Accused, Finding, Trace
 
 def without_reused_marks(
     found: Trace,
-    searches: Mapping[str, SearchResult],
+    searches: Sequence[SearchResult],
+    tried: Collection[int],
     vault: Vault,
     judge: Callable[[Trace], Trace],
 ) -> Trace:
-    """The verdict on the findings of `found`. `searches` are by the hashes of its leaks."""
-    files = [leak for leak in found.leaks for _ in leak.findings]
-    tried = {track for search in searches.values() for track in search.tried}
+    """The verdict on the findings of `found`, given the search that found each."""
+    tried = set(tried)
     examined: dict[int, LaterWorks] = {}
     while (result := judge(found)).accused:
         findings = found.findings
-        for place, (leak, finding) in enumerate(zip(files, findings, strict=True)):
+        for place, (search, finding) in enumerate(zip(searches, findings, strict=True)):
             if place not in examined:
-                search = searches[leak.sha256]
-                examined[place] = examine_later_works(leak.path, finding, search, vault)
+                examined[place] = examine_later_works(finding, search, vault)
         later = [examined[place] for place in range(len(findings))]
         reused = {place: each.reuse for place, each in enumerate(later) if each.reuse}
         matches = {place: each.match for place, each in reused.items() if each.match}

@@ -4,8 +4,9 @@ Pooling every finding is the strongest test when the same people supplied them a
 `same_source` declares of separate files. But the parts of one file come with no such promise. If
 Ana's picture is dubbed with Ben's sound, then to Ben's score the whole picture is noise, and it can
 drown ten seconds of sound. So where a file has several findings, each of their tracks is also
-decoded alone. The pooled test gets half of ε and the others share the other half, so the chance
-that any of them names an innocent is still at most ε.
+decoded alone, and so is each finding of a track that shows twice in one file. The pooled test gets
+half of ε and the others share the other half, so the chance that any of them names an innocent is
+still at most ε.
 """
 
 from collections.abc import Sequence
@@ -45,28 +46,40 @@ def judge(result: Trace, vault: Vault, threads: int | None) -> Trace:
             in_order=[reading.pieces for _, reading in read],
         )
 
-    parts = {
-        f.track.number for leak in result.leaks if len(leak.findings) > 1 for f in leak.findings
-    }
-    alone = {
-        number: decode([f for f in findings if f.track.number == number], 1 / (2 * len(parts)))
-        for number in sorted(parts)
-    }
-    verdict = _joined(decode(findings, 1 / 2 if parts else 1), alone, codes)
+    groups = _decoded_alone(result)
+    alone = {group: decode([findings[n] for n in group], 1 / (2 * len(groups))) for group in groups}
+    by_track = [(findings[group[0]].track.number, each) for group, each in alone.items()]
+    verdict = _joined(decode(findings, 1 / 2 if groups else 1), by_track, codes)
     result = result.with_findings(
-        _attributed(each, codes[each.track.number], verdict, alone) for each in findings
+        _attributed(each, codes[each.track.number], verdict, alone.get((n,)), bool(groups))
+        for n, each in enumerate(findings)
     )
     identify = identify_holder(vault, result.works, holders)
     return explain(result, verdict, list(codes.values()), identify)
 
 
-def _joined(pooled: Verdict, alone: dict[int, Verdict], codes: dict[int, Codebook]) -> Verdict:
+def _decoded_alone(result: Trace) -> list[tuple[int, ...]]:
+    """Groups of findings of one track, by their places in `result.findings`."""
+    tracks = [each.track.number for each in result.findings]
+    files = [leak for leak in result.leaks for _ in leak.findings]
+    groups = set()
+    for place, (track, file) in enumerate(zip(tracks, files, strict=True)):
+        if len(file.findings) > 1:
+            groups.add(tuple(n for n, other in enumerate(tracks) if other == track))
+        if sum(each.track.number == track for each in file.findings) > 1:
+            groups.add((place,))
+    return sorted(groups)
+
+
+def _joined(
+    pooled: Verdict, alone: Sequence[tuple[int, Verdict]], codes: dict[int, Codebook]
+) -> Verdict:
     """Everyone whom any of the verdicts names, each with their best bound."""
-    if not (naming := {number: each for number, each in alone.items() if each.accused}):
+    if not (naming := [(number, each) for number, each in alone if each.accused]):
         return pooled
     bounds = dict(zip(pooled.accused, pooled.bounds, strict=True))
     weights: dict[int, NDArray[Any]] = dict(pooled.joint_weights)
-    for number, verdict in naming.items():
+    for number, verdict in naming:
         for user, bound in zip(verdict.accused, verdict.bounds, strict=True):
             if bound <= bounds.get(user, 1):
                 own = verdict.joint_weights.get(user, verdict.weights)
@@ -74,10 +87,11 @@ def _joined(pooled: Verdict, alone: dict[int, Verdict], codes: dict[int, Codeboo
                 bounds[user], weights[user] = bound, np.concatenate(spread)
     accused = sorted(bounds, key=bounds.__getitem__)
     # The pooled estimates take every track to have the same sources, which may not be so.
-    fullest = max(naming.values(), key=lambda each: each.colluders)
+    verdicts = [each for _, each in naming]
+    fullest = max(verdicts, key=lambda each: each.colluders)
     estimates = pooled if len(pooled.accused) > len(fullest.accused) else fullest
-    complete = [each for each in naming.values() if len(each.accused) == len(accused)]
-    unnamed = max(each.unnamed_probability for each in complete or naming.values())
+    complete = [each for each in verdicts if len(each.accused) == len(accused)]
+    unnamed = max(each.unnamed_probability for each in complete or verdicts)
     return replace(
         estimates,
         accused=accused,
@@ -90,14 +104,14 @@ def _joined(pooled: Verdict, alone: dict[int, Verdict], codes: dict[int, Codeboo
 
 
 def _attributed(
-    finding: Finding, code: Codebook, verdict: Verdict, alone: dict[int, Verdict]
+    finding: Finding, code: Codebook, verdict: Verdict, alone: Verdict | None, is_part: bool
 ) -> Finding:
     """The finding, with those of the accused who seem to have supplied it, and when."""
     if not (verdict.accused and finding.reading):
         return finding
     scores = code.standard_scores(np.nan_to_num(finding.reading.soft))
-    named = alone[finding.track.number].accused if finding.track.number in alone else []
+    named = alone.accused if alone else []
     sources = [user for user in verdict.accused if user in named or scores[user] >= _SOURCE_SCORE]
-    turns = turns_in(finding, code, sources if alone else verdict.accused)
+    turns = turns_in(finding, code, sources if is_part else verdict.accused)
     sources += [turn.user for turn in turns]
     return replace(finding, sources=tuple(sorted(set(sources))), turns=turns)

@@ -17,6 +17,7 @@ from leaktrace.vault.database import now
 from leaktrace.workflow.reuse.withholding import without_reused_marks
 from leaktrace.workflow.search import Catalogue, SearchResult, check_is_file
 from leaktrace.workflow.trace.caveats import with_caveats
+from leaktrace.workflow.trace.contents import contents_of
 from leaktrace.workflow.trace.decoding import judge
 from leaktrace.workflow.trace.judging import record
 from leaktrace.workflow.trace.sufficiency import unrecognised
@@ -96,18 +97,22 @@ def _trace(
     if not paths:
         raise InputError("there is no leak to trace")
     leaks: list[LeakedFile] = []
-    searches: dict[str, SearchResult] = {}
+    searches: list[SearchResult] = []
+    tried: set[int] = set()
     for path in paths:
         check_is_file(path)
         medium_for(path)  # A file that cannot be read is refused before all of it is hashed.
-        if (sha256 := file_sha256(path)) not in searches:
-            searches[sha256] = catalogue.search(path, step_of(progress, 0, 100, 100))
-            findings = (Finding(m.work, m.track, m.reading) for m in searches[sha256].matches)
+        if (sha256 := file_sha256(path)) not in (leak.sha256 for leak in leaks):
+            contents = contents_of(path, catalogue, step_of(progress, 0, 100, 100))
+            findings = (Finding(m.work, m.track, m.reading) for m, _ in contents.found)
             leaks.append(LeakedFile(path, sha256, tuple(findings)))
-    tried = {track for search in searches.values() for track in search.tried}
+            searches += [search for _, search in contents.found]
+            tried |= contents.tried
     found = replace(blank, leaks=leaks, works_tried=max(blank.works_tried, len(tried)))
     if not found.findings:
         return unrecognised(found)
     vault = catalogue.vault
-    result = without_reused_marks(found, searches, vault, lambda each: judge(each, vault, threads))
+    result = without_reused_marks(
+        found, searches, tried, vault, lambda each: judge(each, vault, threads)
+    )
     return record(with_caveats(result, vault), vault)

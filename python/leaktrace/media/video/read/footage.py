@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from copy import copy
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from av.stream import Disposition
 
 from leaktrace.media import containers
 from leaktrace.media.imaging.view import View
+from leaktrace.media.places import Span
 from leaktrace.media.protocol import Advance, UnreadableFileError, naming
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, NoVideoError
 from leaktrace.media.video.index import fingerprint_of_whole, is_blank
@@ -58,14 +60,22 @@ class VideoFootage:
     def __init__(self, path: Path, advance: Advance, track: int | None = None) -> None:
         self._path, self._advance, self._track = path, advance, track
         self._scattered: dict[float, LeakFrame | None] = {}
+        self._span = Span(0.0, math.inf)
         with containers.decoding(path), Film(path, track=track) as film:
             film.first_frame()
             self.seconds = film.seconds or film.counted_seconds()
 
+    def during(self, span: Span) -> "VideoFootage":
+        """A clip of it. Its frames keep their times."""
+        clip = copy(self)
+        clip._scattered, clip._span, clip.seconds = {}, span, span.end - span.start
+        return clip
+
     def scattered(self) -> Iterator[LeakFrame]:
         for share in _SCATTERED:
             if share not in self._scattered:
-                self._scattered[share] = self.at(share * self.seconds, early=self.seconds / 16)
+                time = self._span.start + share * self.seconds
+                self._scattered[share] = self.at(time, early=self.seconds / 16 if share else 0)
             if leak_frame := self._scattered[share]:
                 yield leak_frame
 
@@ -75,13 +85,21 @@ class VideoFootage:
     def frames(self, every: float) -> Iterator[Frame]:
         with containers.decoding(self._path), Film(self._path, EVERY_CORE, self._track) as film:
             due, count = -math.inf, 0
-            for frame in film.frames():
+            for frame in self._within_span(film):
                 if frame.time >= due:
                     # Uneven steps cannot fall in with colluders who alternate their frames.
                     count += 1
                     due = frame.time + every * (0.3 + count * _GOLDEN % 1)
-                    self._advance(min(1, frame.time / self.seconds))
+                    self._advance(min(1, (frame.time - self._span.start) / self.seconds))
                     yield frame
+
+    def _within_span(self, film: Film) -> Iterator[Frame]:
+        start, end = self._span
+        frames = film.frames()
+        if start:
+            frames = film.frames_from(start) if film.seconds else frames
+            frames = dropwhile(lambda frame: frame.time < start, frames)
+        return takewhile(lambda frame: frame.time < end, frames)
 
     def at(self, time: float, early: float = 0) -> LeakFrame | None:
         """A key frame is the sharpest and the cheapest, so one up to `early` before will do."""
