@@ -37,5 +37,7 @@ from .workflow.mark.results import MarkPlan as MarkPlan
 from .workflow.mark.results import MarkResult as MarkResult
 from .workflow.recipient_lists import read_recipients as read_recipients
 from .workflow.trace.report import write_report as write_report
+from .workflow.trace.sifting import sift as sift
 from .workflow.trace.tracing import trace as trace
+from .workflow.verdicts import Sifting as Sifting
 from .workflow.verdicts import Trace as Trace

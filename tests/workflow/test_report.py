@@ -14,7 +14,7 @@ from PIL import Image
 
 import leaktrace as lt
 from leaktrace.bounds import odds, rounded_up
-from leaktrace.cli.trace import say_verdict
+from leaktrace.cli.verdicts import say_verdict
 from leaktrace.workflow.trace.report import write_report
 
 HOSTILE = "<script>alert(1)</script> {{7*7}} $x$"

@@ -14,7 +14,7 @@ from leaktrace.cli.options import (
     VaultOption,
 )
 from leaktrace.cli.output import say, say_json, warn
-from leaktrace.cli.trace import say_verdict
+from leaktrace.cli.verdicts import say_verdict
 from leaktrace.errors import InputError
 
 

@@ -7,7 +7,7 @@ import typer
 
 from leaktrace.cli.options import ReportOption
 from leaktrace.cli.output import progress_bar, say, warn
-from leaktrace.cli.trace import say_verdict
+from leaktrace.cli.verdicts import say_verdict
 
 
 def demo(

@@ -11,7 +11,7 @@ it chooses (the work, the alignment, the weights) is independent of every innoce
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, Protocol, TypeAlias
 
@@ -137,6 +137,10 @@ class Reading:
     @property
     def pieces(self) -> list[Piece]:
         return [stretch.piece for stretch in self.stretches]
+
+    def without_previews(self) -> "Reading":
+        nothing = np.empty((0, 0, 4), np.uint8)
+        return replace(self, aligned=nothing, original_preview=nothing[..., :3])
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
 """Sentences that the terminal and the report share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from leaktrace.clock import clock
 
 if TYPE_CHECKING:
+    from leaktrace.media import Reading
     from leaktrace.media.places import Place, Span
     from leaktrace.media.sufficiency import MoreNeeded
-    from leaktrace.workflow.verdicts import Accused, Finding, LeakedFile, Trace, Turn
+    from leaktrace.workflow.verdicts import Accused, Finding, LeakedFile, Sifting, Trace, Turn
 
 BACK_UP = "Older backups cannot trace new works or recipients: leaktrace vault backup DIR"
 WAITING = "Waiting for another command that is at work on the same original or folder."
@@ -47,6 +48,12 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def listed(items: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *most, last = [*items] or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def withstands(colluders: int) -> str | None:
     """Goes before a condition, such as "after JPEG 75". None if not even one leaker is sure."""
     if colluders > 1:
@@ -68,6 +75,30 @@ def headline(trace: "Trace") -> str:
     if trace.reason == "too-short" and trace.more_needed:
         return _too_little(trace.more_needed)
     return _NOBODY_NAMED[trace.reason or ""]
+
+
+def tally(sifting: "Sifting") -> str:
+    """What became of the files of a batch."""
+    kinds = (
+        (sifting.hits, "names someone", "name someone"),
+        (sifting.doubtful, "shows a work but names nobody", "show a work but name nobody"),
+        (sifting.too_small, "is too small to recognise", "are too small to recognise"),
+        (sifting.unrelated, "matches no original", "match no original"),
+        (sifting.unreadable, "could not be read", "could not be read"),
+    )
+    files = counted(len(sifting.traces) + len(sifting.unreadable), "file")
+    return f"Of {files}, {listed(counted(len(each), *verb) for each, *verb in kinds if each)}."
+
+
+def alignment(reading: "Reading") -> str:
+    """How a leak was laid on its original."""
+    return "; ".join(f"{name}: {_fact(value)}" for name, value in reading.facts.items())
+
+
+def _fact(value: float | bool | str) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{round(value, 3) + 0:g}" if isinstance(value, float) else str(value)
 
 
 def cautions(trace: "Trace") -> list[str]:

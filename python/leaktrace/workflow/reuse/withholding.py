@@ -44,7 +44,7 @@ def without_reused_marks(
         reused = {place: each.reuse for place, each in enumerate(later) if each.reuse}
         matches = {place: each.match for place, each in reused.items() if each.match}
         if not reused or len(matches) < len(reused):
-            return _withholding(result, later, vault)
+            return _without_repeats(_withholding(result, later, vault))
         for place, match in matches.items():
             inherited = findings[place].work
             findings[place] = Finding(match.work, match.track, match.reading, inherited, match.work)
@@ -53,7 +53,27 @@ def without_reused_marks(
         found = replace(
             found.with_findings(findings), works_tried=max(found.works_tried, len(tried))
         )
-    return _naming_only(result, []) if any(each.inherited for each in result.findings) else result
+    if any(each.inherited for each in result.findings):
+        return _without_repeats(_naming_only(result, []))
+    return result
+
+
+def _without_repeats(result: Trace) -> Trace:
+    """A finding that was switched to a later work may be one that the leak had already."""
+
+    def is_repeat(finding: Finding, others: Sequence[Finding]) -> bool:
+        return not finding.inherited and any(
+            other.inherited
+            and other.track.number == finding.track.number
+            and finding.place.share_within(other.place) > 0.5
+            for other in others
+        )
+
+    leaks = [
+        replace(leak, findings=tuple(f for f in leak.findings if not is_repeat(f, leak.findings)))
+        for leak in result.leaks
+    ]
+    return replace(result, leaks=leaks)
 
 
 def _withholding(result: Trace, later: Sequence[LaterWorks], vault: Vault) -> Trace:

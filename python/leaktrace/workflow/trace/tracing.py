@@ -1,7 +1,7 @@
 """`trace`: from a leaked file to the people whose copies it came from."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, overload
@@ -21,7 +21,8 @@ from leaktrace.workflow.trace.contents import contents_of
 from leaktrace.workflow.trace.decoding import judge
 from leaktrace.workflow.trace.judging import record
 from leaktrace.workflow.trace.sufficiency import unrecognised
-from leaktrace.workflow.verdicts import Finding, LeakedFile, Trace
+from leaktrace.workflow.trace.suspects import files_in
+from leaktrace.workflow.verdicts import Finding, LeakedFile, Trace, Unreadable
 
 
 @overload
@@ -69,50 +70,57 @@ def trace(
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
 
-    A list of leaks gives a list of verdicts or, with `same_source`, one pooled verdict. Each names
-    an innocent with a chance of at most `false_accusation`. `works_tried` is the least number of
-    works to count in the bounds: it lets an export repeat a verdict from a larger vault.
+    A list of leaks gives a list of verdicts or, with `same_source`, one pooled verdict. A folder
+    in a list stands for its files, and `sift` goes through one that has unrelated files too. Each
+    verdict names an innocent with a chance of at most `false_accusation`. `works_tried` is the
+    least number of works to count in the bounds: it lets an export repeat a verdict from a larger
+    vault.
     `progress` follows each pass over a film or a recording, in hundredths.
     """
-    false_accusation = checked_level(false_accusation)
-    works_tried = whole_number("works_tried", works_tried, 1, 10**9)
-    catalogue = Catalogue(Vault.open(vault))
-
-    def verdict_on(paths: Iterable[AnyPath]) -> Trace:
-        blank = Trace("no-mark", [], [], false_accusation, works_tried, now())
-        return _trace([*map(Path, paths)], blank, catalogue, threads, progress)
-
+    tracer = Tracer(Vault.open(vault), false_accusation, works_tried)
     if isinstance(leaks, str | PathLike):
-        return verdict_on([leaks])
-    return verdict_on(leaks) if same_source else [verdict_on([leak]) for leak in leaks]
+        if not same_source:
+            if Path(leaks).is_dir():
+                raise InputError(f"{leaks} is a folder: `sift` traces each of its files")
+            return tracer.trace([Path(leaks)], threads, progress)
+        leaks = [leaks]
+    paths = []
+    for each in files_in(leaks, tracer.vault):
+        if isinstance(each, Unreadable):
+            raise each.error
+        paths.append(each)
+    if same_source:
+        return tracer.trace(paths, threads, progress)
+    return [tracer.trace([path], threads, progress) for path in paths]
 
 
-def _trace(
-    paths: Sequence[Path],
-    blank: Trace,
-    catalogue: Catalogue,
-    threads: int | None,
-    progress: Progress,
-) -> Trace:
-    if not paths:
-        raise InputError("there is no leak to trace")
-    leaks: list[LeakedFile] = []
-    searches: list[SearchResult] = []
-    tried: set[int] = set()
-    for path in paths:
-        check_is_file(path)
-        medium_for(path)  # A file that cannot be read is refused before all of it is hashed.
-        if (sha256 := file_sha256(path)) not in (leak.sha256 for leak in leaks):
-            contents = contents_of(path, catalogue, step_of(progress, 0, 100, 100))
-            findings = (Finding(m.work, m.track, m.reading) for m, _ in contents.found)
-            leaks.append(LeakedFile(path, sha256, tuple(findings)))
-            searches += [search for _, search in contents.found]
-            tried |= contents.tried
-    found = replace(blank, leaks=leaks, works_tried=max(blank.works_tried, len(tried)))
-    if not found.findings:
-        return unrecognised(found)
-    vault = catalogue.vault
-    result = without_reused_marks(
-        found, searches, tried, vault, lambda each: judge(each, vault, threads)
-    )
-    return record(with_caveats(result, vault), vault)
+class Tracer:
+    """One vault and one setting, for any number of leaks. Threads may share it."""
+
+    def __init__(self, vault: Vault, false_accusation: float, works_tried: int) -> None:
+        self.vault, self._catalogue = vault, Catalogue(vault)
+        self._level = checked_level(false_accusation)
+        self._works_tried = whole_number("works_tried", works_tried, 1, 10**9)
+
+    def trace(self, paths: Sequence[Path], threads: int | None, progress: Progress) -> Trace:
+        """One verdict on these files together."""
+        if not paths:
+            raise InputError("there is no leak to trace")
+        leaks: list[LeakedFile] = []
+        searches: list[SearchResult] = []
+        tried: set[int] = set()
+        for path in paths:
+            check_is_file(path)
+            medium_for(path)  # A file that cannot be read is refused before all of it is hashed.
+            if (sha256 := file_sha256(path)) not in (leak.sha256 for leak in leaks):
+                contents = contents_of(path, self._catalogue, step_of(progress, 0, 100, 100))
+                findings = (Finding(m.work, m.track, m.reading) for m, _ in contents.found)
+                leaks.append(LeakedFile(path, sha256, tuple(findings)))
+                searches += [search for _, search in contents.found]
+                tried |= contents.tried
+        found = Trace("no-mark", [], leaks, self._level, max(self._works_tried, len(tried)), now())
+        if not found.findings:
+            return unrecognised(found)
+        decode = partial(judge, vault=self.vault, threads=threads)
+        result = without_reused_marks(found, searches, tried, self.vault, decode)
+        return record(with_caveats(result, self.vault), self.vault)

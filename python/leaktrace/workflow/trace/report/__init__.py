@@ -11,22 +11,38 @@ from leaktrace.charts import check_plot_path
 from leaktrace.errors import InputError
 from leaktrace.files.durable import check_new, new_file
 from leaktrace.workflow import wording
-from leaktrace.workflow.verdicts import Trace
+from leaktrace.workflow.verdicts import Sifting, Trace
 
 
-def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) -> None:
+def write_report(
+    traces: Trace | Sequence[Trace] | Sifting,
+    path: str | os.PathLike[str],
+    *,
+    case: str | None = None,
+    examiner: str | None = None,
+    found_at: str | None = None,
+) -> None:
     """Write the report on one or more traces to a new file.
 
-    It holds no key, no codeword, no name but those accused, and no picture at full size.
+    It holds no key, no codeword, no name but those accused, and no picture at full size. A case
+    reference, the examiner and where the leak was found are printed as they are given.
     """
     import jinja2
 
     from leaktrace.workflow.trace.report import figures
 
     check_new(Path(path))
-    traces = [traces] if isinstance(traces, Trace) else traces
-    if any(each.recipients and not any(f.reading for f in each.findings) for each in traces):
-        raise InputError("a report shows the leak itself, so it cannot be made from symbols alone")
+    if not isinstance(traces, Sifting):
+        traces = Sifting([traces] if isinstance(traces, Trace) else list(traces))
+    if not traces.traces:
+        raise InputError("there is no trace to report on")
+    for each in traces.traces:
+        if each.recipients and not any(f.reading and f.reading.aligned.size for f in each.findings):
+            raise InputError(
+                "a report shows the leak itself, so it cannot be made from symbols alone, or"
+                " without previews"
+            )
+    particulars = {"Case": case, "Examiner": examiner, "Found at": found_at}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -34,9 +50,10 @@ def write_report(traces: Trace | Sequence[Trace], path: str | os.PathLike[str]) 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"odds": odds, "when": _when, "fact": _fact}
+    environment.filters |= {"odds": odds, "when": _when}
     page = environment.get_template("report.html").render(
-        traces=traces,
+        sifting=traces,
+        particulars={name: text for name, text in particulars.items() if text},
         version=VERSION,
         figures=figures,
         wording=wording,
@@ -70,9 +87,3 @@ def _commands(trace: Trace) -> tuple[str, str]:
 
 def _when(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
-
-
-def _fact(value: float | bool | str) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{round(value, 3) + 0:g}" if isinstance(value, float) else str(value)

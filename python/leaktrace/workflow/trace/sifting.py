@@ -1,0 +1,77 @@
+"""`sift`: tracing many suspect files, of which most are unrelated."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from leaktrace.arguments import AnyPath
+from leaktrace.errors import InputError
+from leaktrace.progress import Progress, unwatched
+from leaktrace.tracing.threads import thread_count
+from leaktrace.vault import Vault
+from leaktrace.workflow.trace.suspects import files_in
+from leaktrace.workflow.trace.tracing import Tracer
+from leaktrace.workflow.verdicts import Sifting, Trace, Unreadable
+
+
+def sift(
+    leaks: AnyPath | Iterable[AnyPath],
+    *,
+    vault: Vault | AnyPath | None = None,
+    false_accusation: float = 1e-6,
+    works_tried: int = 1,
+    threads: int | None = None,
+    progress: Progress = unwatched,
+    each: Callable[[Trace | Unreadable, Sifting], None] = unwatched,
+    previews: bool = True,
+) -> Sifting:
+    """Trace files, and all the files in folders, several at once. One that fails stops no other.
+
+    `each` is given every result, in the files' order, with the sifting so far. Without `previews`,
+    which take up to 7 MB a finding, no report can be written.
+    """
+    tracer = Tracer(Vault.open(vault), false_accusation, works_tried)
+    files = [*files_in([leaks] if isinstance(leaks, str | os.PathLike) else leaks, tracer.vault)]
+    if not files:
+        raise InputError("there is no file to trace")
+    workers, stopped = min(thread_count(threads), len(files)), Event()
+
+    def check_wanted(*_: object) -> None:
+        if stopped.is_set():  # Otherwise Ctrl-C would wait for a long film.
+            raise KeyboardInterrupt
+
+    def result_of(file: Path | Unreadable) -> Trace | Unreadable:
+        if isinstance(file, Unreadable):
+            return file
+        try:
+            result = tracer.trace([file], thread_count(threads) // workers, check_wanted)
+        except (InputError, OSError) as error:
+            # A traceback would hold on to the picture that was being decoded.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
+            return Unreadable(file, error)
+        return result if previews else _without_previews(result)
+
+    sifting, pool = Sifting(), ThreadPoolExecutor(workers)
+    try:
+        progress(0, len(files))
+        for done, result in enumerate(pool.map(result_of, files), 1):
+            if isinstance(result, Unreadable):
+                sifting.unreadable.append(result)
+            else:
+                sifting.traces.append(result)
+            each(result, sifting)
+            progress(done, len(files))
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+    return sifting
+
+
+def _without_previews(result: Trace) -> Trace:
+    return result.with_findings(
+        replace(each, reading=each.reading and each.reading.without_previews())
+        for each in result.findings
+    )
