@@ -288,14 +288,18 @@ class Medium(Protocol):
         """
         return ()
 
+    def still_of(self, leak: Path) -> AnyStill | None:
+        """A file that is one picture. All the media then share its decoding and its features."""
+        return None
+
     def open_still(self, still: AnyStill) -> Leak | None:
         """A picture, or a part of one, as a leak."""
         return None
 
     def excerpts(
-        self, leak: Path, found: PlacesFound, media: Collection[str], advance: Advance
+        self, leak: Path | AnyStill, found: PlacesFound, media: Collection[str], advance: Advance
     ) -> Iterable[Excerpt]:
-        """What is left to search of a file of this medium, for works of the named media.
+        """What is left to search of a file, or of its `still_of`, for works of the named media.
 
         Each is searched before the next is asked for, and `found` then has what it showed.
         """

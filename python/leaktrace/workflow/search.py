@@ -130,10 +130,15 @@ class Catalogue:
     def search(self, path: Path, advance: Advance = unwatched) -> SearchResult:
         """Search a file as a whole."""
         media = [*filter(self.descriptors, media_showing(path, self.vault.media()))]
-        leaks = {medium.name: medium.open_leak(path, advance) for medium in media}
-        if not media:  # A damaged file is an error in any vault.
-            medium_for(path).open_leak(path)
-        return self._searched(SearchResult(path, leaks))
+        own = medium_for(path)
+        still = own.still_of(path)
+        leaks = {
+            each.name: (still and each.open_still(still)) or each.open_leak(path, advance)
+            for each in media
+        }
+        if not (media or still):  # A damaged file is an error in any vault.
+            own.open_leak(path)
+        return self._searched(SearchResult(path, leaks, still and Excerpt(Place(), still)))
 
     def search_excerpt(self, path: Path, excerpt: Excerpt, media: Sequence[Medium]) -> SearchResult:
         opened = ((medium.name, medium.open_excerpt(path, excerpt)) for medium in media)

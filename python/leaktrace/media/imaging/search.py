@@ -1,6 +1,7 @@
 """Finding a leak's work among many, and its place in the leak. No mark is looked at here."""
 
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from leaktrace.media.protocol import Candidate
 LEAST_SIDE = 16
 
 # Pixels and features. A crop needs the smaller size, and a picture in a screenshot the larger.
-_LEAK_SCALES = ((400_000, 1800), (45_000, 700))
+LEAK_SCALES = ((400_000, 1800), (45_000, 700))
 _ORIGINAL_SCALE = (300_000, 2000)
 # Works checked against their thumbnails, beyond as many as are asked for.
 _SPARE_WORKS = 24
@@ -30,9 +31,7 @@ _LEVELS = (4000, 16_000, 64_000)
 class Search:
     def __init__(self, leak: View) -> None:
         self._leak = leak.luma
-        self._index = features.FeatureIndex(
-            *(features.detect(leak, *each) for each in _LEAK_SCALES)
-        )
+        self._index = features.FeatureIndex(*(features.detect(leak, *each) for each in LEAK_SCALES))
         self._slider = CropSlider(leak.luma)
         self._colours = colours_of(leak).reshape(-1, 3)[::3].astype(np.float32)
         self._outlines = outlines.outlines(leak)
@@ -133,3 +132,13 @@ class Search:
         fits = (refine(thumbnail, self._leak, start, THUMBNAIL_PIXELS) for start in starts)
         agreeing = [fit for fit in fits if fit and fit.agreement >= _LEAST_AGREEMENT]
         return max(agreeing, key=lambda fit: fit.agreement, default=None)
+
+
+_SEARCHES: WeakKeyDictionary[View, Search] = WeakKeyDictionary()
+
+
+def search_of(leak: View) -> Search:
+    """Made once for a view, however many media look for their works in it."""
+    if leak not in _SEARCHES:
+        _SEARCHES[leak] = Search(leak)
+    return _SEARCHES[leak]

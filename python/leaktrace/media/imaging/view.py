@@ -15,7 +15,7 @@ MOST_PIXELS = 4_200_000
 _TURNS = {1: "", 2: "x", 3: "xy", 4: "y", 5: "t", 6: "tx", 7: "txy", 8: "ty"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     rgb: Pixels
     opacity: Pixels | None

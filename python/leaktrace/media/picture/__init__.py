@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from leaktrace.media.imaging.collage import parts_of
@@ -99,13 +100,17 @@ class Pictures(Medium):
         for still in stills:
             yield from ((number, self.open_still(part)) for number, part in search.insets(still))
 
+    def still_of(self, leak: Path) -> Still | None:
+        first, *others = islice(open_views(leak), 2)
+        return None if others else open_still(leak, first)
+
     def open_still(self, still: Still) -> PictureLeak:
         return PictureLeak(still.view)
 
     def excerpts(
-        self, leak: Path, found: PlacesFound, media: Collection[str], advance: Advance
+        self, leak: Path | Still, found: PlacesFound, media: Collection[str], advance: Advance
     ) -> Iterator[Excerpt]:
-        return parts_of(open_still(leak), Place(), found)
+        return parts_of(leak if isinstance(leak, Still) else open_still(leak), Place(), found)
 
     def part_finder(self, leak: Path | Still, reading: Reading) -> PartFinder:
         if isinstance(leak, Still):

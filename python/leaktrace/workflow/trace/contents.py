@@ -72,7 +72,7 @@ def _searches(path: Path, catalogue: Catalogue, advance: Advance) -> Iterator[Se
     yield (whole := noted(catalogue.search(path, advance)))
     media = catalogue.media() if own.signal == "picture" else ()
     if media := [each for each in media if each.signal == own.signal]:
-        for excerpt in own.excerpts(path, places, [each.name for each in media], advance):
+        for excerpt in own.excerpts(whole.subject, places, [each.name for each in media], advance):
             search = noted(catalogue.search_excerpt(path, excerpt, media))
             # The check for reused copies examines the later works that the whole resembles too.
             search.alike |= whole.alike

@@ -26,9 +26,11 @@ def view_of_jpeg(path: Path) -> View:
     return view_of(jpeg.read_reduced(path, MOST_PIXELS))
 
 
-def open_still(path: Path) -> Still:
+def open_still(path: Path, view: View | None = None) -> Still:
+    """`view` is the file's, if that has been made already."""
+
     def decode() -> Raster:
         with formats.decoding(path):
             return next(leaks.frames(path, _MOST_DECODED_PIXELS))
 
-    return Still(decode, lambda: open_view(path))
+    return Still(decode, lambda: view or open_view(path))

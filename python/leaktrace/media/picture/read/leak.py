@@ -13,7 +13,7 @@ from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.registration.alignment import Alignment, assess
 from leaktrace.media.imaging.registration.warp import Warp
-from leaktrace.media.imaging.search import LEAST_SIDE, SURE_AGREEMENT, Search
+from leaktrace.media.imaging.search import LEAST_SIDE, SURE_AGREEMENT, Search, search_of
 from leaktrace.media.imaging.view import View
 from leaktrace.media.multipart import MultipartLeak, likeliest, plainest
 from leaktrace.media.picture.formats.views import open_view
@@ -33,7 +33,7 @@ class PictureLeak:
 
     @cached_property
     def _search(self) -> Search | None:
-        return Search(self._view) if min(self._view.shape) >= LEAST_SIDE else None
+        return search_of(self._view) if min(self._view.shape) >= LEAST_SIDE else None
 
     @cached_property
     def _is_on_black(self) -> bool:

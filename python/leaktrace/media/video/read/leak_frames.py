@@ -10,7 +10,7 @@ from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix, Pyramid
 from leaktrace.media.imaging.registration import outlines
 from leaktrace.media.imaging.registration.warp import Warp
-from leaktrace.media.imaging.search import LEAST_SIDE, Search
+from leaktrace.media.imaging.search import LEAST_SIDE, Search, search_of
 from leaktrace.media.imaging.view import View
 from leaktrace.media.video.formats.frames import Frame
 from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of, fingerprint_of_whole
@@ -87,7 +87,7 @@ class LeakFrame:
 
     @cached_property
     def _search(self) -> Search:
-        return Search(self.picture[0])
+        return search_of(self.picture[0])
 
     def _by_outline(self, index: FilmIndex, least: float) -> Iterator[FramingGuess]:
         maps, fingerprints = self._outlines
