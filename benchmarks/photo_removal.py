@@ -1,11 +1,12 @@
-"""The removers of removal.py on photos, each swept through its gains.
+"""The removers of removal.py on photos in many formats and sizes, each swept through its gains.
 
-    python benchmarks/photo_removal.py FOLDER [--sets given saved] [--colluders]
+    python benchmarks/photo_removal.py FOLDER [--as-given] [--photos WORD...]
 
-The reader turns an inverted mark the right way up, so its score dips without crossing zero, and a
-search for a crossing would miss the dip. Sweeps are read on the mark's own grid, which is quick.
-The weakest trials are then made as real files, aligned and decoded. The set `saved` has the same
-photos in other formats and sizes, taken in turn.
+The photos are saved in the forms of `FORMS`, in turn. The reader turns an inverted mark the right
+way up, so its score dips without crossing zero, and removal.py's search for a crossing could miss
+the dip. Sweeps are read on the mark's own grid, which is quick. The weakest trials are then made as
+real files, aligned and decoded. Last, as many colluders as `mark` reports each apply the best
+removal that leaves 35 dB, and average their copies.
 """
 
 import argparse
@@ -14,14 +15,14 @@ import tempfile
 from functools import partial
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from photo_tracing import with_pixels
 from PIL import Image
+from removal import estimates, total
 from removers.pictures import Picture, luma_of
-from removers.search import gain_leaving
+from removers.search import ESCAPE_SCORE, Trial, gain_leaving
 from removers.work import Work
 
 import leaktrace as lt
@@ -32,89 +33,101 @@ from leaktrace.media.picture.layout import pattern_of
 from leaktrace.media.picture.read import combining
 from leaktrace.media.picture.read.reference import Reference
 
-SAVED = (
-    (2e6, "png", {"compress_level": 1}),
-    (2e6, "jpg", {"quality": 60}),
-    (3e5, "jpg", {"quality": 75}),
-    (1e6, "webp", {"quality": 85}),
-    (3e5, "tif", {}),
-    (1e6, "jpg", {"quality": 98}),
-)
+# Megapixels, format and quality. A quality of None is lossless, and a form of None is as given.
+FORMS = (
+    (2, "png", None), (2, "jpg", 60), (0.3, "jpg", 75), None, (1, "webp", 85),
+    (0.3, "tif", None), (1, "jpg", 98), None, (0.3, "jpg", 60), None,
+    (4, "jpg", 70), (50, "jpg", 90), (2, "tif", None), (1, "png", None), (2, "webp", None),
+    (0.3, "png", None), (2, "webp", 75), (8, "jpg", 80), (2, "jpg", 85), (1, "jpg", 90),
+)  # fmt: skip
 GAINS = (0.7, 1, 1.4, 2, 3, 5, 10)
-DOUBTFUL_DB, MOST_DECODED = 23, 4
+DOUBTFUL_SCORE, DIP_SCORE = 1.6 * ESCAPE_SCORE, 3 * ESCAPE_SCORE
+MOST_DOUBTFUL, WEAKEST_REMOVERS = 4, 2
 
 
-class Trial(NamedTuple):
-    total: float
-    quality: float
-    remover: str
-    gain: float
-
-
-def sweep(work, copy, estimates):
-    track = work._track
-    pattern, view = pattern_of(track), open_view(work.original)
-    reference = Reference(view, pattern.layout)
+def sweeps(work, copy, found):
+    """Each remover's name with each of its trials."""
+    pattern = pattern_of(work._track)
+    reference = Reference(open_view(work.original), pattern.layout)
     to_stored = pattern.layout.to_stored(samples_per_tile=2)
 
     def on_grid(plane):
         plane = luma_of(plane) if plane.shape[2:] == (3,) else np.squeeze(plane)
         return Pyramid(plane).sample(to_stored, reference.shape, cv2.INTER_LANCZOS4)
 
+    def attempt(quality, change, gain):
+        residual = reference.subtract_as_aligned(Pyramid(luma - gain * change), to_grid)
+        soft = combining.read(pattern, residual, work._track.biases)
+        return Trial(gain, quality(gain), abs(work.score(soft, 0)))
+
     luma, to_grid = on_grid(copy.luma), Warp(inverse(reference.to_view))
-    for name, estimate in estimates.items():
-        quality, change = partial(copy.rough_quality, estimate), on_grid(estimate)
+    for name, estimate in found.items():
+        quality = partial(copy.rough_quality, estimate)
+        run = partial(attempt, quality, on_grid(estimate))
         limits = [gain_leaving(quality, limit) for limit in (copy.colluders_limit, copy.limit)]
-        for gain in [*(each for each in GAINS if each < limits[1]), *limits]:
-            residual = reference.subtract_from(Pyramid(luma - gain * change), to_grid)
-            score = work.score(combining.read(pattern, residual, track.biases), 0)
-            yield Trial(20 * math.log10(max(1, abs(score))), quality(gain), name, gain)
+        trials = [run(gain) for gain in [*(each for each in GAINS if each < limits[1]), *limits]]
+        if (dip := min(trials, key=lambda each: each.score)).score < DIP_SCORE:
+            nearby = (dip.gain * factor for factor in (0.8, 0.9, 1.1, 1.25))
+            trials += [run(gain) for gain in nearby if gain < limits[1]]
+        yield from ((name, trial) for trial in trials)
 
 
-def best_escape(work, copy, estimates, trials):
-    doubtful = [each for each in trials if each.total < DOUBTFUL_DB]
-    doubtful.sort(key=lambda each: -each.quality)
-    for trial in dict.fromkeys([*doubtful[:MOST_DECODED], min(trials)]):
-        leak = copy.saved(copy.without(estimates[trial.remover], trial.gain))
-        accused = work.accused(work.read(leak))
-        assert accused <= {0}, "an innocent was named"
-        if not accused:
-            return f"{trial.quality:.1f} dB, by {trial.remover}"
+def weakest(trials):
+    return min(trials, key=lambda pair: pair[1].score)
+
+
+def best_escape(work, copy, found, trials):
+    doubtful = [pair for pair in trials if pair[1].score < DOUBTFUL_SCORE]
+    chosen = sorted(doubtful, key=lambda pair: -pair[1].quality)[:MOST_DOUBTFUL]
+    each_weakest = [weakest(pair for pair in trials if pair[0] == name) for name in found]
+    each_weakest.sort(key=lambda pair: pair[1].score)
+    for place, pair in enumerate(each_weakest):
+        # A blur may leave the mark on its grid, and yet keep the reader from finding that grid.
+        if place < WEAKEST_REMOVERS or pair[1].score < DOUBTFUL_SCORE or "blur to 30" in pair[0]:
+            chosen.append(pair)
+    for name, trial in sorted(set(chosen), key=lambda pair: -pair[1].quality):
+        if not named(work, copy.saved(copy.without(found[name], trial.gain)), 1):
+            return f"{trial.quality:.1f} dB, by {name}"
     return "none"
 
 
-def colluders(work, trials):
-    """As many as `mark` reports each apply the best removal, and then they average."""
-    trial = min(each for each in trials if each.quality >= Picture.colluders_limit)
+def named(work, leak, sources):
+    accused = work.accused(work.read(leak))
+    assert accused <= set(range(sources)), "an innocent was named"
+    return len(accused)
+
+
+def colluders(work, copy, found, name, gain):
     if not (count := work.withstands):
         return "0 of 0"
-    total = np.float32(0)
-    for user in range(count):
-        copy = Picture(work, user)
-        total = total + copy.without(copy.removers[trial.remover](copy), trial.gain)
-    accused = work.accused(work.read(copy.saved(total / count, edited=True)))
-    assert accused <= set(range(count)), "an innocent was named"
-    return f"{len(accused)} of {count}"
+    summed = copy.without(found[name], gain).astype(np.float32)
+    for other in (Picture(work, user) for user in range(1, count)):
+        summed += other.without(other.removers[name](other), gain)
+    return f"{named(work, copy.saved(summed / count, edited=True), count)} of {count}"
 
 
-def saved(photos, folder):
-    for photo, (pixels, suffix, options) in zip(photos, cycle(SAVED)):
-        path = folder / f"{photo.stem}-{pixels / 1e6:g}MP-{options.get('quality', 100)}.{suffix}"
-        with_pixels(Image.open(photo).convert("RGB"), pixels).save(path, **options)
-        yield path
+def saved(photo, form, folder):
+    if form is None:
+        return photo
+    megapixels, suffix, quality = form
+    path = folder / f"{photo.stem}-{megapixels:g}MP-{quality or 'lossless'}.{suffix}"
+    options = {"quality": quality} if quality else {"lossless": True, "compress_level": 1}
+    with_pixels(Image.open(photo).convert("RGB"), 1e6 * megapixels).save(path, **options)
+    return path
 
 
-def measure(path, folder, with_colluders):
+def measure(path, folder):
     work = Work(path, folder, lt.Key.from_seed(0).derive(path.name))
     copy = Picture(work, 0)
-    estimates = {name: remover(copy) for name, remover in copy.removers.items()}
-    estimates = {name: each for name, each in estimates.items() if each is not None and each.any()}
-    trials = list(sweep(work, copy, estimates))
+    found = dict(estimates(copy, None))
+    trials = list(sweeps(work, copy, found))
+    name, least = weakest(trials)
+    mild_name, mild = weakest(pair for pair in trials if pair[1].quality >= copy.colluders_limit)
+    planned = work.plan.snr_db + 10 * math.log10(work.plan.length)
     print(
-        f"| {path.name} | {copy.quality(copy.samples):.1f} "
-        f"| {min(trials).total:.1f}, by {min(trials).remover} "
-        f"| {best_escape(work, copy, estimates, trials)} "
-        f"| {colluders(work, trials) if with_colluders else ''} |",
+        f"| {path.name} | {copy.quality(copy.samples):.1f} | {total(least)}, {name} "
+        f"| {best_escape(work, copy, found, trials)} | {total(mild)}, {mild_name} "
+        f"| {planned:.1f} | {colluders(work, copy, found, mild_name, mild.gain)} |",
         flush=True,
     )
 
@@ -122,17 +135,19 @@ def measure(path, folder, with_colluders):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--sets", nargs="+", choices=["given", "saved"], default=["given", "saved"])
-    parser.add_argument("--colluders", action="store_true")
+    parser.add_argument("--as-given", action="store_true", help="do not save them in other forms")
+    parser.add_argument("--photos", nargs="+", default=[""], help="those whose names hold a word")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    photos = sorted(arguments.folder.iterdir())
-    print("| Photo | PSNR | Least total, dB | Best escape | Colluders named |\n" + "|---" * 5 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        for kind in arguments.sets:
-            for path in photos if kind == "given" else saved(photos, Path(folder)):
-                with tempfile.TemporaryDirectory() as scratch:
-                    measure(path, scratch, arguments.colluders)
+    print(
+        "| Photo | PSNR | Least total at 30 dB | Best escape | Least total at 35 dB "
+        "| Planned total | Colluders named |\n" + "|---" * 7 + "|"
+    )
+    forms = cycle([None] if arguments.as_given else FORMS)
+    for photo, form in zip(sorted(arguments.folder.iterdir()), forms, strict=False):
+        if any(word in photo.name for word in arguments.photos):
+            with tempfile.TemporaryDirectory() as folder:
+                measure(saved(photo, form, Path(folder)), folder)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """CPU time beside blind-watermark, search among thousands of works, and memory at 100 megapixels.
 
     pip install --no-deps blind-watermark PyWavelets    # it would pull in a second OpenCV
-    python benchmarks/photo_speed.py FOLDER [--parts peer cores search memory]
+    python benchmarks/photo_speed.py FOLDER [--parts peer pillow cores search memory]
 
 FOLDER holds JPEG photos; the largest file is the one that is marked.
 """
@@ -13,12 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 import photo_edits as edits
 import tifffile
+from photo_tracing import with_pixels
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
@@ -57,13 +59,16 @@ def peer_seconds(image):
     return embedding, extraction
 
 
-def own_seconds(path):
-    plan, planning = timed(lambda: PICTURES.plan(path, "picture"))
-    key = lt.Key.from_seed(1)
+def opened(path):
+    """A marker, and a codeword for it."""
+    plan, key = PICTURES.plan(path, "picture"), lt.Key.from_seed(1)
     code = lt.Codebook.tardos(key, users=100, length=plan.length)
     work = media.MarkedTrack(path, key, plan.marker_version, plan.parameters, code.biases)
-    marker, opening = timed(lambda: PICTURES.open_marker([work]))
-    codeword = code.codewords([0])[0]
+    return PICTURES.open_marker([work]), code.codewords([0])[0]
+
+
+def own_seconds(path):
+    (marker, codeword), once = timed(lambda: opened(path))
     marking = timed(lambda: marker.mark(codeword), repeats=5)[1]
     writing = timed(lambda: marker.write_copy(codeword, io.BytesIO()), repeats=2)[1]
 
@@ -72,7 +77,7 @@ def own_seconds(path):
     (leak := path.with_name("leak.jpg")).write_bytes(edits.jpeg(Image.open(copy.path)))
     trace, tracing = timed(lambda: lt.trace(leak, **places), repeats=2)
     assert [each.recipient.name for each in trace.accused] == ["ana"]
-    return planning + opening, marking, writing, tracing
+    return once, marking, writing, tracing
 
 
 def beside_peer(photos, folder):
@@ -88,6 +93,19 @@ def beside_peer(photos, folder):
                 f"(1/{embedding / marking:.0f}) | {1000 * writing:.0f} ms | {embedding:.1f} s | "
                 f"{tracing:.2f} s (1/{extraction / tracing:.1f}) | {extraction:.1f} s |"
             )
+
+
+def beside_pillow(photos, folder):
+    """A further JPEG copy, beside Pillow saving the decoded picture at the same quality."""
+    for megapixels, quality in product((0.3, 2, 12), (60, 98)):
+        image = with_pixels(Image.open(photos[-1]), 1e6 * megapixels)
+        image.save(path := folder / "a.jpg", quality=quality)
+        (marker, codeword), image = opened(path), Image.open(path).copy()
+        own = timed(lambda: marker.write_copy(codeword, io.BytesIO()), 9)[1]  # noqa: B023
+        peer = timed(lambda: edits.jpeg(image, quality), 9)[1]  # noqa: B023
+        print(
+            f"{megapixels} MP, quality {quality}: {1000 * own:.1f} ms, {own / peer:.2f} of Pillow"
+        )
 
 
 def on_all_cores(photos, folder):
@@ -146,6 +164,7 @@ def at_100_megapixels(photos, folder):
 def main():
     parts = {
         "peer": beside_peer,
+        "pillow": beside_pillow,
         "cores": on_all_cores,
         "search": among_thousands,
         "memory": at_100_megapixels,

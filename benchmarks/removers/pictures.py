@@ -56,6 +56,9 @@ class Picture:
         "wavelet shrinkage": lambda c: spatial.wavelet_shrinkage(
             c.luma, c.marks, math.ceil(math.log2(c.tile)) + 1
         ),
+        "blur to 35 dB": lambda c: spatial.widest_blur(c.luma, c.tile, c.colluders_limit),
+        "blur to 30 dB": lambda c: spatial.widest_blur(c.luma, c.tile, c.limit),
+        "a mark of their own": lambda c: c.marks[0],
         "commonest colours": lambda c: snapping.commonest_colours(c.samples, c.tile),
         "palette": lambda c: snapping.palette(c.samples, 64),
         "grid of an earlier JPEG": lambda c: None if c.is_jpeg else spatial.jpeg_grid(c.luma),

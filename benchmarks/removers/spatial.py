@@ -165,6 +165,23 @@ def wavelet_shrinkage(luma, marks, levels):
     return estimate
 
 
+def widest_blur(luma, tile, quality):
+    """What the widest Gaussian blur takes away that leaves this PSNR, if it is half a tile wide."""
+    reduction = max(1, tile / 4)
+    small = _resized(luma, tuple(round(length / reduction) for length in luma.shape))
+    low, high, estimate = tile / 2, 8 * tile, None
+    for _ in range(6):
+        sigma = (low * high) ** 0.5
+        smooth = cv2.GaussianBlur(small, (0, 0), sigma / reduction)
+        detail = luma - _resized(smooth, luma.shape)
+        # The leak is also rounded, which costs a little more.
+        if np.mean(detail**2) + 0.5 <= 255**2 / 10 ** (quality / 10):
+            low, estimate = sigma, detail
+        else:
+            high = sigma
+    return estimate
+
+
 def jpeg_grid(luma):
     """How far each coefficient lies off the grid of a JPEG that the picture once was."""
     coefficients = fft.dctn(_blocks(luma - 128, 8), axes=(2, 3), norm="ortho")

@@ -7,12 +7,16 @@ from PIL import Image
 from scipy import fft
 
 import leaktrace as lt
+from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.raster import Raster
-from leaktrace.media.imaging.residual import TileResidual
+from leaktrace.media.imaging.registration.warp import Warp
+from leaktrace.media.imaging.view import view_of
 from leaktrace.media.picture.formats.jpeg import FREQUENCIES, JpegTemplate
 from leaktrace.media.picture.layout import PictureLayout, PicturePattern, cells_of
+from leaktrace.media.picture.mark import planning
 from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker
 from leaktrace.media.picture.read import combining
+from leaktrace.media.picture.read.reference import PictureResidual, Reference
 
 KEY = lt.Key.from_seed(3)
 SHAPE = (480, 640)
@@ -72,14 +76,60 @@ def test_branches_are_weighted_only_where_a_mark_calls_for_it():
     noise = random.standard_normal(mark.shape, np.float32)
 
     def readings(evidence):
-        combined = combining.read(pattern, TileResidual(evidence, precision), code.biases)
-        return pattern.read(evidence, precision), combined
+        residual = PictureResidual(evidence, precision, difference=evidence)
+        return pattern.read(evidence, precision), combining.read(pattern, residual, code.biases)
 
     assert np.array_equal(*readings(noise))
     assert np.array_equal(*readings(noise + mark / 4))
-    plain, combined = readings(noise + np.where(precision > 1, -mark, mark))
-    assert abs(np.corrcoef(plain, codeword)[0, 1]) < 0.2
-    assert np.corrcoef(combined, codeword)[0, 1] > 0.9
+    half_inverted = noise + np.where(precision > 1, -mark, mark)
+    # A third of the tiles are snapped past their true level, and the others thrown far either way.
+    thrown = 12 * random.integers(-1, 2, mark.shape).astype(np.float32)
+    snapped = noise / 2 + np.where(thrown == 0, -2 * mark, thrown + mark)
+    for evidence in half_inverted, snapped:
+        plain, combined = readings(evidence)
+        assert abs(np.corrcoef(plain, codeword)[0, 1]) < 0.2
+        assert np.corrcoef(combined, codeword)[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_whole_picture_is_read_though_its_alignment_drifts(photo, mirrored):
+    code, pattern = lt.Codebook.tardos(KEY, users=100, length=512), even_pattern(4)
+    codeword = code.codewords([7])[0]
+    original = Raster(np.asarray(photo.resize(SHAPE[::-1])), colours=3, encode=lambda _: [])
+    copy = cv2.cvtColor(RasterMarker(original, pattern).mark(codeword), cv2.COLOR_RGB2GRAY)
+    reference, drifted = Reference(view_of(original), pattern.layout), geometry.shifting(6, -5)
+    if mirrored:
+        copy, drifted = copy[:, ::-1], np.array([[-1, 0, 639], [0, 1, 0], [0, 0, 1]]) @ drifted
+    leak = geometry.Pyramid(np.ascontiguousarray(copy))
+
+    def likeness(subtract):
+        soft = combining.read(pattern, subtract(leak, Warp(drifted)), code.biases)
+        return np.corrcoef(soft, codeword)[0, 1]
+
+    assert abs(likeness(reference.subtract_as_aligned)) < 0.2
+    assert likeness(reference.subtract_from) > 0.9
+
+
+def test_a_smooth_photo_is_marked_too_strongly_to_be_drowned(tmp_path, photo, register, psnr):
+    smooth = cv2.GaussianBlur(np.asarray(photo.resize((640, 640))), (0, 0), 10)
+    Image.fromarray(smooth // 2 + 64).save(path := tmp_path / "a.png")
+    work, own = register(path), register(path, seed=2)
+    original = np.asarray(Image.open(path), np.float32)
+    noise = np.asarray(own.image(0)) - original
+    leak = np.rint(np.asarray(work.image(42)) + 7.9 * noise / noise.std()).astype(np.uint8)
+    assert psnr(work.image(42), original) > 45
+    assert psnr(leak, original) == pytest.approx(30, abs=0.3)
+    soft = work.read(Image.fromarray(leak), format="PNG").soft
+    agreement = soft * (2.0 * work.code.codewords([42])[0] - 1)
+    assert len(soft) * agreement.mean() ** 2 / agreement.var() > 10**2.2
+
+
+def test_a_plan_promises_nothing_of_flat_tiles(tmp_path, photo, register, monkeypatch):
+    monkeypatch.setattr(planning, "plan_graphic", lambda *_: None)
+    photo.resize((32, 32)).resize((512, 512), Image.Resampling.NEAREST).save(tmp_path / "a.png")
+    plan = register(tmp_path / "a.png").plan
+    assert plan.parameters["steps"] == [8]
+    assert plan.snr_db + 10 * np.log10(plan.length) < 1
 
 
 def test_a_plan_promises_little_of_a_picture_that_a_blur_cleans(tmp_path, photo, register):

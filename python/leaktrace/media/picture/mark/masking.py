@@ -14,7 +14,13 @@ from leaktrace.media.imaging.masking import MASKING_EXPONENT, contrast_of
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.layout import MASK_UNITS, MOST_MASK, cells_of
 
-_MOST_GAIN = 0.8
+_USUAL_GAIN = 0.8
+# Noise of the mark's own shape drowns it without any estimate: what is left is about the number of
+# tiles, times the square of their mean amplitude, over the noise's power. A smooth or small picture
+# would be left under the 19 dB that names a leaker, so its mark is raised until noise at 30 dB PSNR
+# leaves 25 dB, as far as the PSNR allows and by no more than `_MOST_BOOST`.
+_LEAST_ENERGY = 10**2.5 * 255**2 / 10**3
+_MOST_BOOST = 1.5
 _SAMPLES_PER_CELL = 12
 # Few distinct values keep the stored mask small.
 _MASK_VALUES = np.unique(np.rint([0, *np.geomspace(4, MOST_MASK, 28)])).astype(np.uint8)
@@ -58,18 +64,24 @@ class Texture:
         """
         errors = error_at(np.arange(MOST_MASK + 1) / MASK_UNITS)
         masking = np.maximum(self._texture, allowance.edge_share * self._edges) ** MASKING_EXPONENT
-        usable = self._usable & (_MOST_GAIN * masking >= allowance.least)
+        usable = self._usable & (_USUAL_GAIN * masking >= allowance.least)
+
+        def levels_at(gain: float) -> Plane:
+            smooth = allowance.smooth * max(1, gain / _USUAL_GAIN)
+            return np.asarray((gain * masking).clip(smooth, allowance.most) * usable)
 
         def mask_at(gain: float) -> NDArray[np.uint8]:
-            levels = (gain * masking).clip(allowance.smooth, allowance.most) * usable
-            wanted = levels * (MASK_UNITS / power**0.5)
+            wanted = levels_at(gain) * (MASK_UNITS / power**0.5)
             nearest = np.searchsorted(_MASK_VALUES, wanted * 1.06, side="right") - 1
             return np.asarray(_MASK_VALUES[nearest], np.uint8)
 
         def is_allowed(gain: float) -> bool:
             return bool(errors[mask_at(gain)].mean() <= allowance.error)
 
-        low, high = (_MOST_GAIN if is_allowed(_MOST_GAIN) else 0.0), _MOST_GAIN
+        needed = math.sqrt(_LEAST_ENERGY / (4 * usable.size))
+        boost = needed / max(float(levels_at(_USUAL_GAIN).mean()), needed / _MOST_BOOST)
+        high = _USUAL_GAIN * max(1, boost)
+        low = high if is_allowed(high) else 0.0
         while high - low > 0.002:
             middle = (low + high) / 2
             low, high = (middle, high) if is_allowed(middle) else (low, middle)

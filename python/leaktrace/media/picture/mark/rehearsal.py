@@ -79,13 +79,11 @@ class Rehearsal:
         leak = self._edited(marked, edit)
         to_leak = geometry.stretching(self._view.shape, geometry.shape_of(leak))
         self._reference = self._reference or Reference(self._view, layout)
-        residual = self._reference.subtract_from(Pyramid(leak), Warp(to_leak))
+        residual = self._reference.subtract_as_aligned(Pyramid(leak), Warp(to_leak))
         total = codeword.total_snr(pattern.read(residual.evidence, residual.precision))
         if total < enough:
             return None
         length = code_length(total, lengths, _AMPLE_SNR)
-        if layout.steps:  # flat tiles can be wiped from a graphic, so nothing is claimed of that
-            return PictureOutcome(length, total / length, edit.name)
         left = max(1.0, removal.total_snr_left(marked, self._reference, pattern, codeword))
         # The noises of the removal and of the edit add up.
         total = 1 / (1 / total + 1 / left)

@@ -33,6 +33,8 @@ def total_snr_left(
     marked: Plane, reference: Reference, pattern: PicturePattern, codeword: TrialCodeword
 ) -> float:
     """`marked` is the brightness of a trial copy, in the frame of the original's view."""
+    if pattern.layout.steps:  # Rounding a graphic's colours wipes flat tiles off.
+        return 0.0
     samples = Pyramid(marked).sample(reference.to_view, reference.shape, cv2.INTER_LANCZOS4)
     detail = geometry.resized(samples, pattern.layout.tiles)
     for sigma in 0.6, 0.8:
@@ -47,7 +49,7 @@ def total_snr_left(
         smooth = blurred(samples, sigma)
         if np.mean((smooth - samples) ** 2) <= _MOST_ERROR:
             to_leak = Warp(geometry.inverse(reference.to_view))
-            residual = reference.subtract_from(Pyramid(np.rint(smooth)), to_leak)
+            residual = reference.subtract_as_aligned(Pyramid(np.rint(smooth)), to_leak)
             soft = pattern.read(residual.evidence, residual.precision)
             return min(left, codeword.total_snr(soft))
     return left
