@@ -33,7 +33,7 @@ def own_tables(image, _):
 
 def quarter(image, rng):
     width, height = image.width // 2, image.height // 2
-    left, top = rng.integers(width), rng.integers(height)
+    left, top = int(rng.integers(width)), int(rng.integers(height))
     return image.crop((left, top, left + width, top + height))
 
 

@@ -1,6 +1,6 @@
 """The removers of removal.py on photos in many formats and sizes, each swept through its gains.
 
-    python benchmarks/photo_removal.py FOLDER [--as-given] [--photos WORD...]
+    python benchmarks/photo_removal.py FOLDER [--as-given] [--photos WORD...] [--only WORD...]
 
 The photos are saved in the forms of `FORMS`, in turn. The reader turns an inverted mark the right
 way up, so its score dips without crossing zero, and removal.py's search for a crossing could miss
@@ -42,7 +42,7 @@ FORMS = (
 )  # fmt: skip
 GAINS = (0.7, 1, 1.4, 2, 3, 5, 10)
 DOUBTFUL_SCORE, DIP_SCORE = 1.6 * ESCAPE_SCORE, 3 * ESCAPE_SCORE
-MOST_DOUBTFUL, WEAKEST_REMOVERS = 4, 2
+MOST_DOUBTFUL, WEAKEST_REMOVERS = 3, 2
 
 
 def sweeps(work, copy, found):
@@ -76,19 +76,19 @@ def weakest(trials):
     return min(trials, key=lambda pair: pair[1].score)
 
 
-def best_escape(work, copy, found, trials):
-    doubtful = [pair for pair in trials if pair[1].score < DOUBTFUL_SCORE]
-    chosen = sorted(doubtful, key=lambda pair: -pair[1].quality)[:MOST_DOUBTFUL]
+def escapes(work, copy, found, trials):
+    """Each remover with which a real leak names nobody, and the best quality at which it does."""
     each_weakest = [weakest(pair for pair in trials if pair[0] == name) for name in found]
-    each_weakest.sort(key=lambda pair: pair[1].score)
-    for place, pair in enumerate(each_weakest):
+    for place, (name, least) in enumerate(sorted(each_weakest, key=lambda pair: pair[1].score)):
+        doubtful = [each for by, each in trials if by == name and each.score < DOUBTFUL_SCORE]
+        chosen = sorted(doubtful, key=lambda each: each.gain)[:MOST_DOUBTFUL]
         # A blur may leave the mark on its grid, and yet keep the reader from finding that grid.
-        if place < WEAKEST_REMOVERS or pair[1].score < DOUBTFUL_SCORE or "blur to 30" in pair[0]:
-            chosen.append(pair)
-    for name, trial in sorted(set(chosen), key=lambda pair: -pair[1].quality):
-        if not named(work, copy.saved(copy.without(found[name], trial.gain)), 1):
-            return f"{trial.quality:.1f} dB, by {name}"
-    return "none"
+        if chosen or place < WEAKEST_REMOVERS or "blur to 30" in name:
+            chosen.append(least)
+        for trial in dict.fromkeys(chosen):
+            if not named(work, copy.saved(copy.without(found[name], trial.gain)), 1):
+                yield f"{trial.quality:.1f} dB, {name}"
+                break
 
 
 def named(work, leak, sources):
@@ -116,18 +116,19 @@ def saved(photo, form, folder):
     return path
 
 
-def measure(path, folder):
+def measure(path, folder, words):
     work = Work(path, folder, lt.Key.from_seed(0).derive(path.name))
     copy = Picture(work, 0)
-    found = dict(estimates(copy, None))
+    found = dict(estimates(copy, words))
     trials = list(sweeps(work, copy, found))
     name, least = weakest(trials)
     mild_name, mild = weakest(pair for pair in trials if pair[1].quality >= copy.colluders_limit)
     planned = work.plan.snr_db + 10 * math.log10(work.plan.length)
     print(
         f"| {path.name} | {copy.quality(copy.samples):.1f} | {total(least)}, {name} "
-        f"| {best_escape(work, copy, found, trials)} | {total(mild)}, {mild_name} "
-        f"| {planned:.1f} | {colluders(work, copy, found, mild_name, mild.gain)} |",
+        f"| {'; '.join(escapes(work, copy, found, trials))} "
+        f"| {total(mild)}, {mild_name} | {planned:.1f} "
+        f"| {colluders(work, copy, found, mild_name, mild.gain)} |",
         flush=True,
     )
 
@@ -137,17 +138,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--as-given", action="store_true", help="do not save them in other forms")
     parser.add_argument("--photos", nargs="+", default=[""], help="those whose names hold a word")
+    parser.add_argument("--only", nargs="+", help="removers whose names hold one of these words")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     print(
-        "| Photo | PSNR | Least total at 30 dB | Best escape | Least total at 35 dB "
+        "| Photo | PSNR | Least total at 30 dB | Escapes | Least total at 35 dB "
         "| Planned total | Colluders named |\n" + "|---" * 7 + "|"
     )
     forms = cycle([None] if arguments.as_given else FORMS)
     for photo, form in zip(sorted(arguments.folder.iterdir()), forms, strict=False):
         if any(word in photo.name for word in arguments.photos):
             with tempfile.TemporaryDirectory() as folder:
-                measure(saved(photo, form, Path(folder)), folder)
+                measure(saved(photo, form, Path(folder)), folder, arguments.only)
 
 
 if __name__ == "__main__":

@@ -163,7 +163,7 @@ def burst(photo, count, rng):
     scene = with_pixels(Image.open(photo).convert("RGB"), 2.6e6)
     width, height = int(0.88 * scene.width), int(0.88 * scene.height)
     for _ in range(count):
-        left, top = (rng.uniform(0.03, 0.09, 2) * scene.size).astype(int)
+        left, top = (rng.uniform(0.03, 0.09, 2) * scene.size).astype(int).tolist()
         still = scene.rotate(rng.uniform(-1, 1), Image.Resampling.BICUBIC)
         still = still.crop((left, top, left + width, top + height))
         still = ImageEnhance.Brightness(still).enhance(rng.uniform(0.95, 1.05))

@@ -59,6 +59,12 @@ class Picture:
         "blur to 35 dB": lambda c: spatial.widest_blur(c.luma, c.tile, c.colluders_limit),
         "blur to 30 dB": lambda c: spatial.widest_blur(c.luma, c.tile, c.limit),
         "a mark of their own": lambda c: c.marks[0],
+        "shrinkage and noise to 35 dB": lambda c: spatial.shrinkage_and_noise(
+            c.luma, c.marks, c.tile, c.colluders_limit
+        ),
+        "shrinkage and noise to 30 dB": lambda c: spatial.shrinkage_and_noise(
+            c.luma, c.marks, c.tile, c.limit
+        ),
         "commonest colours": lambda c: snapping.commonest_colours(c.samples, c.tile),
         "palette": lambda c: snapping.palette(c.samples, 64),
         "grid of an earlier JPEG": lambda c: None if c.is_jpeg else spatial.jpeg_grid(c.luma),

@@ -149,9 +149,10 @@ def non_local_means(luma, noise, reduction):
     return _resized((fine.astype(np.float32) - denoised) / 64, luma.shape)
 
 
-def wavelet_shrinkage(luma, marks, levels):
-    """Locally adaptive Wiener shrinkage in an undecimated B-spline wavelet transform."""
-    estimate, smooth = np.zeros_like(luma), [luma, marks[0]]
+def _wavelet_bands(luma, mark, levels):
+    """At each level of an undecimated B-spline transform: both planes' detail, and the ratio of the
+    mark's local power to the picture's."""
+    smooth = [luma, mark]
     for level in range(levels):
         kernel = np.zeros(4 * 2**level + 1, np.float32)
         kernel[:: 2**level] = np.array([1, 4, 6, 4, 1]) / 16
@@ -160,9 +161,41 @@ def wavelet_shrinkage(luma, marks, levels):
         window = 4 * 2**level + 3
         power = cv2.blur(detail**2, (window,) * 2)
         mark_power = cv2.blur(mark_detail**2, (2 * window + 1,) * 2)
-        estimate += detail * np.minimum(1, mark_power / (power + 1e-4))
+        yield detail, mark_detail, mark_power / (power + 1e-4)
         smooth = smoother
-    return estimate
+
+
+def wavelet_shrinkage(luma, marks, levels):
+    """Locally adaptive Wiener shrinkage."""
+    bands = _wavelet_bands(luma, marks[0], levels)
+    return sum(detail * np.minimum(1, ratio) for detail, _, ratio in bands)
+
+
+def shrinkage_and_noise(luma, marks, tile, quality):
+    """Faint detail is wiped, and the rest is shrunk and drowned in noise of the mark's shape.
+
+    For a Gaussian picture this is the best attack there is at a given distortion (Moulin and
+    O'Sullivan). It is made as strong as leaves this PSNR.
+    """
+    shape = tuple(round(length / max(1, tile / 2)) for length in luma.shape)
+    bands = list(_wavelet_bands(_resized(luma, shape), _resized(marks[0], shape), 4))
+    low, high, estimate = 1, 64, None
+    for _ in range(9):
+        gain, change = (low * high) ** 0.5, 0
+        for detail, noise, ratio in bands:
+            share = np.clip(gain**2 * ratio, 0, 1)
+            # A little noise stays everywhere, to cover what the wiping misses.
+            change = change + share * detail + gain * np.sqrt(1 - 0.9 * share) * noise
+        if _leaves(change, quality):
+            low, estimate = gain, change
+        else:
+            high = gain
+    return None if estimate is None else _resized(estimate, luma.shape)
+
+
+def _leaves(change, quality):
+    """The leak is also rounded, which costs a little more."""
+    return np.mean(change**2) + 0.5 <= 255**2 / 10 ** (quality / 10)
 
 
 def widest_blur(luma, tile, quality):
@@ -174,8 +207,7 @@ def widest_blur(luma, tile, quality):
         sigma = (low * high) ** 0.5
         smooth = cv2.GaussianBlur(small, (0, 0), sigma / reduction)
         detail = luma - _resized(smooth, luma.shape)
-        # The leak is also rounded, which costs a little more.
-        if np.mean(detail**2) + 0.5 <= 255**2 / 10 ** (quality / 10):
+        if _leaves(detail, quality):
             low, estimate = sigma, detail
         else:
             high = sigma

@@ -3,8 +3,9 @@
 A remover has no original, so to them the picture is noise on top of the mark. Whatever they
 subtract holds some of the picture too, and that stays in the leak as noise for us. It is the same
 in every colluder's copy, so it does not average away. What is left to us therefore follows how
-well the mark reads *without* the original. Two cruder ways can beat that: drowning a faint mark in
-noise of its own shape, and blurring a picture that is nearly all gradients.
+well the mark reads *without* the original. Two other ways can beat that: wiping the smooth parts
+and drowning the rest in noise of the mark's own shape, and blurring a picture that is nearly all
+gradients.
 """
 
 import math
@@ -26,7 +27,9 @@ _BLURS = (12.0, 6.0, 4.0, 3.0, 2.0)
 # Fitted to what the removers in benchmarks/removers leave: about this many times the root of the
 # blind reading's total, and this share of what an ideal reader would get through white noise.
 _LEFT_PER_ROOT = 8.0
-_LEFT_IN_NOISE = 0.5
+_LEFT_IN_NOISE = 0.25
+# A mark that can hardly be read blind can hardly be estimated either, so the root's law ends here.
+_LEAST_LEFT_BY_ESTIMATES = 170.0
 
 
 def total_snr_left(
@@ -44,7 +47,8 @@ def total_snr_left(
     # Noise does most harm when its variance follows the mark's amplitude.
     amplitudes = pattern.layout.mask * (field.power(pattern.layout.tile) ** 0.5 / MASK_UNITS)
     in_noise = detail.size * float(amplitudes.mean()) ** 2 / _MOST_ERROR
-    left = min(blind, _LEFT_PER_ROOT * math.sqrt(blind), _LEFT_IN_NOISE * in_noise)
+    by_estimates = max(_LEFT_PER_ROOT * math.sqrt(blind), _LEAST_LEFT_BY_ESTIMATES)
+    left = min(by_estimates, _LEFT_IN_NOISE * in_noise)
     for sigma in _BLURS:
         smooth = blurred(samples, sigma)
         if np.mean((smooth - samples) ** 2) <= _MOST_ERROR:
