@@ -56,16 +56,17 @@ def _combined(
     plain, pilot = soft[seen], 2 * biases[seen] - 1
     if not plain.any():
         return soft
-    plain_error = pilot @ pilot - max(0.0, plain @ pilot) ** 2 / (plain @ plain)
+    energy = float(pilot @ pilot)
+    plain_error = energy - max(0.0, float(plain @ pilot)) ** 2 / float(plain @ plain)
     least_error = plain_error
     for planes in _by_band_and_noise(residual), _by_difference(residual):
         branches = pattern.read_each(planes, residual.precision)[:, seen].T
         weights, _, rank, _ = np.linalg.lstsq(branches, pilot, rcond=1e-6)
         combined = branches @ weights
-        error = np.sum((pilot - combined) ** 2)
+        error = float(np.sum((pilot - combined) ** 2))
         if (
             error < least_error
-            and _chance(error / (pilot @ pilot), int(rank), len(pilot)) <= _CHANCE_IF_UNMARKED
+            and _chance(error / energy, int(rank), len(pilot)) <= _CHANCE_IF_UNMARKED
             and _chance(error / plain_error, int(rank), len(pilot)) <= _CHANCE_IF_NO_BETTER
         ):
             least_error = error
