@@ -1,6 +1,6 @@
 """Soft symbols from the places of a leak's edges. No codeword has any part in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,23 +9,22 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from leaktrace.media.imaging import geometry
+from leaktrace.media.imaging.edges.combining import Soft, combined
 from leaktrace.media.imaging.edges.glyphs import repetitions
 from leaktrace.media.imaging.edges.graphic import LEVEL, Places
 from leaktrace.media.imaging.edges.imitation import Imitation, Samples, samples_of
+from leaktrace.media.imaging.edges.lines import orientation
 from leaktrace.media.imaging.edges.pattern import WHOLE_WEIGHT, EdgePattern, swings
 from leaktrace.media.imaging.geometry import Plane, Pyramid
 from leaktrace.media.imaging.registration.warp import Warp
-
-Soft = NDArray[np.float64]
 
 # Noise is taken to be even over about this many of the leak's pixels each way.
 _NOISE_REACH = 4
 # A symbol of which little was seen is drawn towards 0, lest its noise be magnified.
 _SHRINKAGE = 0.15
-_POOLED_CELLS = 3
-# A later reading is taken only if it leans this many standard deviations, which an unmarked leak
-# does not, and this many times as far as the one before.
-_CLEAR_LEAN, _CLEARLY_MORE = 4.0, 1.1
+_POOLED_CELLS = 2
+# In pixels.
+_LINE_SIGMA, _BAND_SIGMA = 2.0, 0.8
 
 
 class EdgeReader:
@@ -39,33 +38,19 @@ class EdgeReader:
         self._drift = (np.mean(copies, axis=0) - graphic.mixable(graphic.at(places))) / LEVEL
         self._moving = np.zeros(graphic.shape, np.uint8)
         self._moving.ravel()[places] = 255
-        self._repetitions = repetitions(graphic.brightness())
+        brightness = graphic.brightness()
+        self._is_repeated = repetitions(brightness) > 1
+        self._coherence, _ = orientation(brightness, _LINE_SIGMA)
 
     def read(self, leak: Pyramid, to_leak: Warp, biases: Plane) -> Soft:
         """About ±0.8 for each symbol of an unedited copy, and NaN where nothing was seen.
 
         `leak` is its brightness. `to_leak` maps the original's pixels to it, to within a pixel.
         """
-        chosen, least_lean = np.full(self._pattern.length, np.nan), -1.0
-        for soft in self.readings(leak, to_leak):
-            # Every copy, and every mix of copies, leans towards the symbols' means.
-            terms = np.nan_to_num(soft) * (2 * biases - 1)
-            lean = abs(terms.sum()) / (np.linalg.norm(terms) + 1e-12)
-            if lean > least_lean:
-                chosen, least_lean = soft, max(_CLEAR_LEAN, _CLEARLY_MORE * lean)
-        return chosen
-
-    def readings(self, leak: Pyramid, to_leak: Warp) -> Iterator[Soft]:
-        """The reading that is best for an innocently edited leak, and then those for a cleaned one.
-
-        A remover can estimate only a part of the mark: wobbles in a line, or differences among
-        repeats of a letter. By taking away several times that part, they can bring the plain
-        reading to zero. What they could not estimate is still there, and is read alone.
-        """
-        pattern = self._pattern
+        pattern, soft = self._pattern, np.full(self._pattern.length, np.nan)
         samples = samples_of(leak, to_leak, self._moving)
         if samples is None:
-            return
+            return soft
         imitation = Imitation(pattern.graphic, samples)
         mix = imitation.mix
         imitation.fit(pattern.graphic.brightness(mix) + self._plane(self._drift @ mix))
@@ -77,17 +62,42 @@ class EdgeReader:
         x, y = np.rint(samples.points).astype(np.intp).T
         places = np.ravel_multi_index((y, x), pattern.graphic.shape, mode="clip")
         design = self._design(places, effects)
-        yield _least_squares(design, residual, 1 / noise)
-        # The places that were disturbed the least, among glyphs that are not repeated.
-        mark = _local_mean((effects**2).sum(axis=0), samples) + 1
-        calm = 1 / (noise / mark + 0.3) ** 3 / mark
-        yield _least_squares(design, residual, calm / self._repetitions.take(places) ** 2)
-        # The shifts of whole letters and of long stretches of line.
+        parts = self._parts(residual, noise, effects, samples, places)
+        seen, branches = _least_squares(design, parts, 1 / noise)
+        # The shifts of whole letters and of long stretches of line are one more branch.
         grid = pattern.layout.grid
         weights = replace(grid, cell=_POOLED_CELLS * grid.cell, hard=False).weights(places).T
         pooling = sparse.vstack([weights * (each / noise) for each in effects], format="csr")
         variances = pooling.power(2) @ noise + 1e-9
-        yield _least_squares(pooling @ design, pooling @ residual, 1 / variances)
+        _, pooled = _least_squares(pooling @ design, [pooling @ residual], 1 / variances)
+        if seen.any():
+            soft[seen] = combined(np.hstack([branches, pooled])[seen], biases[seen])
+        return soft
+
+    def _parts(
+        self, residual: Plane, noise: Plane, effects: Plane, samples: Samples, places: Places
+    ) -> Iterator[Plane]:
+        """The residual, and then the same with stress laid on one kind of place or detail.
+
+        A remover can estimate only a part of the mark: wobbles in a line, differences among repeats
+        of a letter, or the shading of an edge. By taking away several times that part, they can
+        bring the plain reading to zero. The mark is then inverted in some kinds of place and intact
+        in others, and a weighted sum of the parts' readings brings it back.
+        """
+        yield residual
+        energy = (effects**2).sum(axis=0)
+        mark = _local_mean(energy, samples) + 1
+        steepness = energy / (energy + 2 * mark)
+        shade = samples.values - residual
+        shade = (shade - shade.mean()) / (shade.std() + 1)
+        calm = mark / (mark + noise)
+        for stress in (steepness, shade, shade**2, calm):
+            yield residual * stress
+        for plane in (self._coherence, self._is_repeated):
+            yield residual * plane.take(places)
+        spread = np.zeros(self._moving.shape, np.float32)
+        spread.ravel()[places] = residual
+        yield geometry.blurred(spread, _BAND_SIGMA * samples.spacing).take(places)
 
     def _plane(self, values: Plane) -> Plane:
         plane = np.zeros(self._moving.shape, np.float32)
@@ -118,17 +128,19 @@ def _local_mean(values: Plane, samples: Samples) -> Plane:
     return np.asarray(total[y, x] / count[y, x])
 
 
-def _least_squares(design: "sparse.csr_array[np.float64]", residual: Plane, weights: Plane) -> Soft:
-    """All symbols at once, since neighbouring cells move the same edges.
+def _least_squares(
+    design: "sparse.csr_array[np.float64]", residuals: Iterable[Plane], weights: Plane
+) -> tuple[NDArray[np.bool_], Soft]:
+    """Which symbols were seen, and a column of them for each residual.
 
-    Correlating with each carrier in turn would leave its neighbours' symbols in it as noise.
+    All symbols are solved for at once, since neighbouring cells move the same edges. Correlating
+    with each carrier in turn would leave its neighbours' symbols in it as noise.
     """
     weighted = design.T @ sparse.diags_array(weights)
     normal = weighted @ design
     precision = normal.diagonal()
     seen = precision > 0
-    if not seen.any():
-        return np.full(len(seen), np.nan)
-    ridge = _SHRINKAGE * precision[seen].mean() * sparse.eye_array(len(seen))
-    soft, _ = cg(normal + ridge, weighted @ residual, rtol=1e-3, maxiter=50)
-    return np.where(seen, soft, np.nan)
+    ridge = _SHRINKAGE * precision[seen].mean() if seen.any() else 1
+    normal = normal + ridge * sparse.eye_array(len(seen))
+    columns = [cg(normal, weighted @ each, rtol=1e-3, maxiter=50)[0] for each in residuals]
+    return seen, np.stack(columns, axis=1)

@@ -58,6 +58,13 @@ def rehearse(graphic: Graphic, round_trip: Callable[[Pixels], Graphic]) -> EdgeO
     return None
 
 
+def _biases_for(codeword: TrialCodeword) -> Plane:
+    """Biases from which a Tardos code might have drawn this codeword, as the reader needs them."""
+    lots = REHEARSAL_KEY.derive("biases").stream(2 * codeword.length).reshape(2, -1) / 256
+    biases = np.sin(np.pi / 2 * (0.05 + 0.9 * lots[0])) ** 2
+    return np.where((lots[1] < biases) == codeword.bits, biases, 1 - biases)
+
+
 class _Trial:
     def __init__(
         self,
@@ -68,6 +75,7 @@ class _Trial:
     ) -> None:
         self._graphic, self._layout = graphic, layout
         self._codeword = TrialCodeword(length)
+        self._biases = _biases_for(self._codeword)
         pattern = EdgePattern(graphic, layout, REHEARSAL_KEY, length)
         self._reader = EdgeReader(pattern)
         self.copy = self._seen(round_trip(pattern.embed(self._codeword.bits)))
@@ -77,10 +85,8 @@ class _Trial:
         leak = cv2.convertScaleAbs(geometry.resized(copy, shape).clip(0))
         coded = cv2.imencode(".jpg", leak, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
         seen = Pyramid(np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)))
-        readings = self._reader.readings(
-            seen, Warp(geometry.stretching(self._graphic.shape, shape))
-        )
-        return max(map(self._codeword.total_snr, readings), default=0)
+        to_leak = Warp(geometry.stretching(self._graphic.shape, shape))
+        return self._codeword.total_snr(self._reader.read(seen, to_leak, self._biases))
 
     def removals(self) -> Iterator[Plane]:
         copy, original = self.copy, self._seen(self._graphic)

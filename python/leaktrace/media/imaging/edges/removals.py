@@ -1,21 +1,19 @@
 """What one recipient can do to a copy's brightness to take the mark off. Plans allow for these."""
 
-import cv2
 import numpy as np
 
-from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.edges.glyphs import glyph_groups
+from leaktrace.media.imaging.edges.graphic import local_range
 from leaktrace.media.imaging.edges.imitation import sampled
+from leaktrace.media.imaging.edges.lines import orientation
 from leaktrace.media.imaging.geometry import Plane
 
 
 def smoothed_along_edges(copy: Plane, reach: int) -> Plane:
     """Straightens lines and evens out curves, but leaves corners and small print as they are."""
-    across, down = (cv2.Sobel(copy, -1, x, 1 - x) for x in (1, 0))
-    xx, yy, xy = (geometry.blurred(each, reach / 2) for each in (across**2, down**2, across * down))
-    coherence = np.hypot(xx - yy, 2 * xy) / (xx + yy + 100)
-    y, x = np.nonzero((coherence > 0.85) & (abs(across) + abs(down) > 0))
-    angle = np.arctan2(2 * xy[y, x], (xx - yy)[y, x]) / 2
+    coherence, angles = orientation(copy, reach / 2)
+    y, x = np.nonzero((coherence > 0.85) & (local_range([copy]) > 0))
+    angle = angles[y, x]
     points, along = np.stack([x, y], axis=1), np.stack([-np.sin(angle), np.cos(angle)], axis=1)
     smooth = copy.copy()
     line = [sampled(copy, points + step * along) for step in range(-reach, reach + 1)]

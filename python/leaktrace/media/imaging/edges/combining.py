@@ -1,0 +1,37 @@
+"""Weighting several readings of one leak by the pilot, without a look at any codeword.
+
+Symbol i is +1 with probability p, so every copy and every mix of copies is the pilot, 2p − 1, plus
+something unrelated to it. The weights that best predict the pilot are therefore also the best for
+the leaker's codeword. Radio receivers call this pilot-aided MMSE combining.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Soft = NDArray[np.float64]
+
+# Weights fitted to the pilot make even an unmarked picture lean towards it. They are used only if
+# the fit is too good for chance, at a hundredth of the level at which a leak is called marked.
+_CHANCE_IF_UNMARKED = 1e-6
+# Fitted weights are also a little noisy, so they must beat the plain reading by more than luck.
+_CHANCE_IF_NO_BETTER = 0.05
+
+
+def combined(branches: Soft, biases: Soft) -> Soft:
+    """The first column, which is the plain reading, unless a weighted sum of all is better."""
+    plain, pilot = branches[:, 0], 2 * biases - 1
+    weights, _, rank, _ = np.linalg.lstsq(branches, pilot, rcond=1e-6)
+    spare = len(pilot) - int(rank)
+    if not plain.any() or spare < rank or rank < 2:
+        return plain
+    best = branches @ weights
+    error = np.sum((pilot - best) ** 2)
+    plain_error = pilot @ pilot - max(0, plain @ pilot) ** 2 / (plain @ plain)
+    # These are F-tests, against no mark and against the plain reading.
+    if (
+        special.betainc(spare / 2, rank / 2, error / (pilot @ pilot)) <= _CHANCE_IF_UNMARKED
+        and special.betainc(spare / 2, (rank - 1) / 2, error / plain_error) <= _CHANCE_IF_NO_BETTER
+    ):
+        return np.asarray(best * np.linalg.norm(plain) / np.linalg.norm(best))
+    return plain
