@@ -178,7 +178,7 @@ def colluded(work, rng):
     for name in ("average", "swap blocks"):
         yield name, named(edits.COLLUSIONS[name](copies, rng), 5)
     original, count = grey(flat(work.original)).astype(np.uint8), max(1, work.withstands)
-    names = "both", "jitter"
+    names = "both", "jitter", "network"
     coalition = [cleaned(work, user, names) for user in range(count)]
     for name in names:
         copy, changes = coalition[0]

@@ -36,26 +36,33 @@ class EdgeOutcome(NamedTuple):
     snr: float
     """Of one symbol, after the most harmful removal and then the edit."""
     edit: str
+    halved_snr: float
+    """The total signal-to-noise ratio after half size and JPEG 75, with no removal."""
 
 
-def rehearse(graphic: Graphic, round_trip: Callable[[Pixels], Graphic]) -> EdgeOutcome | None:
+def rehearse(
+    graphic: Graphic, round_trip: Callable[[Pixels], Graphic] | None = None
+) -> EdgeOutcome | None:
     """None if the picture has too few edges. `round_trip` writes a copy and reads it back."""
+    round_trip = round_trip or graphic.with_pixels
     layout, chips = layout_for(graphic)
     lengths = [n for n in _LENGTHS if n * _CHIPS_PER_SYMBOL <= chips]
     if not lengths:
         return None
     trial = _Trial(graphic, layout, lengths[-1], round_trip)
-    edits = [("half size and JPEG 75", 0.5), ("JPEG 75", 1.0)]
-    for edit, scale in edits[math.prod(graphic.shape) < _LEAST_HALVED_PIXELS :]:
-        total = trial.total_snr(trial.copy, scale)
-        if total >= _ENOUGH:
-            length = code_length(total, lengths, _AMPLE_SNR)
-            if length != lengths[-1]:
-                trial = _Trial(graphic, layout, length, round_trip)
-            least = min(trial.total_snr(each, scale) for each in trial.removals())
-            snr = max(1.0, least) / length
-            return EdgeOutcome(layout, length, snr, f"an attempt at removal, then {edit}")
-    return None
+    halved = trial.total_snr(trial.copy, 0.5)
+    if halved >= _ENOUGH and math.prod(graphic.shape) >= _LEAST_HALVED_PIXELS:
+        edit, scale, total = "half size and JPEG 75", 0.5, halved
+    else:
+        edit, scale, total = "JPEG 75", 1.0, trial.total_snr(trial.copy, 1.0)
+    if total < _ENOUGH:
+        return None
+    length = code_length(total, lengths, _AMPLE_SNR)
+    if length != lengths[-1]:
+        trial = _Trial(graphic, layout, length, round_trip)
+    least = max(1.0, min(trial.total_snr(each, scale) for each in trial.removals()))
+    edit = f"an attempt at removal, then {edit}"
+    return EdgeOutcome(layout, length, least / length, edit, halved)
 
 
 def _biases_for(codeword: TrialCodeword) -> Plane:
@@ -81,7 +88,9 @@ class _Trial:
         self.copy = self._seen(round_trip(pattern.embed(self._codeword.bits)))
 
     def total_snr(self, copy: Plane, scale: float) -> float:
-        shape = geometry.fitted(self._graphic.shape, min(MOST_PIXELS, copy.size * scale**2))
+        while copy.size * scale**2 > MOST_PIXELS:  # as a large leak is when it is opened
+            scale /= 2
+        shape = geometry.fitted(self._graphic.shape, copy.size * scale**2)
         leak = cv2.convertScaleAbs(geometry.resized(copy, shape).clip(0))
         coded = cv2.imencode(".jpg", leak, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1]
         seen = Pyramid(np.asarray(cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)))

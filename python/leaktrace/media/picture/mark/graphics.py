@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +25,10 @@ from leaktrace.media.rehearsal import decibels
 
 # An A4 page at 600 dots an inch has 35 million.
 _MOST_PIXELS = 40_000_000
+# A total signal-to-noise ratio of 21 dB, which names one leaker with little to spare.
+_READABLE = 126
+# Tiles are clipped in black and white. Without this many other pixels they would do no better.
+_LEAST_TINTED_PIXELS = 30_000
 
 
 def is_graphic_file(original: Path) -> bool:
@@ -51,6 +56,9 @@ def plan_graphic(original: Path, view: View) -> TrackPlan | None:
 
     if (outcome := rehearse(graphic, round_trip)) is None:
         return None
+    # Tiles can be wiped by somebody who tries, but a mark that is lost by accident is worse.
+    if outcome.halved_snr < _READABLE and _tinted_pixels(view) >= _LEAST_TINTED_PIXELS:
+        return None
     return TrackPlan(
         MARKER_VERSION,
         outcome.layout.to_parameters(),
@@ -60,6 +68,10 @@ def plan_graphic(original: Path, view: View) -> TrackPlan | None:
         int(1.1 * max(sizes)) + 4096,
         Descriptor.of(view).to_bytes(),
     )
+
+
+def _tinted_pixels(view: View) -> int:
+    return cv2.countNonZero(cv2.inRange(cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), 8, 247))
 
 
 class GraphicMarker:
