@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import leaktrace as lt
 from leaktrace.media.imaging.edges import removals
+from leaktrace.media.imaging.edges.combining import combined
 
 WORDS = "Quartz 7 jugs & vexing (fjords) by Ana: 38% of Ben's WALK, plus 2,450 mixed CHOPS?"
 
@@ -79,6 +80,23 @@ def test_straightening_and_making_glyphs_alike_leave_the_mark(work):
     for gain in (1, 2, 3):
         leak = (copy + gain * (cleaned - copy)).clip(0, 255).astype("u1")
         assert work.accused(Image.fromarray(leak), format="PNG") == [3]
+
+
+def test_a_mark_inverted_on_the_light_side_of_edges_does_not_cancel(work, chart):
+    original, copy = (np.asarray(each.convert("L"), float) for each in (chart, work.image(3)))
+    mark = copy - original
+    lighter = original > np.average(original, weights=mark**2)
+    for gain in (0.6, 0.8, 1, 1.3, 1.7):
+        leak = original + 0.5 * mark * np.where(lighter, -gain, 1)
+        assert work.accused(Image.fromarray(leak.clip(0, 255).astype("u1")), format="PNG") == [3]
+
+
+def test_combining_does_not_make_noise_look_marked():
+    random = np.random.default_rng(0)
+    biases = lt.Codebook.tardos(lt.Key.from_seed(0), users=100, length=256).biases
+    for _ in range(300):
+        soft = combined(random.normal(size=(256, 9)), biases)
+        assert lt.tracing.mark_presence(biases, soft) > 1e-3
 
 
 def test_the_original_shows_no_mark(work, chart):
@@ -173,3 +191,16 @@ def test_photos_and_bare_rectangles_get_the_photo_mark(small, register, tmp_path
     for image in (small, bars):
         image.save(tmp_path / "a.png")
         assert register(tmp_path / "a.png").plan.marker_version.startswith("picture-")
+
+
+def test_a_graphic_with_faint_edges_is_still_traced_at_half_size(ink, register, tmp_path):
+    """Its text is not anti-aliased, and the one part that is would be lost in a small JPEG."""
+    window = Image.new("L", (600, 440), 200)
+    draw = ImageDraw.Draw(window)
+    draw.fontmode = "1"
+    for row in range(14):
+        draw.text((20, 170 + 19 * row), WORDS[row:], 0, ImageFont.load_default(11))
+    window.paste(168, (20, 10), ink.crop((0, 0, 300, 70)))
+    window.save(tmp_path / "a.png")
+    work = register(tmp_path / "a.png")
+    assert work.accused(work.image(3).resize((300, 220), Image.Resampling.LANCZOS)) == [3]

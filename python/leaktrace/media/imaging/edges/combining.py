@@ -27,7 +27,7 @@ def combined(branches: Soft, biases: Soft) -> Soft:
         return plain
     best = branches @ weights
     error = np.sum((pilot - best) ** 2)
-    plain_error = pilot @ pilot - max(0, plain @ pilot) ** 2 / (plain @ plain)
+    plain_error = pilot @ pilot - max(0.0, float(plain @ pilot)) ** 2 / (plain @ plain)
     # These are F-tests, against no mark and against the plain reading.
     if (
         special.betainc(spare / 2, rank / 2, error / (pilot @ pilot)) <= _CHANCE_IF_UNMARKED

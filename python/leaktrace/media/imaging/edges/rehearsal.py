@@ -25,6 +25,8 @@ _AMPLE_SNR = 1.4
 # The total signal-to-noise ratio that names one leaker with room to spare.
 _ENOUGH = 400
 _REMOVAL_PSNR = 35
+# Only a few removals are tried, on one copy, so the claim is 1.5 dB below the worst of them.
+_MARGIN = 0.7
 _QUALITY = 75
 # Small pictures are seldom halved.
 _LEAST_HALVED_PIXELS = 1e6
@@ -60,7 +62,7 @@ def rehearse(
     length = code_length(total, lengths, _AMPLE_SNR)
     if length != lengths[-1]:
         trial = _Trial(graphic, layout, length, round_trip)
-    least = max(1.0, min(trial.total_snr(each, scale) for each in trial.removals()))
+    least = max(1.0, _MARGIN * min(trial.total_snr(each, scale) for each in trial.removals()))
     edit = f"an attempt at removal, then {edit}"
     return EdgeOutcome(layout, length, least / length, edit, halved)
 
@@ -69,7 +71,7 @@ def _biases_for(codeword: TrialCodeword) -> Plane:
     """Biases from which a Tardos code might have drawn this codeword, as the reader needs them."""
     lots = REHEARSAL_KEY.derive("biases").stream(2 * codeword.length).reshape(2, -1) / 256
     biases = np.sin(np.pi / 2 * (0.05 + 0.9 * lots[0])) ** 2
-    return np.where((lots[1] < biases) == codeword.bits, biases, 1 - biases)
+    return np.asarray(np.where((lots[1] < biases) == codeword.bits, biases, 1 - biases))
 
 
 class _Trial:
@@ -103,6 +105,12 @@ class _Trial:
         yield alike
         smooth = removals.smoothed_along_edges(alike, self._layout.grid.cell)
         yield removals.within(_REMOVAL_PSNR, copy, smooth, most_gain=2)
+        # That removal brings a copy nearer to the original, which leaves room to overdo it.
+        for gain in (3, 2.2, 1.6):
+            overdone = (copy + gain * (smooth - copy)).clip(0, 255)
+            if cv2.PSNR(overdone, original) >= _REMOVAL_PSNR - 1:
+                yield overdone
+                break
         # A mark under another key is noise in just the places where this one lies.
         other = EdgePattern(self._graphic, self._layout, REHEARSAL_KEY.derive("remover"), 1)
         marked = self._graphic.with_pixels(other.embed(np.ones(1, np.uint8)))
@@ -112,4 +120,4 @@ class _Trial:
         """Brightness from 0 to 255."""
         weights = self._graphic.to_brightness
         darkest, span = 255 * weights.clip(max=0).sum(), weights.clip(0).sum()
-        return np.asarray((graphic.brightness(weights) - darkest) / span)
+        return np.asarray((graphic.brightness(weights) - darkest) / span, np.float32)
