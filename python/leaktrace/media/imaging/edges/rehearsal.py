@@ -102,19 +102,15 @@ class _Trial:
     def removals(self) -> Iterator[Plane]:
         copy, original = self.copy, self._seen(self._graphic)
         alike = removals.glyphs_made_alike(copy)
-        yield alike
         smooth = removals.smoothed_along_edges(alike, self._layout.grid.cell)
         yield removals.within(_REMOVAL_PSNR, copy, smooth, most_gain=2)
-        # That removal brings a copy nearer to the original, which leaves room to overdo it.
-        for gain in (3, 2.2, 1.6):
-            overdone = (copy + gain * (smooth - copy)).clip(0, 255)
-            if cv2.PSNR(overdone, original) >= _REMOVAL_PSNR - 1:
-                yield overdone
-                break
-        # A mark under another key is noise in just the places where this one lies.
         other = EdgePattern(self._graphic, self._layout, REHEARSAL_KEY.derive("remover"), 1)
-        marked = self._graphic.with_pixels(other.embed(np.ones(1, np.uint8)))
-        yield removals.within(_REMOVAL_PSNR, copy, copy + self._seen(marked) - original, 4)
+        example = self._seen(self._graphic.with_pixels(other.embed(np.ones(1, np.uint8))))
+        # A mark under another key is noise in just the places where this one lies.
+        yield removals.within(_REMOVAL_PSNR, copy, copy + example - original, most_gain=4)
+        # These bring a copy nearer to the original, which leaves room to subtract too much.
+        for estimate in (copy - smooth, removals.learnt_estimate(copy, example, original)):
+            yield removals.overdone(_REMOVAL_PSNR - 0.5, copy, original, estimate)
 
     def _seen(self, graphic: Graphic) -> Plane:
         """Brightness from 0 to 255."""

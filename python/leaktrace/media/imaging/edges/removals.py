@@ -1,12 +1,17 @@
 """What one recipient can do to a copy's brightness to take the mark off. Plans allow for these."""
 
+import cv2
 import numpy as np
 
 from leaktrace.media.imaging.edges.glyphs import glyph_groups
-from leaktrace.media.imaging.edges.graphic import local_range
+from leaktrace.media.imaging.edges.graphic import Places, local_range
 from leaktrace.media.imaging.edges.imitation import sampled
 from leaktrace.media.imaging.edges.lines import orientation
 from leaktrace.media.imaging.geometry import Plane
+from leaktrace.media.rehearsal import REHEARSAL_KEY
+
+_PATCH, _FEATURES, _BATCH = 5, 160, 20_000
+_MOST_GAIN = 8
 
 
 def smoothed_along_edges(copy: Plane, reach: int) -> Plane:
@@ -30,6 +35,45 @@ def glyphs_made_alike(copy: Plane) -> Plane:
         for box, mean in zip(boxes, means, strict=True):
             result[box] = mean
     return result
+
+
+def learnt_estimate(copy: Plane, example: Plane, original: Plane) -> Plane:
+    """The mark in a copy, as far as each pixel's surroundings tell it.
+
+    A remover would mark their copy again and train a network on that. A regression on random
+    features is much quicker and a little weaker. To make up for that, it learns from the true
+    original, and an `example` of it that is marked under another key.
+    """
+    size = (_PATCH**2 + 1) * _FEATURES
+    lots = REHEARSAL_KEY.derive("features").stream(size).reshape(-1, _FEATURES)
+    weights = lots.astype(np.float32) / 128 - 1
+
+    def features(plane: Plane, places: Places) -> Plane:
+        rows, columns = np.indices((_PATCH, _PATCH)).reshape(2, -1) - _PATCH // 2
+        near = plane.take(places[:, None] + rows * plane.shape[1] + columns, mode="clip")
+        near = (near - plane.take(places)[:, None]) / 128
+        return np.hstack([near, np.maximum(near @ weights[1:] + weights[0], 0)])
+
+    places = np.flatnonzero((copy != original) | (example != original))
+    batches = 1 + len(places) // _BATCH
+    inputs = features(example, some := places[::batches]).astype(np.float64)
+    normal = inputs.T @ inputs + np.eye(inputs.shape[1])
+    fit = np.linalg.solve(normal, inputs.T @ (example - original).take(some)).astype(np.float32)
+    estimate = np.zeros(copy.shape, np.float32)
+    for batch in np.array_split(places, batches):
+        estimate.ravel()[batch] = features(copy, batch) @ fit
+    return estimate
+
+
+def overdone(psnr: float, copy: Plane, original: Plane, estimate: Plane) -> Plane:
+    """The copy less as much of an estimate as cancels the mark, or as leaves this PSNR."""
+    mark = copy - original
+    cancelling = np.vdot(mark, mark) / max(np.vdot(mark, estimate), 1e-6)
+    for gain in np.geomspace(min(cancelling, _MOST_GAIN), 1, 8):
+        cleaned = (copy - gain * estimate).clip(0, 255).astype(np.float32)
+        if cv2.PSNR(cleaned, original) >= psnr:
+            break
+    return np.asarray(cleaned)
 
 
 def within(psnr: float, copy: Plane, changed: Plane, most_gain: float = 1) -> Plane:
