@@ -59,11 +59,11 @@ def say_sifting(sifting: "Sifting", verbose: bool) -> None:
 
 
 def _matches(leak: "LeakedFile") -> str:
-    found = dict.fromkeys(
-        each.label if len(each.work.tracks) > 1 else f"the original {each.label}"
-        for each in leak.findings
-    )
-    return f"{leak.path} matches {wording.listed(found) or 'no original'}."
+    labels = dict.fromkeys(each.label for each in leak.findings)
+    # A track's label, such as "the sound of film.mp4", needs no such word before it.
+    are_whole = labels and all(len(each.work.tracks) == 1 for each in leak.findings)
+    kind = f"the original{'s' * (len(labels) > 1)} " if are_whole else ""
+    return f"{leak.path} matches {kind}{wording.listed(labels) or 'no original'}."
 
 
 def _say_figures(result: "Trace") -> None:

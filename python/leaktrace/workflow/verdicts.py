@@ -161,7 +161,7 @@ class Trace:
 
     @property
     def reason(self) -> str | None:
-        """Why nobody is named. docs/sending.md lists the values."""
+        """Why nobody is named. docs/tracing.md lists the values."""
         if self.accused:
             return None
         if any(finding.inherited for finding in self.findings):
@@ -177,6 +177,11 @@ class Trace:
     @property
     def works(self) -> list[Work]:
         return list({finding.work.id: finding.work for finding in self.findings}.values())
+
+    def copies_in_leak(self, accused: Accused) -> list[tuple[Work, Issue]]:
+        """Their copies of the works that they seem to have supplied, or else of all those found."""
+        supplied = {each.work.id for each in self.findings if accused.user in each.sources}
+        return [copy for copy in accused.copies if copy[0].id in supplied] or accused.copies
 
     def with_findings(self, findings: Iterable[Finding]) -> "Trace":
         """The same verdict, with each of its `findings` replaced in turn."""
