@@ -25,7 +25,7 @@ _CLOSE_ENOUGH = 0.5
 _SAME_SPEED = 0.1 / BLOCK
 # In standard deviations. The same sound scores over 100, and another about 4.
 _LEAST_AGREEMENT = 10.0
-_LENGTHS = (0.93, 1.07)
+_LENGTHS = (0.7, 1.43)
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,14 @@ class Lock(NamedTuple):
 
 def lock_on(leak: Spool, place: Place, original: Spectra) -> Lock | None:
     """Refine a place that is right within about 10 ms and 0.5%; None if the sound differs."""
-    reference = _phases(original).conj()
+    reference = phases_of(original).conj()
     best = None
     for _ in range(_MOST_ROUNDS):
         if abs(place.step - 1) < _SAME_SPEED:
             place = replace(place, step=1.0)
         spectra = layout.spectra(leak.sampled(place.start, place.step, BLOCK + HOP))
         # Only phases count, so that neither an equaliser nor one loud note has a say.
-        cross = _phases(spectra) * reference
+        cross = phases_of(spectra) * reference
         if not (cells := np.count_nonzero(cross)):
             return None
         drift = _drift(cross)
@@ -90,7 +90,7 @@ def lock_on(leak: Spool, place: Place, original: Spectra) -> Lock | None:
     return best if best and best.agreement >= _LEAST_AGREEMENT else None
 
 
-def _phases(spectra: Spectra) -> Spectra:
+def phases_of(spectra: Spectra) -> Spectra:
     return np.asarray(spectra * (1 / (abs(spectra) + 1e-12)))
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from leaktrace.media.audio import layout, masking
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE, Levels, Spectra
 from leaktrace.media.audio.masking import CONTEXT
-from leaktrace.media.audio.matching import LandmarkMatch
+from leaktrace.media.audio.matching import LandmarkMatch, Passage
 from leaktrace.media.audio.read import residual
 from leaktrace.media.audio.read.alignment import Place, lock_on
 from leaktrace.media.audio.read.spool import Spool
@@ -40,7 +40,14 @@ class BlockReading(NamedTuple):
     piece: Piece
     spectra: Spectra
     present: Levels
-    agreement: float
+    agreement: float = 0
+    passage: Passage | None = None
+    """The one that it is a part of, unless its waveform alone has placed it."""
+
+
+def block_with_context(original: Spool, block: int) -> Spectra:
+    """As `masking.strengths` takes it."""
+    return layout.spectra(original.cut(block * BLOCK - CONTEXT, BLOCK + HOP + 2 * CONTEXT))
 
 
 def pilot_score(biases: NDArray[np.float64], pieces: Iterable[Piece]) -> float:
@@ -49,16 +56,20 @@ def pilot_score(biases: NDArray[np.float64], pieces: Iterable[Piece]) -> float:
     return float(terms.sum() / np.sqrt(terms @ terms)) if terms.any() else 0.0
 
 
+def shows_pilot(biases: NDArray[np.float64], blocks: Iterable[BlockReading]) -> bool:
+    return pilot_score(biases, (block.piece for block in blocks)) > _CLEAR_PILOT
+
+
 class Follower:
-    def __init__(self, leak: Spool, original: Spool, work: MarkedTrack) -> None:
-        self._leak, self._original, self._key = leak, original, work.key
-        self._biases = work.biases
+    def __init__(self, leak: Spool, original: Spool, track: MarkedTrack) -> None:
+        self._leak, self._original, self._key = leak, original, track.key
+        self._biases = track.biases
         self._rivals_left: float = _RIVALS
         self._reached = 0.0
 
     def follow(self, guesses: Sequence[LandmarkMatch]) -> Iterator[BlockReading]:
         """Every block that can be found, in the leak's order."""
-        last_guess = max(guess.leak for guess in guesses) * RATE
+        last_guess = max((guess.leak for guess in guesses), default=0) * RATE
         for _, window in groupby(guesses, lambda guess: guess.window):
             untried = deque(window)
             self._rivals_left += _RIVALS_A_WINDOW
@@ -81,8 +92,8 @@ class Follower:
             self._rivals_left -= not is_first
             is_first = False
             block = int(guess.work * RATE // BLOCK)
-            start = guess.leak * RATE - (guess.work * RATE - block * BLOCK) / guess.speed
-            trial = list(islice(self._walk(Place(block, start, 1 / guess.speed), 1), _TRIAL_BLOCKS))
+            start = guess.leak * RATE - (guess.work * RATE - block * BLOCK) / guess.tempo
+            trial = list(islice(self._walk(Place(block, start, 1 / guess.tempo), 1), _TRIAL_BLOCKS))
             if self._shows_pilot(trial):
                 return trial
             best = max(best, trial, key=lambda blocks: sum(each.agreement for each in blocks))
@@ -107,8 +118,7 @@ class Follower:
         """Blocks from `place` on, until the sound has differed for a while."""
         misses = 0
         while misses < _MOST_MISSES and self._is_within_both(place):
-            sound = self._original.cut(place.block * BLOCK - CONTEXT, BLOCK + HOP + 2 * CONTEXT)
-            if block := self._read_block(place, layout.spectra(sound)):
+            if block := self._read_block(place, block_with_context(self._original, place.block)):
                 place, misses = block.place, 0
                 yield block
             else:
@@ -129,4 +139,4 @@ class Follower:
         return BlockReading(place, rest.piece, lock.spectra, rest.present, lock.agreement)
 
     def _shows_pilot(self, blocks: Iterable[BlockReading]) -> bool:
-        return pilot_score(self._biases, (block.piece for block in blocks)) > _CLEAR_PILOT
+        return shows_pilot(self._biases, blocks)

@@ -14,33 +14,33 @@ from leaktrace.media.audio import formats, layout
 from leaktrace.media.audio.formats.opening import open_sound
 from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.layout import BLOCK, HOP, RATE
-from leaktrace.media.audio.matching import LandmarkMatch, likeness, seconds_matched
-from leaktrace.media.audio.read.following import BlockReading, Follower, pilot_score
+from leaktrace.media.audio.matching import Matches
+from leaktrace.media.audio.read.following import BlockReading, pilot_score
 from leaktrace.media.audio.read.preview import PRESENT, Preview
+from leaktrace.media.audio.read.rereading import PassageReader
 from leaktrace.media.audio.read.signals import LeakStream, MonoSignal
 from leaktrace.media.audio.read.spool import Spool
+from leaktrace.media.audio.read.summary import Summary
 from leaktrace.media.containers import decoding, main_stream
 from leaktrace.media.protocol import Advance, Candidate, MarkedTrack, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
 
 _MOST_TRACKS = 32
-# A block that lies further than this from where the last one led begins another excerpt.
-_CUT_SAMPLES = 64
 # In standard deviations. A reading with this much of the mark is not worth trying to better.
 _AMPLE_PILOT = 8.0
 
 
 class _Found(NamedTuple):
     signal: MonoSignal
-    guesses: list[LandmarkMatch]
+    matches: Matches
 
 
 def _search(signals: Iterable[MonoSignal], descriptor: bytes) -> list[_Found]:
     """The signals that may hold a work, the likeliest first."""
     landmarks = Landmarks.from_descriptor(descriptor)
-    found = [_Found(signal, signal.index.guesses(landmarks)) for signal in signals]
-    found.sort(key=lambda each: (likeness(each.guesses), len(each.guesses)), reverse=True)
-    return [each for each in found if each.guesses]
+    found = [_Found(signal, signal.index.search(landmarks)) for signal in signals]
+    found.sort(key=lambda each: (each.matches.likeness, len(each.matches.guesses)), reverse=True)
+    return [each for each in found if each.matches.guesses or each.matches.likeness]
 
 
 class AudioLeak:
@@ -58,60 +58,62 @@ class AudioLeak:
             numbers = [number for number, track in enumerate(audio) if track.codec_context]
             if len(numbers) > _MOST_TRACKS:
                 raise UnreadableFileError(f"it has more than the limit of {_MOST_TRACKS} tracks")
-            self._tracks = [
+            self._streams = [
                 LeakStream(path, number, len(audio) == 1, advance) for number in numbers
             ]
             # A film may still be traced by its pictures.
             if main_stream(container, "video"):
                 return
-            if not any(track.has_sound() for track in self._tracks):
+            if not any(stream.has_sound() for stream in self._streams):
                 raise UnreadableFileError("it is empty, or too damaged for any sound to be decoded")
 
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
-        mixes, votes = [track.mix for track in self._tracks], np.zeros(len(descriptors))
+        mixes, votes = [stream.mix for stream in self._streams], np.zeros(len(descriptors))
         matched = dict.fromkeys(mixes, 0.0)
         for number, descriptor in enumerate(descriptors):
-            if (found := _search(mixes, descriptor)) and (most := likeness(found[0].guesses)):
+            if (found := _search(mixes, descriptor)) and (most := found[0].matches.likeness):
                 self._in_mixes[descriptor], votes[number] = found, most
-                for signal, guesses in found:
-                    matched[signal] += seconds_matched(guesses)
+                for signal, matches in found:
+                    matched[signal] += matches.seconds
         # A track whose mix is mostly known works is not searched for others, which saves time.
-        unexplained = [t for t in self._tracks if 2 * matched[t.mix] < t.mix.spool().samples / RATE]
-        if channels := [channel for track in unexplained for channel in track.channels]:
+        unexplained = [
+            t for t in self._streams if 2 * matched[t.mix] < t.mix.spool().samples / RATE
+        ]
+        if channels := [channel for stream in unexplained for channel in stream.channels]:
             for number in np.flatnonzero(votes == 0).tolist():
                 if found := _search(channels, descriptors[number]):
-                    votes[number] = likeness(found[0].guesses)
+                    votes[number] = found[0].matches.likeness
         order = np.argsort(-votes, kind="stable")[:limit].tolist()
         return [Candidate(number, float(votes[number])) for number in order if votes[number]]
 
-    def read(self, work: MarkedTrack) -> Reading | None:
-        layout.check_version(work)
-        mixes = self._in_mixes.get(work.descriptor) or _search(
-            (track.mix for track in self._tracks), work.descriptor
+    def read(self, track: MarkedTrack) -> Reading | None:
+        layout.check_version(track)
+        mixes = self._in_mixes.get(track.descriptor) or _search(
+            (stream.mix for stream in self._streams), track.descriptor
         )
         readings = []
-        with closing(self._readings(work, mixes)) as each:
+        with closing(self._readings(track, mixes)) as each:
             for reading in each:
-                readings.append((score := pilot_score(work.biases, reading.pieces), reading))
+                readings.append((score := pilot_score(track.biases, reading.pieces), reading))
                 if score >= _AMPLE_PILOT:
                     break
         return max(readings, key=lambda each: each[0])[1] if readings else None
 
-    def _readings(self, work: MarkedTrack, mixes: list[_Found]) -> Generator[Reading, None, None]:
+    def _readings(self, track: MarkedTrack, mixes: list[_Found]) -> Generator[Reading, None, None]:
         def in_channels() -> Iterator[_Found]:
-            yield from _search((c for t in self._tracks for c in t.channels), work.descriptor)
+            yield from _search((c for t in self._streams for c in t.channels), track.descriptor)
 
         with ExitStack() as stack:
             original = None
-            for signal, guesses in chain(mixes, in_channels()):
+            for signal, matches in chain(mixes, in_channels()):
                 leak = signal.spool()
-                with decoding(work.original):
+                with decoding(track.original):
                     if original is None:
-                        form = formats.form_of_work(work)
+                        form = formats.form_of_work(track)
                         blocks = stack.enter_context(form.blocks(RATE))
                         original = stack.enter_context(closing(Spool(blocks, form.channels)))
-                    followed = Follower(leak, original, work).follow(guesses)
-                    reading = self._gather(followed, leak, original, len(work.biases))
+                    followed = PassageReader(leak, original, track, matches).blocks()
+                    reading = self._gather(followed, leak, original, len(track.biases))
                 if reading:
                     yield replace(reading, facts={**reading.facts, **signal.facts})
 
@@ -122,23 +124,14 @@ class AudioLeak:
         if not (first := next(blocks, None)):
             return None
         stretches, preview = Stretches(length), Preview(first.place.block)
-        seconds = speeds = end = 0.0
-        last, cuts = first.place, 0
+        summary, end = Summary(first), 0.0
         for block in chain([first], blocks):
-            place = block.place
             stretches.add(stretch := _stretch_of(block, after=end))
             preview.add(block)
-            seconds += stretch.end - stretch.start
-            speeds += (stretch.end - stretch.start) / place.step
-            cuts += abs(last.moved(place.block - last.block).start - place.start) > _CUT_SAMPLES
-            last, end = place, stretch.end
-            self._advance(min(1, place.end / leak.samples))
-        facts: dict[str, float | bool | str] = {
-            "starts in the original at": clock(stretches.all[0].work_start),
-            "seconds matched": round(seconds, 1),
-            "speed": round(speeds / seconds if seconds else 1 / last.step, 4),
-            "cuts": cuts,
-        }
+            summary.add(block, stretch.end - stretch.start)
+            end = stretch.end
+            self._advance(min(1, block.place.end / leak.samples))
+        facts = {"starts in the original at": clock(stretches.all[0].work_start), **summary.facts()}
         aligned, whole, shown = preview.draw(original)
         return Reading(stretches.soft(), aligned, whole, facts, shown, stretches.all)
 

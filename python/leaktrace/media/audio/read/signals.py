@@ -20,7 +20,7 @@ from leaktrace.media.audio import landmarks
 from leaktrace.media.audio.formats.opening import containers_in
 from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.layout import RATE
-from leaktrace.media.audio.matching import PairIndex
+from leaktrace.media.audio.matching import LandmarkIndex
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.sound import Sound, salvaged_blocks
 from leaktrace.media.containers import checked_seconds, decoding, seconds_of
@@ -42,7 +42,7 @@ class MonoSignal:
         self._spool = Spool(blocks, 1)
         weakref.finalize(self, self._spool.close)
         descriptor = descriptor or landmarks.descriptor_of(self._spool.more())
-        self.index = PairIndex(Landmarks.from_descriptor(descriptor))
+        self.index = LandmarkIndex(Landmarks.from_descriptor(descriptor))
 
     def spool(self) -> Spool:
         self._spool.reaches(math.inf)

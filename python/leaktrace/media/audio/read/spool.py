@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 import cv2
 import numpy as np
@@ -11,9 +12,17 @@ import numpy as np
 from leaktrace.media.audio.sound import Sound
 
 _TAPS, _PHASES = 32, 1024
+# Up to this step, what folds back from above half of the new rate misses the mark's band.
+_LONGEST_UNFILTERED_STEP = 1.14
+_SAMPLES_AT_ONCE = 2**14 + 2**10
 _DISTANCES = np.arange(1 - _TAPS // 2, 1 + _TAPS // 2) - np.linspace(0, 1, _PHASES + 1)[:, None]
 _TAPER = np.i0(6.5 * np.sqrt(1 - (2 * _DISTANCES / _TAPS) ** 2)) / np.i0(6.5)
-_KERNELS = (np.sinc(_DISTANCES) * _TAPER).astype(np.float32)
+
+
+@cache
+def _kernels(band: float) -> Sound:
+    """For each fraction of a sample, a filter that keeps this share of the band."""
+    return np.asarray(band * np.sinc(band * _DISTANCES) * _TAPER, np.float32)
 
 
 @contextmanager
@@ -78,12 +87,21 @@ class Spool:
         if step == 1:
             sound = self.cut(first + 1 - _TAPS // 2, count - 1 + _TAPS)[0]
             shifted = cv2.filter2D(
-                sound[None], -1, _KERNELS[None, round((start - first) * _PHASES)]
+                sound[None], -1, _kernels(1)[None, round((start - first) * _PHASES)]
             )
             return np.asarray(shifted[0, _TAPS // 2 :][:count], np.float32)
+        if count > _SAMPLES_AT_ONCE:
+            parts = range(0, count, _SAMPLES_AT_ONCE)
+            return np.concatenate(
+                [
+                    self.sampled(start + step * at, step, min(_SAMPLES_AT_ONCE, count - at))
+                    for at in parts
+                ]
+            )
+        kernels = _kernels(1 if step < _LONGEST_UNFILTERED_STEP else round(1.05 / step, 2))
         places = start - first + step * np.arange(count)
         whole = places.astype(np.intp)
         phases = ((places - whole) * _PHASES + 0.5).astype(np.intp)
         sound = self.cut(first + 1 - _TAPS // 2, int(whole[-1]) + _TAPS)[0]
         around = np.lib.stride_tricks.sliding_window_view(sound, _TAPS)
-        return np.asarray(np.einsum("ij,ij->i", around[whole], _KERNELS.take(phases, axis=0)))
+        return np.asarray(np.einsum("ij,ij->i", around[whole], kernels.take(phases, axis=0)))

@@ -1,0 +1,201 @@
+"""Growing a match of a few landmarks into a passage, over which the leak follows the work.
+
+A vote says only that a handful of landmarks agree, which music with a steady beat often does by
+chance. But it foretells where all the leak's other landmarks should lie in the work. Those that do
+lie there are *hits*. They tell whether the match is true, where the passage begins and ends, and
+its tempo and pitch far more exactly than the vote could.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leaktrace.media.audio.landmarks import LOWEST_HERTZ, Landmarks
+from leaktrace.media.audio.matching.tables import (
+    WINDOW_SECONDS,
+    LandmarkMatch,
+    Numbers,
+    distinct,
+    trust_in,
+)
+
+# Each fit, over so many seconds on either side of the match, is good enough to reach the next.
+_HORIZONS = (1.5, 4, 14, 48)
+_NEAR_SECONDS, _NEAR_HERTZ = 0.03, 5.0
+_MOST_NEAR = 8
+_TONE_HERTZ, _TONE_SECONDS = 16, 8
+# Hits are counted again with the leak this much out of time, to learn how many are chance.
+_DECOY_SECONDS = np.array([[0], [-0.37], [0.23]])
+# Chance has far more tempos and pitches to choose from than the work's own.
+_PROMISING, _SURE_IN_TUNE, _SURE = 2.0, 4.5, 8.0
+_LEAST_SECONDS, _MARGIN_SECONDS = 1.5, 0.1
+_MOST_FAILURES = 4
+_RIVALS_AT_FIRST = 3
+_SAME_PLACE_SECONDS = 0.08
+# A tempo and a pitch this close, as a logarithm, may be one change of speed.
+_SAME_CHANGE = 0.004
+
+
+@dataclass(frozen=True)
+class Passage:
+    """From `start` to `end`, in seconds, the leak plays the work at one tempo and pitch."""
+
+    start: float
+    end: float
+    offset: float
+    """Where in the work the leak's very start would lie."""
+    tempo: float
+    pitch: float
+    hits: float = 0
+    """Beyond those that chance would give."""
+    significance: float = 0
+    """In standard deviations of those."""
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    @property
+    def is_resampled(self) -> bool:
+        """Whether only the speed has changed, so that the waveform may be intact."""
+        # A short passage tells its tempo less well.
+        return abs(math.log(self.tempo / self.pitch)) < _SAME_CHANGE + 0.01 / self.seconds
+
+    def in_work(self, leak_second: float) -> float:
+        return self.offset + self.tempo * leak_second
+
+    def agrees_with(self, match: LandmarkMatch) -> bool:
+        is_in_place = abs(self.in_work(match.leak) - match.work) < _SAME_PLACE_SECONDS
+        return is_in_place and abs(match.pitch / self.pitch - 1) < 0.01
+
+    def guesses(self) -> Iterator[LandmarkMatch]:
+        """One for each window of the leak. They have no votes."""
+        for part in self.parts(WINDOW_SECONDS):
+            middle = (part.start + part.end) / 2
+            window = int(middle / WINDOW_SECONDS)
+            yield LandmarkMatch(window, 0, middle, self.in_work(middle), self.pitch, self.pitch)
+
+    def between(self, start: float, end: float) -> Self:
+        return replace(self, start=max(start, self.start), end=min(end, self.end))
+
+    def parts(self, most_seconds: float) -> list[Self]:
+        """Of equal length."""
+        edges = np.linspace(self.start, self.end, 1 + math.ceil(self.seconds / most_seconds))
+        return [self.between(*each) for each in pairwise(edges.tolist())]
+
+
+class PassageFinder:
+    """For one leak and one work, and any matches between them."""
+
+    def __init__(self, leak: Landmarks, work: Landmarks, matches: Sequence[LandmarkMatch]) -> None:
+        self._leak, self._work = leak, work
+        self._matches = sorted(matches, key=lambda each: -each.votes)
+
+    def passages(self) -> list[Passage]:
+        """In the leak's order, and without overlap."""
+        found: list[Passage] = []
+        failures = 0
+        for match in self._matches:
+            start = max((each.end for each in found if each.start <= match.leak), default=0)
+            end = min((each.start for each in found if each.start > match.leak), default=math.inf)
+            if match.leak < start or end - start < _LEAST_SECONDS:
+                continue
+            if passage := self._grow(match, start, end):
+                # In a loop, the match with most votes may lead to a turn that soon parts ways.
+                rivals = islice(self._rivals(passage, start, end), _RIVALS_AT_FIRST)
+                found.append(max([passage, *filter(None, rivals)], key=lambda each: each.hits))
+            elif (failures := failures + 1) >= _MOST_FAILURES * (1 + len(found)):
+                break
+        return sorted(found, key=lambda each: each.start)
+
+    def rivals(self, passage: Passage, most: int) -> list[Passage]:
+        """Other places in the work that sound much like it, the likeliest first."""
+        grown = filter(None, islice(self._rivals(passage, passage.start, passage.end), 2 * most))
+        close = [each for each in grown if 2 * each.hits > passage.hits]
+        return sorted(close, key=lambda each: -each.hits)[:most]
+
+    def _rivals(self, passage: Passage, start: float, end: float) -> Iterator[Passage | None]:
+        known = [passage]
+        for match in self._matches:
+            is_within = passage.start <= match.leak <= passage.end
+            if is_within and not any(each.agrees_with(match) for each in known):
+                yield (rival := self._grow(match, start, end))
+                known += [rival] if rival else []
+
+    def _grow(self, match: LandmarkMatch, start: float, end: float) -> Passage | None:
+        """Within the part of the leak from `start` to `end`."""
+        passage = Passage(0, 0, match.work - match.tempo * match.leak, match.tempo, match.pitch)
+        # A faint match is at the work's own speed, and may have no hit nearby.
+        is_in_tune = match.tempo == match.pitch == 1
+        for horizon in _HORIZONS[-1:] * 2 if is_in_tune else _HORIZONS:
+            edges = max(start, match.leak - horizon), min(end, match.leak + horizon)
+            leak = self._leak[slice(*self._leak.times.searchsorted(edges))]
+            if not (fitted := self._refit(passage, leak, horizon)):
+                return None
+            passage = fitted
+            if horizon > _HORIZONS[0] and passage.significance < _PROMISING:
+                return None
+        passage = passage.between(start, end)
+        is_sure = passage.significance >= (_SURE_IN_TUNE if is_in_tune else _SURE)
+        return passage if is_sure and passage.seconds >= _LEAST_SECONDS else None
+
+    def _refit(self, passage: Passage, leak: Landmarks, horizon: float) -> Passage | None:
+        partners = self._partners(passage, leak)
+        is_hit = partners >= 0
+        if is_hit[0].sum() - is_hit[1:].sum() / 2 < 4:
+            return None
+        run = _densest_run(is_hit[0], is_hit[1:].mean())
+        ours = run.start + np.flatnonzero(is_hit[0, run])
+        times, theirs = leak.times[ours], partners[0, ours]
+        late = self._work.times[theirs] - (passage.offset + passage.tempo * times)
+        from_middle = times - times.mean()
+        # The last term keeps hits that are close together from changing the tempo much.
+        faster = float(from_middle @ late / (from_middle @ from_middle + 0.1))
+        pitches = self._work.pitches[theirs]
+        shift = np.average(leak.pitches[ours] - pitches, weights=trust_in(pitches))
+        chance = is_hit[1:, run].sum() / 2
+        # One note that both hold or repeat gives many hits, and is a single coincidence.
+        tones = (LOWEST_HERTZ * np.exp(leak.pitches[run]) / _TONE_HERTZ).astype(np.int64)
+        tones += (leak.times[run] / _TONE_SECONDS).astype(np.int64) << 16
+        true, *decoys = (len(distinct(tones[each])) for each in is_hit[:, run])
+        return Passage(
+            float(times[0] - _MARGIN_SECONDS),
+            float(times[-1] + _MARGIN_SECONDS),
+            float(passage.offset + late.mean() - faster * times.mean()),
+            passage.tempo + faster,
+            math.exp(shift),
+            float(len(ours) - chance),
+            (true - max(decoys)) / math.sqrt(max(decoys) + 4),
+        )
+
+    def _partners(self, passage: Passage, leak: Landmarks) -> Numbers:
+        """The work's landmark for each of the leak's, or -1: in time, and then for each decoy."""
+        work = self._work
+        times = passage.offset + passage.tempo * leak.times + _DECOY_SECONDS
+        firsts = work.times.searchsorted(times - _NEAR_SECONDS)
+        near = np.minimum(firsts + np.arange(_MOST_NEAR)[:, None, None], len(work) - 1)
+        pitches = leak.pitches - np.float32(math.log(passage.pitch))
+        is_in_tune = abs(work.pitches[near] - pitches) < _NEAR_HERTZ / LOWEST_HERTZ / np.exp(
+            pitches
+        )
+        is_hit = is_in_tune & (abs(work.times[near] - times) < _NEAR_SECONDS)
+        return np.asarray(np.where(is_hit, near, -1).max(axis=0))
+
+
+def _densest_run(is_hit: NDArray[np.bool_], chance: float) -> slice:
+    """The run in which hits most exceed a rate that lies a little above chance.
+
+    That rate is set from the run's own, so it is found twice: beside much other sound, the mean
+    rate of hits is far under the passage's.
+    """
+    run = slice(0, len(is_hit))
+    for _ in range(2):
+        gains = np.append(0, np.cumsum(is_hit - (chance + (is_hit[run].mean() - chance) / 4)))
+        stop = int((gains - np.minimum.accumulate(gains)).argmax())
+        run = slice(int(gains[: stop + 1].argmin()), stop) if stop else run
+    return run

@@ -1,0 +1,105 @@
+"""Reading a leak that has a room's echo.
+
+A room is a linear filter, but one far longer than a frame, so the gain for each band that
+`residual` fits leaves the whole echo as noise. Here a filter of about a second is fitted from each
+of the original's channels to the leak. What it leaves is the mark, through the same filter.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from leaktrace.media.audio.layout import RATE
+from leaktrace.media.audio.masking import power_of
+from leaktrace.media.audio.matching import Passage
+from leaktrace.media.audio.read.alignment import phases_of
+from leaktrace.media.audio.read.projection import Projection
+from leaktrace.media.audio.read.short_time import ShortTime, blurred
+from leaktrace.media.audio.read.spool import Spool
+from leaktrace.media.audio.sound import Sound
+
+_MOST_TAPS, _LEAST_SAMPLES_A_TAP = 16_384, 8
+# An echo makes landmarks late, so the direct sound comes before the place that they give.
+_LEAD = 768
+_NOISE_FRAMES, _DRIFT_FRAMES = ShortTime(512), ShortTime(8192)
+_DELAYS_A_SAMPLE = 8
+# In standard deviations.
+_LEAST_STEADINESS = 8.0
+# In samples, over the whole passage.
+_SLIGHT_DRIFT = 0.15
+_MOST_ROUNDS = 3
+# No cell is trusted further than this under the sound itself, which is about the mark's level.
+_LEAST_NOISE = 2e-4
+
+
+def project(leak: Spool, original: Spool, passage: Passage) -> Projection | None:
+    """None if the passage is not the original through any one filter."""
+    first, count = (
+        round(passage.in_work(passage.start) * RATE),
+        int(passage.seconds * RATE * passage.tempo),
+    )
+    taps = min(_MOST_TAPS, 1 << int(math.log2(count / _LEAST_SAMPLES_A_TAP)))
+    start = first + _LEAD - taps + 1
+    theirs = original.cut(start, count + taps - 1)
+    if not (found := _at_same_speed(leak, theirs[:, first - start :].mean(axis=0), passage, count)):
+        return None
+    # SciPy's solvers take as long to import as a short leak takes to read.
+    from leaktrace.media.audio.read.long_filter import Convolution, fitted_filter, transposed
+
+    ours, speed = found
+    response = fitted_filter(theirs, ours, taps)
+    model = Convolution(theirs, taps).filtered(response)
+    centres = _NOISE_FRAMES.centres(count)
+    rest, expected = (_NOISE_FRAMES.spectra(each, centres) for each in (ours - model, model))
+    noise = blurred(power_of(rest) + _LEAST_NOISE * power_of(expected), 5, 5)
+    # Where the original has nothing, the filter is all noise, and yet explains this much of it.
+    by_chance = len(theirs) * taps / count * power_of(rest).mean(axis=0)
+    trust = (1 - 2 * by_chance / (power_of(expected).mean(axis=0) + 1e-20)).clip(0)
+    weighted = _NOISE_FRAMES.waveform(rest * (trust / (2 * noise + 1e-14)), centres, count)
+    sound = transposed(response, weighted)
+    offset = first / RATE - speed * passage.start
+    return Projection(replace(passage, offset=offset, tempo=speed, pitch=speed), start, sound, ours)
+
+
+def _at_same_speed(
+    leak: Spool, original: Sound, passage: Passage, count: int
+) -> tuple[Sound, float] | None:
+    """The leak, resampled so that it keeps time with the original throughout; and its speed.
+
+    Landmarks tell the speed to about a part in 10,000, and one filter needs a part in a million.
+    """
+    centres = _DRIFT_FRAMES.centres(count)
+    reference = phases_of(_DRIFT_FRAMES.spectra(np.pad(original, (0, _LEAD)), centres)).conj()
+    step = 1.0 if abs(passage.tempo - 1) < 5e-4 else 1 / passage.tempo
+    for _ in range(_MOST_ROUNDS):
+        sound = leak.sampled(round(passage.start * RATE), step, count)
+        drift = _drift(phases_of(_DRIFT_FRAMES.spectra(sound, centres)) * reference)
+        if drift is None:
+            return None
+        if abs(drift) * count < _SLIGHT_DRIFT:
+            break
+        step *= 1 + drift
+    return sound, 1 / step
+
+
+def _drift(cross: NDArray[np.complex64]) -> float | None:
+    """How much later the leak becomes with each sample, or None if no filter lasts through it.
+
+    Each frame of `cross` has the filter's phases, so those of two frames differ only by the delay
+    that has grown between them. Near frames tell it roughly, and far ones finely.
+    """
+    size = _DRIFT_FRAMES.size * _DELAYS_A_SAMPLE
+    drift, doubt, steadiness = 0.0, 2e-3, 0.0
+    for apart in sorted({min(each, len(cross) // 2) for each in (4, 24, len(cross))}):
+        turns, samples = cross[apart:] * cross[:-apart].conj(), apart * _DRIFT_FRAMES.hop
+        scores = fft.ifft(turns.sum(axis=0), size, norm="forward").real
+        low, high = (round((drift + side) * samples * _DELAYS_A_SAMPLE) for side in (-doubt, doubt))
+        delay = low + int(scores.take(np.arange(low, high + 1), mode="wrap").argmax())
+        before, best, after = scores.take(delay + np.arange(-1, 2), mode="wrap").tolist()
+        vertex = (after - before) / (2 * max(2 * best - before - after, 1e-9))
+        drift, doubt = (delay + min(1, max(-1, vertex))) / _DELAYS_A_SAMPLE / samples, 2 / samples
+        steadiness = max(steadiness, best / math.sqrt(turns.size))
+    return drift if steadiness >= _LEAST_STEADINESS else None

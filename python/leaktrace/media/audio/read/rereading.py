@@ -1,0 +1,112 @@
+"""Reading a passage again in other ways, where following its waveform gave little.
+
+Readings are compared by their precision, which is the signal-to-noise ratio that their fit to the
+original promises. It owes nothing to the symbols. The pilot has a say only where it is too clear
+to be luck: always taking the reading with the greater pilot would show a mark in unmarked sound.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from leaktrace.media.audio.layout import RATE
+from leaktrace.media.audio.matching import Matches, Passage
+from leaktrace.media.audio.read import echo, magnitudes
+from leaktrace.media.audio.read.following import BlockReading, Follower, shows_pilot
+from leaktrace.media.audio.read.projection import Projection, blocks_of
+from leaktrace.media.audio.read.spool import Spool
+from leaktrace.media.protocol import MarkedTrack
+
+# A filter needs several times its own length, and less than this could name nobody anyway.
+_LEAST_SECONDS = 3.0
+_MOST_RIVALS, _TRIAL_SECONDS = 12, 12.0
+# How many other places may be tried: to begin with, and for each second of the leak.
+_TRIALS, _TRIALS_A_SECOND = 12, 0.05
+
+
+class _Reader(NamedTuple):
+    project: Callable[[Spool, Spool, Passage], Projection | None]
+    most_seconds: float
+    """Of a passage, at once."""
+    needless_from: float
+    """If only the speed differs, a reading with this precision for each second is left alone."""
+
+
+# Codecs seldom leave less than 15, and even a slight echo does.
+_ECHO = _Reader(echo.project, most_seconds=40, needless_from=15)
+_MAGNITUDES = _Reader(magnitudes.project, most_seconds=12, needless_from=5)
+
+
+class PassageReader:
+    def __init__(self, leak: Spool, original: Spool, track: MarkedTrack, matches: Matches) -> None:
+        self._leak, self._original, self._track, self._matches = leak, original, track, matches
+        self._trials_left: float = _TRIALS
+
+    def blocks(self) -> Iterator[BlockReading]:
+        """Every block that can be found, in the leak's order."""
+        follower = Follower(self._leak, self._original, self._track)
+        followed = follower.follow(self._matches.resampled())
+        ahead = next(followed, None)
+        for passage in self._matches.passages:
+            within = []
+            while ahead and _middle(ahead) < passage.end:
+                if _middle(ahead) < passage.start:
+                    yield ahead
+                else:
+                    within.append(ahead)
+                ahead = next(followed, None)
+            yield from self._best_reading(passage, within)
+        yield from chain([ahead] if ahead else [], followed)
+
+    def _best_reading(self, passage: Passage, followed: list[BlockReading]) -> list[BlockReading]:
+        if passage.seconds < _LEAST_SECONDS:
+            return followed
+        if not passage.is_resampled:
+            # Between the splices of a slight change of tempo, the waveform can be followed.
+            followed = [block._replace(passage=passage) for block in followed]
+        best, best_reader = followed, None
+        for reader in (_ECHO, _MAGNITUDES) if passage.is_resampled else (_MAGNITUDES,):
+            if passage.is_resampled and _precision(best) >= reader.needless_from * passage.seconds:
+                break
+            if _precision(blocks := self._read(passage, reader)) > _precision(best):
+                best, best_reader = blocks, reader
+        self._trials_left += _TRIALS_A_SECOND * passage.seconds
+        if not best_reader or self._shows_pilot(best):
+            return best
+        if other_turn := self._other_turn(passage, best_reader):
+            return other_turn
+        return followed if self._shows_pilot(followed) else best
+
+    def _other_turn(self, passage: Passage, reader: _Reader) -> list[BlockReading]:
+        """Where a passage recurs in the work, only the pilot tells which turn a leak holds."""
+        for rival in self._matches.finder.rivals(
+            passage, min(_MOST_RIVALS, int(self._trials_left))
+        ):
+            if rival.seconds < _LEAST_SECONDS:
+                continue
+            self._trials_left -= 1
+            trial = rival.between(rival.start, rival.start + _TRIAL_SECONDS)
+            if self._shows_pilot(self._read(trial, reader)):
+                return self._read(replace(rival, start=passage.start, end=passage.end), reader)
+        return []
+
+    def _read(self, passage: Passage, reader: _Reader) -> list[BlockReading]:
+        parts = passage.parts(reader.most_seconds)
+        projections = (reader.project(self._leak, self._original, part) for part in parts)
+        return [
+            block
+            for projection in filter(None, projections)
+            for block in blocks_of(projection, self._original, self._track)
+        ]
+
+    def _shows_pilot(self, blocks: Sequence[BlockReading]) -> bool:
+        return shows_pilot(self._track.biases, blocks)
+
+
+def _middle(block: BlockReading) -> float:
+    return (block.place.start + block.place.end) / 2 / RATE
+
+
+def _precision(blocks: Sequence[BlockReading]) -> float:
+    return sum(float(block.piece.precision.sum()) for block in blocks)
