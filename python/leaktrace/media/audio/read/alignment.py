@@ -67,7 +67,7 @@ def lock_on(leak: Spool, place: Place, original: Spectra) -> Lock | None:
     for _ in range(_MOST_ROUNDS):
         if abs(place.step - 1) < _SAME_SPEED:
             place = replace(place, step=1.0)
-        spectra = layout.spectra(leak.sampled(place.start, place.step, BLOCK + HOP))
+        spectra = layout.spectra(leak.sampled(place.start, place.step, BLOCK + HOP)[0])
         # Only phases count, so that neither an equaliser nor one loud note has a say.
         cross = phases_of(spectra) * reference
         if not (cells := np.count_nonzero(cross)):

@@ -18,6 +18,7 @@ from leaktrace.media.audio.matching import Passage
 from leaktrace.media.audio.read.alignment import phases_of
 from leaktrace.media.audio.read.projection import Projection
 from leaktrace.media.audio.read.short_time import ShortTime, blurred
+from leaktrace.media.audio.read.signals import MonoSignal
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.sound import Sound
 
@@ -35,33 +36,34 @@ _MOST_ROUNDS = 3
 _LEAST_NOISE = 2e-4
 
 
-def project(leak: Spool, original: Spool, passage: Passage) -> Projection | None:
+def project(signal: MonoSignal, original: Spool, passage: Passage) -> Projection | None:
     """None if the passage is not the original through any one filter."""
-    first, count = (
-        round(passage.in_work(passage.start) * RATE),
-        int(passage.seconds * RATE * passage.tempo),
-    )
+    leak, first = signal.spool(), round(passage.in_work(passage.start) * RATE)
+    count = int(passage.seconds * RATE * passage.tempo)
     taps = min(_MOST_TAPS, 1 << int(math.log2(count / _LEAST_SAMPLES_A_TAP)))
     start = first + _LEAD - taps + 1
     theirs = original.cut(start, count + taps - 1)
     if not (found := _at_same_speed(leak, theirs[:, first - start :].mean(axis=0), passage, count)):
         return None
+    ours, speed = found
+    exact = replace(passage, offset=first / RATE - speed * passage.start, tempo=speed, pitch=speed)
+    return Projection(exact, start, _projected(ours, theirs, taps), ours)
+
+
+def _projected(leak: Sound, original: Sound, taps: int) -> Sound:
     # SciPy's solvers take as long to import as a short leak takes to read.
     from leaktrace.media.audio.read.long_filter import Convolution, fitted_filter, transposed
 
-    ours, speed = found
-    response = fitted_filter(theirs, ours, taps)
-    model = Convolution(theirs, taps).filtered(response)
-    centres = _NOISE_FRAMES.centres(count)
-    rest, expected = (_NOISE_FRAMES.spectra(each, centres) for each in (ours - model, model))
+    response = fitted_filter(original, leak, taps)
+    model = Convolution(original, taps).filtered(response)
+    centres = _NOISE_FRAMES.centres(len(leak))
+    rest, expected = (_NOISE_FRAMES.spectra(each, centres) for each in (leak - model, model))
     noise = blurred(power_of(rest) + _LEAST_NOISE * power_of(expected), 5, 5)
     # Where the original has nothing, the filter is all noise, and yet explains this much of it.
-    by_chance = len(theirs) * taps / count * power_of(rest).mean(axis=0)
+    by_chance = response.size / len(leak) * power_of(rest).mean(axis=0)
     trust = (1 - 2 * by_chance / (power_of(expected).mean(axis=0) + 1e-20)).clip(0)
-    weighted = _NOISE_FRAMES.waveform(rest * (trust / (2 * noise + 1e-14)), centres, count)
-    sound = transposed(response, weighted)
-    offset = first / RATE - speed * passage.start
-    return Projection(replace(passage, offset=offset, tempo=speed, pitch=speed), start, sound, ours)
+    weighted = rest * (trust / (2 * noise + 1e-14))
+    return transposed(response, _NOISE_FRAMES.waveform(weighted, centres, len(leak)))
 
 
 def _at_same_speed(
@@ -75,7 +77,7 @@ def _at_same_speed(
     reference = phases_of(_DRIFT_FRAMES.spectra(np.pad(original, (0, _LEAD)), centres)).conj()
     step = 1.0 if abs(passage.tempo - 1) < 5e-4 else 1 / passage.tempo
     for _ in range(_MOST_ROUNDS):
-        sound = leak.sampled(round(passage.start * RATE), step, count)
+        sound = leak.sampled(round(passage.start * RATE), step, count)[0]
         drift = _drift(phases_of(_DRIFT_FRAMES.spectra(sound, centres)) * reference)
         if drift is None:
             return None

@@ -112,7 +112,7 @@ class AudioLeak:
                         form = formats.form_of_work(track)
                         blocks = stack.enter_context(form.blocks(RATE))
                         original = stack.enter_context(closing(Spool(blocks, form.channels)))
-                    followed = PassageReader(leak, original, track, matches).blocks()
+                    followed = PassageReader(signal, original, track, matches).blocks()
                     reading = self._gather(followed, leak, original, len(track.biases))
                 if reading:
                     yield replace(reading, facts={**reading.facts, **signal.facts})

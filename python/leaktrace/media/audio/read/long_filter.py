@@ -11,10 +11,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from leaktrace.media.audio.sound import Sound
 
-_ITERATIONS = 10
+_ITERATIONS = 30
 _WHITENING_TAPS = 17
 # Channels are often alike, and then many filters fit. The ridge favours the most even.
-_RIDGE = 1e-3
+_RIDGE = 1e-2
 
 
 class Convolution:
@@ -54,7 +54,8 @@ def transposed(response: Sound, result: Sound) -> Sound:
 def fitted_filter(source: Sound, result: Sound, taps: int) -> Sound:
     """The channels × taps for which `Convolution(source, taps).filtered` is nearest `result`."""
     # The same filter on both leaves the answer alone, and keeps the bass from drowning the rest.
-    whitener = _whitener(source.mean(axis=0))
+    # It suits the result, since one that suited the source would raise noise in any empty band.
+    whitener = _whitener(result)
     source = np.stack([np.convolve(each, whitener, "valid") for each in source])
     result = np.convolve(result, whitener, "valid")
     convolution, channels = Convolution(source, taps), len(source)

@@ -6,6 +6,7 @@ original's, and what is left over is given the original's phases and turned back
 """
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import cv2
@@ -13,8 +14,10 @@ import numpy as np
 
 from leaktrace.media.audio.layout import RATE, Levels
 from leaktrace.media.audio.matching import Passage
+from leaktrace.media.audio.read.mixing import mix_of
 from leaktrace.media.audio.read.projection import Projection
 from leaktrace.media.audio.read.short_time import ShortTime, blurred
+from leaktrace.media.audio.read.signals import MonoSignal
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.read.timing import Timing, follow_delay
 from leaktrace.media.audio.sound import Sound
@@ -34,28 +37,38 @@ _SCALE = 0.3
 _TINY = np.float32(1e-14)
 
 
-def project(leak: Spool, original: Spool, passage: Passage) -> Projection | None:
+def project(signal: MonoSignal, original: Spool, passage: Passage) -> Projection | None:
     """None if the passage does not sound like the original."""
     step, count = passage.tempo / passage.pitch, int(passage.seconds * RATE * passage.pitch)
-    ours = leak.sampled(passage.start * RATE, 1 / passage.pitch, count)
+    ours = signal.unmixed.sampled(passage.start * RATE, 1 / passage.pitch, count)
     first = passage.in_work(passage.start) * RATE
     start = math.floor(first) - _MARGIN
-    theirs = original.cut(start, int(count * step) + 2 * _MARGIN).mean(axis=0)
-    timing = follow_delay(ours, theirs, first - start, step)
-    # Pauses are like nothing, so the better half of the frames decides.
+    theirs = original.cut(start, int(count * step) + 2 * _MARGIN)
+    mixes = np.stack([*_mixes(ours, theirs, first - start, step)])
+    sources = mixes @ theirs
+    timing = follow_delay(ours, sources, first - start, step)
+    # Pauses are like nothing, so the better frames decide.
     if np.quantile(timing.likeness, 0.75) < _LEAST_LIKENESS:
         return None
-    sound = sum(_projected(frames, ours, theirs, timing) for frames in _WINDOWS)
-    return Projection(passage, start, np.atleast_2d(sound * _SCALE / original.channels), ours)
+    sound = np.zeros_like(theirs)
+    for channel, source, mix in zip(ours, sources, mixes, strict=True):
+        for frames in _WINDOWS:
+            sound += np.outer(_SCALE * mix, _projected(frames, channel, source, timing))
+    return Projection(passage, start, sound, ours.mean(axis=0))
+
+
+def _mixes(leak: Sound, original: Sound, start: float, step: float) -> Iterator[Levels]:
+    """For each channel of the leak. Long windows forgive a delay that is not yet known."""
+    frames = _WINDOWS[-1]
+    centres = frames.centres(leak.shape[1])[::4]
+    places = (start + step * centres).astype(np.intp)
+    theirs = np.stack([frames.spectra(each, places) for each in original])
+    return (mix_of(frames.spectra(each, centres), theirs) for each in leak)
 
 
 def _projected(frames: ShortTime, leak: Sound, original: Sound, timing: Timing) -> Sound:
     centres = frames.centres(len(leak))
-    # A long frame lies where the short ones within it do, on average.
-    within = np.hanning(frames.size // int(np.diff(timing.in_leak[:2])[0]) | 1)
-    padded = np.pad(timing.in_original, len(within) // 2, "reflect", reflect_type="odd")
-    smooth = np.convolve(padded, within / within.sum(), "valid")
-    places = np.rint(np.interp(centres, timing.in_leak, smooth)).astype(np.intp)
+    places = timing.places(centres, frames.size)
     spectra = frames.spectra(original, places)
     theirs = abs(spectra)
     weighted = _weighted_residual(abs(frames.spectra(leak, centres)), theirs)
@@ -68,19 +81,20 @@ def _weighted_residual(leak: Levels, original: Levels) -> Levels:
     response = blurred(products, 1, 9) / (blurred(powers, 1, 9) + _TINY)
     original = original * response
     floor = _LEAST_NOISE * blurred(original**2, 3, 3) + _TINY
-    weights = np.reciprocal(blurred((leak - original) ** 2, 3, 3) + floor)
+    weights = np.reciprocal(blurred(np.square(leak - original), 3, 3) + floor)
     model = _predicted(leak, original, weights)
     # The mark differs from cell to cell, so a gain that varies smoothly takes little of it.
-    gains = blurred(weights * leak * model, 3, 5) / (blurred(weights * model**2, 3, 5) + 1e-9)
-    rest = leak - gains * model
-    weights = np.reciprocal(blurred(rest**2, 3, 3) + floor)
+    weighted = weights * model
+    gains = blurred(weighted * leak, 3, 5) / (blurred(weighted * model, 3, 5) + _TINY)
+    rest = np.asarray(leak - gains * model, np.float32)
+    weights = np.reciprocal(blurred(np.square(rest), 3, 3) + floor)
     return np.asarray(rest * weights * response * gains * _resemblance(leak, original))
 
 
 def _predicted(leak: Levels, original: Levels, weights: Levels) -> Levels:
     """By weighted least squares in each band. It takes up any blur, and a slight mistuning."""
     (frames, bins), padded = leak.shape, np.pad(original, 2, "edge")
-    model = np.empty_like(leak)
+    model: Levels = np.empty_like(leak)
     for low, high in pairwise(bins * band // _BANDS for band in range(_BANDS + 1)):
         terms = np.stack(
             [padded[2 + t : 2 + t + frames, 2 + low + k : 2 + high + k] for t, k in _NEIGHBOURS]

@@ -29,7 +29,7 @@ class Projection(NamedTuple):
     start: int
     """The sample of the original at which `sound` begins."""
     sound: Sound
-    """For each of the original's channels, or one for them all."""
+    """For each of the original's channels."""
     leak: Sound
     """At the original's pitch, from the passage's start on, for the preview."""
 

@@ -15,6 +15,7 @@ from leaktrace.media.audio.matching import Matches, Passage
 from leaktrace.media.audio.read import echo, magnitudes
 from leaktrace.media.audio.read.following import BlockReading, Follower, shows_pilot
 from leaktrace.media.audio.read.projection import Projection, blocks_of
+from leaktrace.media.audio.read.signals import MonoSignal
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.protocol import MarkedTrack
 
@@ -26,7 +27,7 @@ _TRIALS, _TRIALS_A_SECOND = 12, 0.05
 
 
 class _Reader(NamedTuple):
-    project: Callable[[Spool, Spool, Passage], Projection | None]
+    project: Callable[[MonoSignal, Spool, Passage], Projection | None]
     most_seconds: float
     """Of a passage, at once."""
     needless_from: float
@@ -39,13 +40,15 @@ _MAGNITUDES = _Reader(magnitudes.project, most_seconds=12, needless_from=5)
 
 
 class PassageReader:
-    def __init__(self, leak: Spool, original: Spool, track: MarkedTrack, matches: Matches) -> None:
+    def __init__(
+        self, leak: MonoSignal, original: Spool, track: MarkedTrack, matches: Matches
+    ) -> None:
         self._leak, self._original, self._track, self._matches = leak, original, track, matches
         self._trials_left: float = _TRIALS
 
     def blocks(self) -> Iterator[BlockReading]:
         """Every block that can be found, in the leak's order."""
-        follower = Follower(self._leak, self._original, self._track)
+        follower = Follower(self._leak.spool(), self._original, self._track)
         followed = follower.follow(self._matches.resampled())
         ahead = next(followed, None)
         for passage in self._matches.passages:

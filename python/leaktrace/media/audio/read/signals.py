@@ -35,8 +35,14 @@ class MonoSignal:
     """A track's mix, or one of its channels."""
 
     def __init__(
-        self, blocks: Iterator[Sound], facts: dict[str, int], descriptor: bytes = b""
+        self,
+        blocks: Iterator[Sound],
+        facts: dict[str, int],
+        descriptor: bytes = b"",
+        source: "_StreamDecoder | None" = None,
     ) -> None:
+        """A mix is given its `source`."""
+        self._source = source
         self.facts = facts
         """Which track and channel it is, where there is a choice."""
         self._spool = Spool(blocks, 1)
@@ -47,6 +53,19 @@ class MonoSignal:
     def spool(self) -> Spool:
         self._spool.reaches(math.inf)
         return self._spool
+
+    @cached_property
+    def unmixed(self) -> Spool:
+        """Both channels, if it is a mix of two. Otherwise it is the signal itself.
+
+        A phase vocoder turns each channel's phases in its own way, which spoils their mix.
+        """
+        mix = self.spool()
+        if not self._source or self._source.most_channels != 2:
+            return mix
+        spool = Spool(self._source.every_channel(), 2)
+        weakref.finalize(self, spool.close)
+        return spool
 
 
 class LeakStream:
@@ -59,7 +78,7 @@ class LeakStream:
 
     @cached_property
     def mix(self) -> MonoSignal:
-        return MonoSignal(self._source.mixed(), self._facts)
+        return MonoSignal(self._source.mixed(), self._facts, source=self._source)
 
     @cached_property
     def channels(self) -> list[MonoSignal]:
@@ -67,8 +86,7 @@ class LeakStream:
         mix, count = self.mix.spool(), self._source.most_channels
         if count < 2:
             return []
-        # A part of the track with fewer channels than the rest has its own repeated.
-        blocks = (each[np.arange(count) % len(each)] for each in self._source.blocks())
+        blocks = self._source.every_channel()
         peaks: list[list[bytes]] = [[] for _ in range(count)]
         for number, (start, part) in enumerate(landmarks.parts_of(blocks, count)):
             mixed = mix.cut(start, part.shape[1])[0]
@@ -106,6 +124,11 @@ class _StreamDecoder:
 
     def mixed(self) -> Iterator[Sound]:
         return self.blocks(lambda block: block.mean(axis=0, keepdims=True))
+
+    def every_channel(self) -> Iterator[Sound]:
+        """A part of the track with fewer channels than the rest has its own repeated."""
+        channels = np.arange(self.most_channels)
+        return (each[channels % len(each)] for each in self.blocks())
 
     def channel(self, number: int) -> Iterator[Sound]:
         return self.blocks(lambda block: block[None, number % len(block)])

@@ -82,26 +82,20 @@ class Spool:
         return sound
 
     def sampled(self, start: float, step: float, count: int) -> Sound:
-        """The first channel at `start`, `start + step` and so on, by a windowed sinc."""
+        """Every channel at `start`, `start + step` and so on, by a windowed sinc."""
         first = math.floor(start)
         if step == 1:
-            sound = self.cut(first + 1 - _TAPS // 2, count - 1 + _TAPS)[0]
-            shifted = cv2.filter2D(
-                sound[None], -1, _kernels(1)[None, round((start - first) * _PHASES)]
-            )
-            return np.asarray(shifted[0, _TAPS // 2 :][:count], np.float32)
+            sound = self.cut(first + 1 - _TAPS // 2, count - 1 + _TAPS)
+            shifted = cv2.filter2D(sound, -1, _kernels(1)[None, round((start - first) * _PHASES)])
+            return np.asarray(shifted[:, _TAPS // 2 :][:, :count], np.float32)
         if count > _SAMPLES_AT_ONCE:
-            parts = range(0, count, _SAMPLES_AT_ONCE)
-            return np.concatenate(
-                [
-                    self.sampled(start + step * at, step, min(_SAMPLES_AT_ONCE, count - at))
-                    for at in parts
-                ]
-            )
-        kernels = _kernels(1 if step < _LONGEST_UNFILTERED_STEP else round(1.05 / step, 2))
+            half = count // 2
+            later = self.sampled(start + step * half, step, count - half)
+            return np.hstack([self.sampled(start, step, half), later])
+        band = 1 if step < _LONGEST_UNFILTERED_STEP else round(1.05 / step, 2)
         places = start - first + step * np.arange(count)
         whole = places.astype(np.intp)
-        phases = ((places - whole) * _PHASES + 0.5).astype(np.intp)
-        sound = self.cut(first + 1 - _TAPS // 2, int(whole[-1]) + _TAPS)[0]
-        around = np.lib.stride_tricks.sliding_window_view(sound, _TAPS)
-        return np.asarray(np.einsum("ij,ij->i", around[whole], kernels.take(phases, axis=0)))
+        kernels = _kernels(band).take(((places - whole) * _PHASES + 0.5).astype(np.intp), axis=0)
+        sound = self.cut(first + 1 - _TAPS // 2, int(whole[-1]) + _TAPS)
+        around = np.lib.stride_tricks.sliding_window_view(sound, _TAPS, axis=1)
+        return np.stack([np.einsum("ij,ij->i", each[whole], kernels) for each in around])

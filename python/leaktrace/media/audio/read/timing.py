@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from leaktrace.media.audio.layout import Levels, Spectra
+from leaktrace.media.audio.layout import Levels
 from leaktrace.media.audio.read.short_time import Places, ShortTime
 from leaktrace.media.audio.sound import Sound
 
@@ -33,14 +33,21 @@ class Timing(NamedTuple):
     likeness: Levels
     """Up to 1. Unrelated sound has about 0.2."""
 
+    def places(self, centres: Places, size: int) -> Places:
+        """In the original, for frames of another size: where those within each lie on average."""
+        within = np.hanning(size // _FRAMES.hop | 1)
+        padded = np.pad(self.in_original, len(within) // 2, "reflect", reflect_type="odd")
+        smooth = np.convolve(padded, within / within.sum(), "valid")
+        return np.asarray(np.rint(np.interp(centres, self.in_leak, smooth)), np.intp)
+
 
 def follow_delay(leak: Sound, original: Sound, start: float, step: float) -> Timing:
-    """Both are at the same pitch, and the leak's sample n is near `start + step * n`."""
-    centres = _FRAMES.centres(len(leak))
+    """They have the same pitch and channels, and the leak's sample n is near `start + step * n`."""
+    centres = _FRAMES.centres(leak.shape[1])
     expected = np.rint((start + step * centres) / _STEP).astype(np.intp)
     grid = np.arange(expected[0] - _MOST_STEPS, expected[-1] + _MOST_STEPS + 1)
-    ours = _pattern(_FRAMES.spectra(leak, centres), 1)
-    theirs = _pattern(_FRAMES.spectra(original, _STEP * grid), step * _FRAMES.hop / _STEP)
+    ours = _pattern(leak, centres, 1)
+    theirs = _pattern(original, _STEP * grid, step * _FRAMES.hop / _STEP)
     around = np.lib.stride_tricks.sliding_window_view(theirs, len(_DELAYS), axis=0)
     likeness = (ours[:, None] @ around[expected - expected[0]])[:, 0]
     path = _best_path(likeness).clip(1, len(_DELAYS) - 2)
@@ -49,9 +56,9 @@ def follow_delay(leak: Sound, original: Sound, start: float, step: float) -> Tim
     return Timing(centres, _STEP * (expected + path - _MOST_STEPS + vertex), best)
 
 
-def _pattern(spectra: Spectra, frames_a_hop: float) -> Levels:
+def _pattern(sound: Sound, centres: Places, frames_a_hop: float) -> Levels:
     """Each frame's rises and dips against the level around them, which no equaliser changes."""
-    levels = np.sqrt(abs(spectra[:, _BINS]))
+    levels = np.sqrt(np.sum([abs(_FRAMES.spectra(each, centres)[:, _BINS]) for each in sound], 0))
     around = cv2.blur(levels, (_LEVEL_BINS, int(_LEVEL_FRAMES * frames_a_hop) | 1))
     pattern = (levels - around) / (around + 1e-4)
     return np.asarray(pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-3))
