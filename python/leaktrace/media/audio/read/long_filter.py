@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from leaktrace.media.audio.sound import Sound
 
-_ITERATIONS = 30
+_ITERATIONS = 25
 _WHITENING_TAPS = 17
 # Channels are often alike, and then many filters fit. The ridge favours the most even.
 _RIDGE = 1e-2
