@@ -140,3 +140,11 @@ def test_a_plan_promises_little_of_a_picture_that_a_blur_cleans(tmp_path, photo,
     plans = [register(tmp_path / name).plan for name in ("sky.png", "photo.png")]
     smooth, detailed = (plan.snr_db + 10 * np.log10(plan.length) for plan in plans)
     assert smooth < 19 < detailed < 35
+
+
+def test_a_plan_promises_little_of_a_picture_that_is_mostly_sky(tmp_path, photo, register):
+    sky = np.linspace(90, 200, 512)[:, None, None] + np.random.default_rng(0).random((512, 512, 3))
+    sky[400:] = np.asarray(photo)[400:]
+    Image.fromarray(sky.astype(np.uint8)).save(tmp_path / "a.png")
+    plan = register(tmp_path / "a.png").plan
+    assert 5 < plan.snr_db + 10 * np.log10(plan.length) < 19

@@ -28,6 +28,8 @@ _BLURS = (12.0, 6.0, 4.0, 3.0, 2.0)
 # blind reading's total, and this share of what an ideal reader would get through white noise.
 _LEFT_PER_ROOT = 8.0
 _LEFT_IN_NOISE = 0.25
+# Squared grey levels. Where the texture is this faint, wiping it takes half of the mark along.
+_WIPED_TEXTURE = 3.0
 # A mark that can hardly be read blind can hardly be estimated either, so the root's law ends here.
 _LEAST_LEFT_BY_ESTIMATES = 170.0
 
@@ -39,14 +41,17 @@ def total_snr_left(
     if pattern.layout.steps:  # Rounding a graphic's colours wipes flat tiles off.
         return 0.0
     samples = Pyramid(marked).sample(reference.to_view, reference.shape, cv2.INTER_LANCZOS4)
-    detail = geometry.resized(samples, pattern.layout.tiles)
+    detail = tiles = geometry.resized(samples, pattern.layout.tiles)
     for sigma in 0.6, 0.8:
         detail = detail - blurred(detail, sigma)
     precision = 1 / (blurred(detail * detail, 1.2) + 0.02)
     blind = codeword.total_snr(pattern.read(detail * precision, precision))
-    # Noise does most harm when its variance follows the mark's amplitude.
     amplitudes = pattern.layout.mask * (field.power(pattern.layout.tile) ** 0.5 / MASK_UNITS)
-    in_noise = detail.size * float(amplitudes.mean()) ** 2 / _MOST_ERROR
+    texture = blurred((tiles - blurred(tiles, 2.0)) ** 2, 2.0)
+    texture = geometry.resized(texture, geometry.shape_of(amplitudes))
+    unwiped = amplitudes * texture / (texture + _WIPED_TEXTURE)
+    # Noise does most harm when its variance follows the mark's amplitude.
+    in_noise = tiles.size * float(unwiped.mean()) ** 2 / _MOST_ERROR
     by_estimates = max(_LEFT_PER_ROOT * math.sqrt(blind), _LEAST_LEFT_BY_ESTIMATES)
     left = min(by_estimates, _LEFT_IN_NOISE * in_noise)
     for sigma in _BLURS:
