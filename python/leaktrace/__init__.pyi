@@ -27,9 +27,11 @@ from .vault import IdentityError as IdentityError
 from .vault import Recipient as Recipient
 from .vault import Vault as Vault
 from .vault import VaultError as VaultError
+from .vault.erased import ErasedError as ErasedError
 from .vault.errors import DamagedVaultError as DamagedVaultError
 from .vault.errors import NewerVaultError as NewerVaultError
 from .vault.errors import NoVaultError as NoVaultError
+from .vault.history import UnknownPersonError as UnknownPersonError
 from .workflow.external.codewords import export_codewords as export_codewords
 from .workflow.external.decoding import decode_files as decode_files
 from .workflow.mark.marking import mark as mark

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import sys
 import time
 from pathlib import Path
@@ -120,6 +121,42 @@ def test_a_killed_backup_is_whole_or_is_no_vault():
         assert not lt.Vault.exists("backup") or lt.Vault("backup").verify() == []
         shutil.rmtree("backup", ignore_errors=True)
     assert lt.Vault("backup").works() == lt.Vault().works()
+
+
+def snapshot(folder):
+    vault = lt.Vault(folder)
+    assert vault.verify() == []
+    return {w.name: [str(each.person) for each in vault.issues(w)] for w in vault.works()}
+
+
+def test_a_killed_merge_is_all_or_nothing_and_can_be_repeated(toy, monkeypatch):
+    """It is killed at each step that touches a file, and at every seventh statement."""
+    mark(["Anastasia", "Ben"])
+    colleague = lt.Vault().backup("colleague")
+    lt.mark(["a.npy", toy("b.npy", scene=1)], ["Ben", "Cy"], "theirs", vault=colleague)
+    colleague.erase("Anastasia")
+    shutil.copytree("vault", "before")
+    before, after, seen = snapshot("vault"), snapshot("colleague"), []
+
+    def merge():
+        connect, statements = sqlite3.connect, itertools.count()
+
+        def traced(*arguments, **more):
+            db = connect(*arguments, **more)
+            db.set_trace_callback(lambda _: next(statements) % 7 or sys.audit("os.link"))
+            return db
+
+        monkeypatch.setattr(sqlite3, "connect", traced)
+        lt.Vault().merge("colleague")
+
+    for _ in at_each_step(kill, merge):
+        seen.append(snapshot("vault"))
+        assert (b"Anastasia" in Path("vault/records.sqlite").read_bytes()) == (seen[-1] == before)
+        lt.Vault().merge("colleague")
+        assert (snapshot("vault"), len(list(Path("vault/originals").iterdir()))) == (after, 2)
+        shutil.rmtree("vault"), shutil.copytree("before", "vault")
+    assert seen == [before] * seen.count(before) + [after] * seen.count(after)
+    assert (seen[0], seen[-1]) == (before, after)
 
 
 def test_runs_at_once_share_one_vault_one_work_and_one_list():

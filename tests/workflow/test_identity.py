@@ -1,14 +1,16 @@
-"""No history of lists, renames, backups and exports makes a verdict show the wrong person."""
+"""No history of lists, renames, backups, exports, merges and erasures shows the wrong person."""
 
+import re
 import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -20,6 +22,7 @@ from hypothesis.stateful import (
 
 import leaktrace as lt
 from leaktrace import Recipient
+from leaktrace.vault.people import ERASED, WITHHELD
 
 DESK = "desk@x.org"
 WORKS = ("0.npy", "1.npy")
@@ -71,7 +74,12 @@ class Histories(RuleBasedStateMachine):
         self.vaults[0].register_code("match", STREAM_LENGTH, 2, "external-stream")
         self.exports = []
         self.sent = {}  # The content of each file sent, and who had it under which entries.
-        self.on_record = {}  # By vault, the files and viewers that it must be able to name.
+        # By vault, the files and viewers that it must be able to name.
+        self.on_record = {self.vaults[0].path: set()}
+        self.erased = {}  # By vault, the entries and viewers that it must never name again.
+        self.withheld = {}  # By export, the files and viewers that it must not name.
+        self.traced = {}  # By vault, the files whose holders it has named.
+        self.maybe_nameless = set()
         self.viewers = {}
         self.last_list = None
 
@@ -83,9 +91,11 @@ class Histories(RuleBasedStateMachine):
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.folder))
 
-    @initialize(who=WHO, columns=COLUMNS)
-    def begin(self, who, columns):
+    @initialize(who=WHO, columns=COLUMNS, colleague=st.booleans())
+    def begin(self, who, columns, colleague):
         self.send(0, WORKS[0], who, columns, shared_folder=False)
+        if colleague:
+            self.back_up(0)
 
     @rule(
         vault=ANY,
@@ -147,13 +157,26 @@ class Histories(RuleBasedStateMachine):
         self.send(-1, work, [pick((5, 0), after)], "name email", shared_folder=True)
         self.last_list = last_list
 
+    @precondition(lambda self: len(self.vaults) > 1)
+    @rule(
+        work=st.sampled_from(WORKS), who=WHO, columns=COLUMNS, sent=ANY, erase_first=st.booleans()
+    )
+    def both_send_and_one_erases(self, work, who, columns, sent, erase_first):
+        """The same new people get an identifier in each vault."""
+        for vault in 0, 1:
+            self.send(vault, work, who, columns, shared_folder=False)
+        if erase_first:
+            self.erase(0, -1 - sent)
+        self.merge(0, 1)
+
     def deliver(self, vault, copy, entry, readers):
         """The whole folder goes out, with whatever earlier runs left in it."""
         for path in copy.path.parent.iterdir():
-            reader, names = self.sent.setdefault(path.read_bytes(), (readers[entry], set()))
+            reader, entries = self.sent.setdefault(path.read_bytes(), (readers[entry], set()))
             assert reader is readers[entry], "two people hold one copy"
-            names.add(entry.name)
+            entries.add(entry)
         self.on_record.setdefault(vault.path, set()).add(copy.path.read_bytes())
+        assert entry not in self.erased.get(vault.path, ()), "an erased name came back"
 
     @rule(who=st.integers(0, 3), surname=st.sampled_from(["Silva", "Costa"]))
     def marry(self, who, surname):
@@ -171,14 +194,51 @@ class Histories(RuleBasedStateMachine):
         self.vaults.append(self.inherit(source, source.backup(self.new_folder())))
 
     @precondition(lambda self: len(self.exports) < 2)
-    @rule(vault=ANY)
-    def export(self, vault):
+    @rule(vault=ANY, all_names=st.booleans())
+    def export(self, vault, all_names):
         source = pick(self.vaults, vault)
-        self.exports.append(self.inherit(source, source.export(source.works(), self.new_folder())))
+        export = source.export(source.works(), self.new_folder(), all_names=all_names)
+        self.exports.append(self.inherit(source, export))
+        if not all_names:
+            self.withheld[export.path] = {
+                each
+                for each in self.on_record[export.path]
+                if each not in self.sent or self.sent[each][0] not in self.traced[export.path]
+            }
 
     def inherit(self, source, copy):
-        self.on_record[copy.path] = set(self.on_record.get(source.path, ()))
+        for facts in self.on_record, self.erased, self.traced:
+            facts.setdefault(copy.path, set()).update(facts.get(source.path, ()))
         return copy
+
+    def pick_sent(self, vault, number):
+        """One of the files that a vault has on record, if it has any."""
+        files = [each for each in self.sent if each in self.on_record[vault.path]]
+        return [pick(files, number)] if files else []
+
+    @rule(vault=ANY, sent=ANY)
+    def trace(self, vault, sent):
+        vault = pick(self.vaults, vault)
+        for content in self.pick_sent(vault, sent):
+            self.check_file(vault, content)
+            self.traced.setdefault(vault.path, set()).add(self.sent[content][0])
+
+    @rule(vault=ANY, sent=ANY)
+    def erase(self, vault, sent):
+        vault = pick(self.vaults, vault)
+        hashes = [sha256(content).hexdigest() for content in self.pick_sent(vault, sent)]
+        for owner in (each for each in vault.owners(hashes).values() if each.name != ERASED):
+            vault.erase(owner.identifier.hex()[:10])
+            entry = Recipient(owner.name, owner.email, owner.id)
+            self.erased.setdefault(vault.path, set()).add(entry)
+
+    @rule(vault=ANY, viewer=ANY)
+    def erase_a_viewer(self, vault, viewer):
+        vault = pick(self.vaults, vault)
+        if known := sorted(each for each in self.on_record[vault.path] if isinstance(each, str)):
+            viewer = pick(known, viewer)
+            vault.erase(next(h.reference for h in vault.person(viewer) if h.is_viewer))
+            self.erased.setdefault(vault.path, set()).add(viewer)
 
     @rule(vault=ANY, viewer=st.sampled_from(["Ana", "ana", "1", DESK]))
     def admit_a_viewer(self, vault, viewer):
@@ -192,24 +252,50 @@ class Histories(RuleBasedStateMachine):
         into, source = pick(self.vaults, into), pick(self.vaults + self.exports, source)
         if into is not source:
             into.merge(source)
-            viewers = {
-                each for each in self.on_record.get(source.path, ()) if isinstance(each, str)
-            }
-            self.on_record.setdefault(into.path, set()).update(viewers)
+            if source.is_export:
+                viewers = {each for each in self.on_record[source.path] if isinstance(each, str)}
+                self.on_record[into.path] |= viewers
+                # An export may bring a viewer whose id it lacks.
+                self.maybe_nameless |= viewers & self.withheld.get(source.path, set())
+                self.maybe_nameless |= viewers & self.erased[source.path]
+            else:
+                self.inherit(source, into)
+            again = into.merge(source)
+            assert not any([again.works, again.people, again.traces, again.erased])
 
     def check(self, vault):
-        known, leak = self.on_record.get(vault.path, ()), self.folder / "leak.npy"
-        for content, (reader, names) in self.sent.items():
-            leak.write_bytes(content)
-            shown = [each.recipient for each in lt.trace(leak, vault=vault, threads=1).accused]
-            assert len(shown) == 1 if content in known else len(shown) <= 1
-            for person in shown:
-                assert person.name in names
-                assert {person.email, person.id, *person.former_names} <= reader.listings | {None}
+        assert vault.verify() == []
+        for content in self.sent:
+            self.check_file(vault, content)
+        known, leak = self.on_record[vault.path], self.folder / "leak.npy"
         for codeword, viewer in self.viewers.items() if vault.viewers(vault.work("match")) else ():
             np.save(leak, np.frombuffer(codeword, np.uint8))
             (found,) = lt.decode_files(leak, work="match", vault=vault, threads=1)
-            assert [each.recipient.name for each in found.accused] == [viewer] * (viewer in known)
+            names = [each.recipient.name for each in found.accused]
+            if viewer in self.erased.get(vault.path, ()):
+                assert names == [ERASED]
+            elif viewer in self.withheld.get(vault.path, ()):
+                assert names == [WITHHELD]
+            elif not (viewer in self.maybe_nameless and names == [WITHHELD]):
+                assert names == [viewer] * (viewer in known)
+
+    def check_file(self, vault, content):
+        (reader, entries), leak = self.sent[content], self.folder / "leak.npy"
+        leak.write_bytes(content)
+        shown = [each.recipient for each in lt.trace(leak, vault=vault, threads=1).accused]
+        assert len(shown) == 1 if content in self.on_record[vault.path] else len(shown) <= 1
+        erased = [e for e in self.erased.get(vault.path, ()) if isinstance(e, Recipient)]
+        for person in shown:
+            if person.name == ERASED:
+                assert any({e.name, e.email} & reader.listings - {None} for e in erased)
+                continue
+            assert Recipient(person.name, person.email, person.id) not in erased
+            if content in self.withheld.get(vault.path, ()):
+                assert (person.name, person.email, person.id) == (WITHHELD, None, None)
+            elif not (person.name == WITHHELD and vault.path in self.withheld):
+                names = {re.sub(" <.*>", "", name) for name in person.name.split(" or ")}
+                assert names <= {entry.name for entry in entries}
+                assert {person.email, person.id, *person.former_names} <= reader.listings | {None}
 
 
 def test_no_history_shows_anyone_else(toy, monkeypatch):
@@ -218,7 +304,9 @@ def test_no_history_shows_anyone_else(toy, monkeypatch):
     # Neither bears on who is who, and they would take most of the time.
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     monkeypatch.setattr("leaktrace.workflow.mark.marking.colluders_withstood", lambda *_: 1)
-    run_state_machine_as_test(Histories, settings=settings(stateful_step_count=15))
+    # Shrinking a history would take minutes.
+    steps = settings(stateful_step_count=15, phases=[Phase.generate])
+    run_state_machine_as_test(Histories, settings=steps)
 
 
 def shown(leak):

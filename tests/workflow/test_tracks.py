@@ -98,7 +98,7 @@ def test_each_track_has_its_own_code_and_names_its_holder_alone(run):
     assert abs(np.corrcoef(picture, sound)[0, 1]) < 0.2
     assert named(dub(None, "out/Ben/reel.npy")) == ["Ben"]
     assert named(dub("out/Ana/reel.npy", None)) == ["Ana"]
-    export = lt.Vault().export(lt.Vault().works(), "export")
+    export = lt.Vault().export(lt.Vault().works(), "export", all_names=True)
     assert named(dub(None, "out/Ben/reel.npy"), vault=export) == ["Ben"]
 
 

@@ -53,6 +53,9 @@ def mark(
     encoding: EncodingOption = None,
     renamed: RenamedOption = False,
     same_person: SamePersonOption = None,
+    readmit: Annotated[
+        bool, typer.Option("--readmit", help="Take on people who were erased, as new recipients.")
+    ] = False,
     keep_sound: Annotated[
         bool, typer.Option("--keep-sound", help="Pass a film's sound on as it is, unmarked.")
     ] = False,
@@ -88,6 +91,7 @@ def mark(
             leave_out=recipients or (),
             renamed=renamed,
             same_person=same_person or (),
+            readmit=readmit,
             keep_sound=keep_sound,
             threads=threads,
             progress=lambda done, total: progress(done, total),

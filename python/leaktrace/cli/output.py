@@ -18,7 +18,9 @@ EXIT_BROKEN_PIPE = 141
 
 _SECONDS_A_LINE = 15
 # The library's messages give arguments by their Python names.
-_ARGUMENT = re.compile("`(biases|code|column|keep_spaces|length|name|recipients|vault|work)`")
+_ARGUMENT = re.compile(
+    "`(biases|code|column|keep_spaces|length|name|readmit|recipients|vault|work)`"
+)
 
 # Control codes and direction overrides in a name could redraw the terminal; a file name that is
 # not valid Unicode holds surrogates, which cannot be printed.
@@ -49,6 +51,11 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for line in lines:
         cells = zip(line, widths, strict=True)
         say("  ".join(cell + " " * (width - cell_len(cell)) for cell, width in cells).rstrip())
+
+
+def when(time: str) -> str:
+    """A time from the vault, to the minute."""
+    return f"{time[:10]} {time[11:16]} UTC"
 
 
 def describe(error: BaseException) -> str:

@@ -1,16 +1,21 @@
 """`leaktrace vault`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from leaktrace.cli.options import JsonOption, VaultOption
-from leaktrace.cli.output import EXIT_ERROR, say, say_json, say_table
+from leaktrace.cli.output import EXIT_ERROR, say, say_json, say_table, warn, when
+from leaktrace.cli.people import erase, person
 from leaktrace.workflow.wording import counted
 
+if TYPE_CHECKING:
+    from leaktrace.vault import Vault
+    from leaktrace.vault.merging import Merged
+
 vault = typer.Typer(
-    help="List, verify, back up, export or merge the vault.",
+    help="See who got what, erase someone, or back up, export or merge the records.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -62,7 +67,13 @@ def list_(
         say_json({"vault": str(store.path), "export": store.is_export, kind: rows})
     else:
         say(f"{'Export' if store.is_export else 'Vault'} in {store.path}")
-        say_table(columns, ([row[column] or "-" for column in columns] for row in rows))
+        *facts, time = columns
+        lines = ([*(row[each] or "-" for each in facts), when(str(row[time]))] for row in rows)
+        say_table(columns, lines)
+
+
+vault.command()(person)
+vault.command()(erase)
 
 
 @vault.command()
@@ -97,19 +108,40 @@ def export(
         bool,
         typer.Option("--issue-only", help="For a web server: a stream's key, without its film."),
     ] = False,
+    all_names: Annotated[
+        bool, typer.Option("--all-names", help="Include every recipient's name and email.")
+    ] = False,
     folder: VaultOption = None,
 ) -> None:
     """Make a vault of only these works, for an outside expert or a web server.
 
-    It holds their originals, their recipients and their own keys, but not the main key.
+    It holds their originals and their own keys, but not the main key. Of the recipients, it names
+    only those whom a trace has named.
     """
     from leaktrace.vault import Vault
 
     store = Vault(folder)
     chosen = [store.work(work, streams_first=issue_only) for work in works]
-    copy = store.export(chosen, destination, issue_only=issue_only)
+    copy = store.export(chosen, destination, issue_only=issue_only, all_names=all_names)
     names = ", ".join(work.name for work in copy.works())
     say(f"Exported {names} to {copy.path}. Whoever has it can make any recipient's copy of that.")
+    if not (all_names or copy.is_issue_only):
+        _say_who_is_named(copy)
+
+
+def _say_who_is_named(export: "Vault") -> None:
+    from leaktrace.workflow.recipients import some_of
+
+    named = {
+        str(issue.person): None
+        for work in export.works()
+        for past in export.traces(work)
+        for issue in export.issues(work, past.accused)
+    }
+    if named:
+        say(f"It names only those whom a trace has named: {some_of(list(named))}.")
+    else:
+        say("It names nobody, as no trace has. Trace and export again, or give --all-names.")
 
 
 @vault.command()
@@ -118,14 +150,35 @@ def merge(
     folder: VaultOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Bring home the viewers who were issued elsewhere. It can be repeated at any time."""
+    """Bring home what a colleague sent from a backup, or the viewers issued from an export.
+
+    It can be repeated at any time, and in any order. The other folder is only read.
+    """
     from leaktrace.vault import Vault
 
     store = Vault(folder)
     for path in exports:
-        for work, new in store.merge(path):
-            total = store.holder_count(work)
+        merged = store.merge(path)
+        for work, new in merged.holders:
+            total, kind = store.holder_count(work), "viewer" if work.is_stream else "recipient"
             if json:
-                say_json({"from": str(path), "work": work.id, "new": new, "viewers": total})
-            else:
-                say(f"{work.name}: {counted(new, 'new viewer')} from {path}; {total:,} in all")
+                say_json({"from": str(path), "work": work.id, "new": new, f"{kind}s": total})
+            elif new or work.is_stream:
+                say(f"{work.name}: {counted(new, f'new {kind}')} from {path}; {total:,} in all")
+        (warn if json else say)(_summary(merged, path))
+        for caution in merged.cautions:
+            warn(caution)
+
+
+def _summary(merged: "Merged", path: Path) -> str:
+    viewers = sum(new for work, new in merged.holders if work.is_stream)
+    counts = [
+        (merged.works, "work", "works"),
+        (merged.people, "person", "people"),
+        (sum(new for _, new in merged.holders) - viewers, "copy", "copies"),
+        (viewers, "viewer", "viewers"),
+        (merged.traces, "trace", "traces"),
+        (merged.erased, "erasure", "erasures"),
+    ]
+    new = ", ".join(counted(*each) for each in counts if each[0])
+    return f"Brought home from {path}: {new}." if new else f"{path} has nothing new."

@@ -26,6 +26,15 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
+def salt_of(db: sqlite3.Connection) -> bytes:
+    return bytes(db.execute("SELECT salt FROM main.vault").fetchone()[0])
+
+
+def split_identifiers(joined: bytes) -> tuple[bytes, ...]:
+    starts = range(0, len(joined), IDENTIFIER_BYTES)
+    return tuple(joined[start : start + IDENTIFIER_BYTES] for start in starts)
+
+
 def has_sound_wal() -> bool:
     """Whether this SQLite is free of the "WAL-reset bug", by which two writers can lose a commit.
 
@@ -73,6 +82,36 @@ class Database:
                 db.rollback()
                 self._move_to_memory(db)
                 self._write_error = str(error)
+
+    def leave_untouched(self) -> None:
+        """In place of `bring_up_to_date`, for records whose owner may use an older release."""
+        with self.connect() as db:
+            self._check_format(db)
+            if format_of(db) < FORMAT_VERSION:
+                self._move_to_memory(db)
+        self._write_error = "they were opened only to be read"
+
+    def scrub(self) -> None:
+        """Finish an erasure, by leaving no byte that the tables no longer hold.
+
+        Free pages, and the free space within pages, keep what was deleted, moved or overwritten at
+        any time in the past. VACUUM writes the file again from its rows. A rollback journal, even
+        one that a web server keeps between commits, is deleted by the next commit here, but a
+        write-ahead log must be emptied.
+        """
+        with self.connect() as db:
+            if (
+                self._write_error
+                or not db.execute("SELECT needs_scrub FROM vault").fetchall()[0][0]
+            ):
+                return
+            erasures = db.execute("SELECT count(*) FROM erasures").fetchall()[0][0]
+            db.execute("VACUUM")
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                raise VaultError(f"another program is reading {self.path}: stop it, and try again")
+            # Another command may have erased someone since.
+            query = "UPDATE vault SET needs_scrub = 0 WHERE (SELECT count(*) FROM erasures) = ?"
+            db.execute(query, (erasures,))
 
     def open(self) -> sqlite3.Connection:
         """Call it, and use the result, within `reporting`."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from os import PathLike
 from pathlib import Path
@@ -15,11 +15,12 @@ from leaktrace.keys import Key
 from leaktrace.vault import layout
 from leaktrace.vault.database import Database
 from leaktrace.vault.errors import DamagedVaultError, NoVaultError, VaultError
+from leaktrace.vault.locations import Kind, note_location
 from leaktrace.vault.outgoing import check_not_outgoing
 
 
 class Folder:
-    def __init__(self, path: str | PathLike[str] | None = None) -> None:
+    def __init__(self, path: str | PathLike[str] | None = None, *, read_only: bool = False) -> None:
         self.path = layout.vault_folder(path)
         if not self.exists(self.path):
             if (self.path / layout.ORIGINALS).exists():
@@ -29,11 +30,17 @@ class Folder:
                 " one that is elsewhere"
             )
         self.records = Database(self.path / layout.RECORDS)
-        self.records.bring_up_to_date()
+        if read_only:
+            self.records.leave_untouched()
+        else:
+            self.records.bring_up_to_date()
         with self._read() as db:
-            row = db.execute("SELECT key_check, salt, issue_only, copied FROM vault").fetchone()
+            row = db.execute("SELECT * FROM vault").fetchone()
         if row is None or not isinstance(row["salt"], bytes):
             raise DamagedVaultError(f"the records in {self.path} are damaged: restore a backup")
+        if row["needs_scrub"]:  # An erasure was cut short.
+            with suppress(VaultError):
+                self.records.scrub()
         check = row["key_check"]
         self._salt: bytes = row["salt"]
         self._sound_originals: dict[Path, tuple[int, ...]] = {}
@@ -82,6 +89,13 @@ class Folder:
         layout.make_private_folder(self.path / layout.LOCKS)
         name = hashlib.sha256(os.fsencode(subject)).hexdigest()[:16]
         return locked(self.path / layout.LOCKS / name, on_wait)
+
+    def note_location(
+        self, kind: Kind, folder: Path, people: Iterable[bytes | None] = (None,)
+    ) -> None:
+        """Remember where names have gone. A vault on a read-only disk can still be backed up."""
+        with suppress(VaultError), self._write() as db:
+            note_location(db, kind, folder, people)
 
     def _clear_partial_files(self) -> None:
         """Remove what killed commands left. An unfinished original is named after its lock."""

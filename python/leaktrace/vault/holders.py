@@ -7,7 +7,8 @@ from typing import NamedTuple
 from leaktrace.errors import InputError
 from leaktrace.vault.database import PERSON, WORK, now
 from leaktrace.vault.identity import enrol
-from leaktrace.vault.people import Person, Recipient, load_person
+from leaktrace.vault.listings import Listing, add_listings, as_shown, listings_of
+from leaktrace.vault.people import ERASED, WITHHELD, Person, Recipient, load_person
 from leaktrace.vault.records import Issue, Work
 from leaktrace.vault.viewers import Ledger, load_viewing
 from leaktrace.vault.works import Works
@@ -22,10 +23,11 @@ class Holders(Works):
         *,
         renamed: bool = False,
         same_person: Collection[str] = (),
+        readmit: bool = False,
     ) -> list[Person]:
         """The person behind each recipient, who is added if new. See `identity.enrol`."""
         with self._write() as db:
-            return enrol(db, recipients, renamed, same_person)
+            return enrol(db, recipients, renamed, same_person, readmit)
 
     def issue(self, work: Work, people: Iterable[Person]) -> None:
         """Record that these people hold their codeword in a work, before it is used."""
@@ -33,11 +35,16 @@ class Holders(Works):
             raise InputError(f"{work.name} is a stream: its viewers come from `stream issue`")
         time = now()
         with self._write() as db:
-            db.executemany(
-                f"""INSERT INTO issues (work, person, issued, name, email, id)
-                VALUES ({WORK}, {PERSON}, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
-                ((work.id, p.identifier, time, p.name, p.email, p.id) for p in people),
-            )
+            for person in people:
+                query = "SELECT 1 FROM erasures WHERE identifier = ?"
+                if db.execute(query, (person.identifier,)).fetchone():
+                    raise InputError(f"{person} has just been erased: take them off the list")
+                listing = Listing(time, person.name, person.email, person.id)
+                query = f"""INSERT INTO issues (work, person, issued, name, email, id)
+                    VALUES ({WORK}, {PERSON}, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
+                if not db.execute(query, (work.id, person.identifier, *listing[:4])).rowcount:
+                    row = db.execute(f"SELECT {_ISSUE}", (work.id, person.identifier)).fetchone()
+                    add_listings(db, [(row[0], listing)])
 
     def first_issued(self) -> dict[bytes, str]:
         """By identifier, when each person was first issued a codeword in any work."""
@@ -69,7 +76,16 @@ class Holders(Works):
 
     def viewers(self, work: Work) -> list[tuple[str, str]]:
         """The id of each of a stream's viewers, and when they were first issued."""
-        query = f"SELECT id, issued FROM viewers WHERE work = {WORK}"
+        query = f"""SELECT CASE WHEN id != '' THEN id
+            WHEN identifier IN (SELECT identifier FROM erasures) THEN ? ELSE ? END, issued
+            FROM viewers WHERE work = {WORK}"""
+        with self._read() as db:
+            db.row_factory = None
+            return db.execute(query, (ERASED, WITHHELD, work.id)).fetchall()
+
+    def viewer_rows(self, work: Work) -> list[tuple[bytes, str, str]]:
+        """Each viewer's identifier, id and time, in the order of the identifiers."""
+        query = f"SELECT identifier, id, issued FROM viewers WHERE work = {WORK} ORDER BY 1"
         with self._read() as db:
             db.row_factory = None
             return db.execute(query, (work.id,)).fetchall()
@@ -108,14 +124,15 @@ def _issuance(work: Work) -> _Issuance:
         return _Issuance("viewers", viewers, load_viewing)
     people = f"""SELECT identifier FROM issues JOIN people ON people.number = person
         WHERE work = {WORK} ORDER BY issues.number"""
-    return _Issuance("issues", people, _load_issue)
+    return _Issuance("issues", people, load_issue)
 
 
-def _load_issue(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
-    query = f"""SELECT number, person, issued, name, email, id, name_in_doubt FROM issues
-        WHERE number = {_ISSUE}"""
+def load_issue(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue | None:
+    query = f"SELECT number, person, issued FROM issues WHERE number = {_ISSUE}"
     if not (row := db.execute(query, (work.id, identifier)).fetchone()):
         return None
-    hashes = db.execute("SELECT sha256 FROM copies WHERE issue = ?", (row["number"],)).fetchall()
-    person = load_person(db, row["person"]).listed_as(row["name"], row["email"], row["id"])
-    return Issue(person, row["issued"], tuple(h for (h,) in hashes), bool(row["name_in_doubt"]))
+    query = "SELECT sha256 FROM copies WHERE issue = ?"
+    hashes = tuple(sha256 for (sha256,) in db.execute(query, (row["number"],)))
+    listings = listings_of(db, row["number"])
+    person, is_in_doubt = as_shown(load_person(db, row["person"]), listings)
+    return Issue(person, listings[0].issued if listings else row["issued"], hashes, is_in_doubt)

@@ -15,6 +15,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from leaktrace.errors import InputError
+from leaktrace.vault.database import now, salt_of
+from leaktrace.vault.erased import ErasedError, erased_at, trait
 from leaktrace.vault.people import (
     Person,
     Recipient,
@@ -59,13 +61,18 @@ def enrol(
     entries: Sequence[Recipient],
     renamed: bool,
     same_person: Collection[str],
+    readmit: bool = False,
 ) -> list[Person]:
     """The person behind each entry, who is added if new.
 
     `same_person` holds the id or email of each entry that the sender declares to be the person who
     already has it. `renamed` declares that for the whole list, as far as `_is_renaming` allows.
+    Someone who was erased is refused, or with `readmit` is added as a new person.
     """
     declared = _declared(entries, same_person)
+    erased = _erased(db, entries)
+    if erased and not readmit:
+        raise ErasedError(list(erased))
     numbers: dict[int, int] = {}
     clashes: dict[int, dict[int, Person]] = {}
     for place, entry in enumerate(entries):
@@ -98,7 +105,22 @@ def enrol(
             )
         served[number] = entry
         update_person(db, number, entry)
+        if entry in erased:
+            query = "UPDATE people SET readmitted = max(?, ?) WHERE number = ?"
+            db.execute(query, (now(), erased[entry], number))
     return [load_person(db, number) for number in served]
+
+
+def _erased(db: sqlite3.Connection, entries: Sequence[Recipient]) -> dict[Recipient, str]:
+    """The entries of people who were erased and have not been readmitted, and when that was."""
+    salt, found = salt_of(db), {}
+    query = "SELECT 1 FROM people WHERE number = ? AND readmitted >= ?"
+    for entry in entries:
+        if time := erased_at(db, salt, trait(entry.name, entry.email, entry.id)):
+            number = _match(entry, _sharers(db, entry))
+            if not db.execute(query, (number, time)).fetchone():
+                found[entry] = time
+    return found
 
 
 def _declared(entries: Sequence[Recipient], same_person: Collection[str]) -> set[Recipient]:
@@ -125,8 +147,13 @@ def _sharers(db: sqlite3.Connection, entry: Recipient) -> dict[int, Person]:
         condition = "email = :email"
     else:
         condition = "name = :name AND +email IS NULL AND +id IS NULL"
-    rows = db.execute(f"SELECT number FROM people WHERE {condition}", vars(entry)).fetchall()
-    return {number: load_person(db, number) for (number,) in rows}
+    query = f"SELECT number FROM people WHERE {condition} ORDER BY +number"
+    # After a merge, two records may have the same details. The earlier one gets any new copies.
+    distinct: dict[object, tuple[int, Person]] = {}
+    for (number,) in db.execute(query, vars(entry)).fetchall():
+        person = load_person(db, number)
+        distinct.setdefault(_details(person), (number, person))
+    return dict(distinct.values())
 
 
 def _details(who: Recipient | Person) -> tuple[str, str | None, str | None]:

@@ -14,6 +14,21 @@ from leaktrace.vault.folder_names import folder_key, folder_name
 MAX_TEXT = 500
 EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
 
+ERASED = "an erased recipient"
+WITHHELD = "a recipient whose name this export withholds"
+NO_DETAILS = {
+    "people": {
+        "name": "''",
+        "email": "NULL",
+        "id": "NULL",
+        "folder": "''",
+        "folder_key": "'/' || hex(identifier)",  # It must be unique, and no folder's.
+    },
+    "issues": {"name": "''", "email": "NULL", "id": "NULL", "name_in_doubt": "0"},
+    "viewers": {"id": "''"},
+}
+"""In SQL, what the rows of someone who is erased or withheld hold."""
+
 
 @dataclass(frozen=True)
 class Recipient:
@@ -42,7 +57,7 @@ class Recipient:
         return cls(email=text) if EMAIL.fullmatch(text) else cls(text)
 
     def __str__(self) -> str:
-        return _label(self.name, self.email, self.id)
+        return label(self.name, self.email, self.id)
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Person:
     """Other names and emails that the sender declared to be this person's."""
 
     def __str__(self) -> str:
-        return _label(self.name, self.email, self.id)
+        return label(self.name, self.email, self.id)
 
     def listed_as(self, name: str, email: str | None, id_: str | None) -> "Person":
         """The same person, under the details with which a copy was made."""
@@ -76,9 +91,16 @@ def own_name(who: Recipient | Person) -> str:
     return "" if who.name in (who.email, who.id) else who.name
 
 
+def nameless(db: sqlite3.Connection, identifier: bytes) -> Person:
+    is_erased = db.execute("SELECT 1 FROM erasures WHERE identifier = ?", (identifier,)).fetchone()
+    return Person(identifier, ERASED if is_erased else WITHHELD, None, None, "")
+
+
 def load_person(db: sqlite3.Connection, number: int) -> Person:
     query = "SELECT identifier, name, email, id, folder FROM people WHERE number = ?"
     identifier, name, email, id_, folder = db.execute(query, (number,)).fetchone()
+    if not name:
+        return nameless(db, identifier)
     former = db.execute("SELECT name FROM former_names WHERE person = ? ORDER BY rowid", (number,))
     others = tuple(other for (other,) in former if other not in (name, email))
     return Person(identifier, name, email, id_, folder, others)
@@ -99,9 +121,12 @@ def update_person(db: sqlite3.Connection, number: int, entry: Recipient) -> None
     )
 
 
-def add_person(db: sqlite3.Connection, recipient: Recipient) -> int:
+def add_person(
+    db: sqlite3.Connection, recipient: Recipient, identifier: bytes = b"", folder: str = ""
+) -> int:
+    """Someone who comes from another vault keeps their identifier and, if it is free, folder."""
     # A person's archive and draft lie beside the folders, and are named after theirs.
-    folder = base = re.sub(r"(?i)\.(zip|eml)$", r"_\1", folder_name(recipient.name))
+    folder = base = re.sub(r"(?i)\.(zip|eml)$", r"_\1", folder_name(folder or recipient.name))
     for attempt in count(1):
         taken = db.execute("SELECT 1 FROM people WHERE folder_key = ?", (folder_key(folder),))
         if not taken.fetchone():
@@ -109,7 +134,7 @@ def add_person(db: sqlite3.Connection, recipient: Recipient) -> int:
         # Whoever sends the folders must be able to tell two of one name apart.
         detail = recipient.email or recipient.id
         folder = f"{base} ({folder_name(detail) if detail and attempt == 1 else attempt + 1})"
-    identifier = secrets.token_bytes(IDENTIFIER_BYTES)
+    identifier = identifier or secrets.token_bytes(IDENTIFIER_BYTES)
     added = db.execute(
         """INSERT INTO people (identifier, name, email, id, folder, folder_key)
         VALUES (?, ?, ?, ?, ?, ?)""",
@@ -127,6 +152,6 @@ def _tidy(text: str | None) -> str:
     return " ".join(unicodedata.normalize("NFC", text or "").split())
 
 
-def _label(name: str, email: str | None, id_: str | None) -> str:
+def label(name: str, email: str | None, id_: str | None) -> str:
     label = f"{name} <{email}>" if email and email != name else name
     return f"{label} (id {id_})" if id_ and id_ != name else label

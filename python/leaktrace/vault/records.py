@@ -100,7 +100,7 @@ class Issue:
     copy_hashes: tuple[str, ...]
     """The SHA-256 of each file written with it: one, unless an encoder has changed."""
     name_in_doubt: bool = False
-    """Whether the person's name lists several, since release 0.1.0 did not note which it was."""
+    """Whether the name lists several, since two vaults or release 0.1.0 took them for one."""
     streamed: bool = False
     """Whether the holder is a viewer, for whom no file is written."""
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from os import PathLike
 
-from leaktrace.vault import layout, upkeep
-from leaktrace.vault.database import IDENTIFIER_BYTES, WORK
+from leaktrace.vault import erasing, exporting, history, layout, merging, upkeep
+from leaktrace.vault.database import WORK, split_identifiers
 from leaktrace.vault.descriptors import Descriptors
 from leaktrace.vault.holders import Holders
 from leaktrace.vault.records import PastTrace, Work
@@ -29,10 +29,10 @@ class Vault(Holders, Descriptors, Sendings):
 
     def traces(self, work: Work) -> list[PastTrace]:
         query = f"""SELECT traced, leak_sha256, false_accusation, outcome, accused FROM traces
-            WHERE work = {WORK} ORDER BY number"""
+            WHERE work = {WORK} ORDER BY traced, number"""
         with self._read() as db:
             return [
-                PastTrace(traced, leak, rate, outcome, _split_identifiers(accused))
+                PastTrace(traced, leak, rate, outcome, split_identifiers(accused))
                 for traced, leak, rate, outcome, accused in db.execute(query, (work.id,))
             ]
 
@@ -50,22 +50,48 @@ class Vault(Holders, Descriptors, Sendings):
         destination: str | PathLike[str],
         *,
         issue_only: bool = False,
+        all_names: bool = False,
     ) -> "Vault":
         """Make a vault that can trace these works, without the main key or any other work.
 
+        It names only those whom a trace of these works has named, unless `all_names` is set.
         `issue_only` is for a web server. It leaves out the originals and all who have them so far.
         """
         works = [works] if isinstance(works, Work) else works
-        return Vault(upkeep.export(self, works, layout.at_home(destination), issue_only))
+        folder = layout.at_home(destination)
+        return Vault(exporting.export(self, works, folder, issue_only, all_names))
 
-    def merge(self, other: "Vault | str | PathLike[str]") -> list[tuple[Work, int]]:
-        """Add the viewers who were issued in an export or a backup of this vault.
+    def merge(self, other: "Vault | str | PathLike[str]") -> merging.Merged:
+        """Add all that was recorded in a backup of this vault, or the viewers of an export.
 
-        Returns each of its streams, with the number of viewers who were new here.
+        The other is only read. Whoever was erased in a backup is erased here too.
         """
-        return upkeep.merge(self, Vault.open(other))
+        return merging.merge(
+            self, other if isinstance(other, Vault) else Vault(other, read_only=True)
+        )
 
+    def person(self, who: str) -> list[history.History]:
+        """All that was given to each person or viewer who has this name, email or id."""
+        with self._read() as db:
+            return history.find(db, who)
 
-def _split_identifiers(joined: bytes) -> tuple[bytes, ...]:
-    starts = range(0, len(joined), IDENTIFIER_BYTES)
-    return tuple(joined[start : start + IDENTIFIER_BYTES] for start in starts)
+    def erase(self, who: str, *, dry_run: bool = False) -> erasing.Erasure:
+        """Remove a person's or viewer's details for good. Their codewords go on counting.
+
+        With `dry_run`, this only says what it would do.
+        """
+        with self._write() as db:
+            db.execute("SAVEPOINT unchanged")
+            erasure = erasing.erase(db, who)
+            if dry_run:
+                db.execute("ROLLBACK TO unchanged")
+        self.records.scrub()
+        return erasure
+
+    def tracks_made_after(self, work: Work) -> dict[int, str]:
+        """Once another vault has made copies of a work, any other original could hold one."""
+        query = """SELECT t.number, t.medium FROM works this, works other
+            JOIN tracks t ON t.work = other.number
+            WHERE this.id = ? AND this.merged AND other.sha256 != this.sha256 ORDER BY 1"""
+        with self._read() as db:
+            return dict(db.execute(query, (work.id,)).fetchall()) or super().tracks_made_after(work)

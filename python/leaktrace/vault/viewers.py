@@ -10,24 +10,28 @@ import re
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 
 from leaktrace.errors import InputError
 from leaktrace.vault.database import IDENTIFIER_BYTES, WORK, Database, now
 from leaktrace.vault.errors import DamagedVaultError, VaultError
-from leaktrace.vault.people import MAX_TEXT, Person
+from leaktrace.vault.people import MAX_TEXT, Person, nameless
 from leaktrace.vault.records import Issue, Work
 
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 # Web servers wait while these are written.
 _ROWS_A_COMMIT = 50_000
-# It is formatted with the work's number. The earliest time stays.
-_RECORD = """INSERT INTO viewers (work, identifier, id, issued) VALUES ({}, ?, ?, ?)
+# It is formatted with the work's number. The earliest time stays, and an erased id stays out.
+_RECORD = """INSERT INTO viewers (work, identifier, id, issued)
+    SELECT {}, who, iif(who IN (SELECT identifier FROM erasures), '', viewer), time
+    FROM (SELECT ? AS who, ? AS viewer, ? AS time) WHERE true
     ON CONFLICT (work, identifier)
-    DO UPDATE SET issued = excluded.issued WHERE excluded.issued < issued"""
+    DO UPDATE SET issued = min(issued, excluded.issued), id = max(id, excluded.id)
+    WHERE excluded.issued < issued OR excluded.id > id"""
 
 
 def checked_viewer(viewer: object) -> str:
@@ -49,6 +53,8 @@ def load_viewing(db: sqlite3.Connection, work: Work, identifier: bytes) -> Issue
     query = f"SELECT id, issued, salt FROM viewers, vault WHERE work = {WORK} AND identifier = ?"
     if not (row := db.execute(query, (work.id, identifier)).fetchone()):
         return None
+    if not row["id"]:
+        return Issue(nameless(db, identifier), row["issued"], (), streamed=True)
     if identifier_of(row["salt"], row["id"]) != identifier:  # It would name someone else.
         raise DamagedVaultError("the records are damaged: a viewer's id has changed")
     return Issue(
@@ -88,19 +94,19 @@ class Ledger:
         identifiers = [identifier_of(self._salt, checked_viewer(each)) for each in viewers]
         # In the table's own order, each of its pages is written once.
         order = np.frombuffer(b"".join(identifiers), ">u8")[:: IDENTIFIER_BYTES // 8].argsort()
+        return self.record_rows((identifiers[at], viewers[at], times[at]) for at in order.tolist())
+
+    def record_rows(self, rows: Iterable[tuple[bytes, str, str]]) -> int:
+        """Each is an identifier, an id and a time. Returns how many were new."""
         count = "SELECT count(*) FROM viewers WHERE work = ? AND identifier BETWEEN ? AND ?"
+        # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
+        bound = ((bytearray(identifier), viewer, time) for identifier, viewer, time in rows)
         new = 0
-        for start in range(0, len(order), _ROWS_A_COMMIT):
-            batch = order[start : start + _ROWS_A_COMMIT].tolist()
-            # sqlite3 binds a bytearray at once, but looks for an adapter for bytes.
-            keys = [bytearray(identifiers[at]) for at in batch]
-            rows = zip(
-                keys, [viewers[at] for at in batch], [times[at] for at in batch], strict=True
-            )
-            span = self._work, min(keys), max(keys)
+        while batch := list(islice(bound, _ROWS_A_COMMIT)):
+            span = self._work, min(batch)[0], max(batch)[0]
             with self._records.transaction(write=True) as db:
                 new -= db.execute(count, span).fetchone()[0]
-                db.executemany(_RECORD.format(self._work), rows)
+                db.executemany(_RECORD.format(self._work), batch)
                 new += db.execute(count, span).fetchone()[0]
         return new
 

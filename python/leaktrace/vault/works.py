@@ -111,6 +111,11 @@ class Works(Folder):
             work = known or _new_work(name, sha256, medium, max_colluders)
             return self._add_tracks(work, tracks)
 
+    def keep_original(self, original: Path, sha256: str) -> None:
+        self._clear_partial_files()
+        with self.lock(sha256):
+            layout.store_original(self.path, original, sha256)
+
     def register_code(
         self, name: str, length: int, max_colluders: int = MAX_COLLUDERS, medium: str = EXTERNAL
     ) -> Work:

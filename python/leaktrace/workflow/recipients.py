@@ -38,9 +38,10 @@ def enrol(
     renamed: bool,
     same_person: Collection[str],
     notify: Notify,
+    readmit: bool = False,
 ) -> list[Person]:
     """Find or add each person, and say who was recognised by nothing but a name or an id."""
-    people = vault.enrol(recipients, renamed=renamed, same_person=same_person)
+    people = vault.enrol(recipients, renamed=renamed, same_person=same_person, readmit=readmit)
     bare = [
         person
         for person, each in zip(people, recipients, strict=True)

@@ -35,6 +35,7 @@ def mark(
     leave_out: Iterable[AnyPath] = (),
     renamed: bool = False,
     same_person: Collection[str] = (),
+    readmit: bool = False,
     keep_sound: bool = False,
     threads: int | None = None,
     progress: Progress = unwatched,
@@ -56,7 +57,8 @@ def mark(
 
     An entry that contradicts whoever has its id or email raises `IdentityError`. `same_person`
     gives the id or email of each such entry that is the same person, and `renamed` says so of all
-    those that plainly have only a new surname or email.
+    those that plainly have only a new surname or email. Someone who was erased raises
+    `ErasedError`, unless `readmit` is set.
     """
     wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
     home, existing = find_vault(vault, out)
@@ -82,7 +84,7 @@ def mark(
         notify(WAITING)
 
     with store.lock(f"folder {real_path(out)}", on_wait):
-        people = enrol(store, wanted, renamed, same_person, notify)
+        people = enrol(store, wanted, renamed, same_person, notify, readmit)
         output = OutputFolder(out, store, (file.path for file in kit))
         bundles = Bundles(output, store, zip, message)
         sending = Sending(found, people, store, output, bundles, refuse)

@@ -99,6 +99,8 @@ class Sending:
         # All works are registered first, so that a resumed run need not examine any again.
         self.works = [_register(self._vault, job.original, on_wait) for job in self.jobs]
         self._vault.record_kit_files(self._output.folder, {f.place: f.kit for f in self._files})
+        everyone = [person.identifier for person in self._people]
+        self._vault.note_location("copies", self._output.folder, everyone)
         total = len(self._people) * (len(self._files) + bool(self._bundles.wanted))
         done = len(self._people) * len(self._files)
         done -= sum(len(job.waiting) for job in self.jobs)
@@ -144,6 +146,9 @@ class Sending:
             notices.of_other_people(self._output.folder, self._people, notify)
 
     def _write(self, job: Job, work: Work, threads: int, advance: Callable[[float], None]) -> None:
+        if job.finished:  # They may be listed differently this time.
+            with refusing(job.original.path, self._refuse):
+                self._vault.issue(work, [copy.recipient for copy in job.finished])
         self.copies += job.finished
         if job.waiting:
             tracks, place = job.original.marked_tracks(work), job.original.file.place
