@@ -13,7 +13,7 @@ from itertools import product
 
 from leaktrace.vault.database import PERSON, salt_of
 from leaktrace.vault.erased import Details, Trait, digest, hints, trait
-from leaktrace.vault.listings import all_listings
+from leaktrace.vault.listings import Listing, all_listings
 from leaktrace.vault.locations import redact_locations
 from leaktrace.vault.people import NO_DETAILS
 
@@ -46,11 +46,12 @@ def known_people(db: sqlite3.Connection, schemas: Sequence[str] = ("main",)) -> 
     known: dict[bytes, Known] = defaultdict(Known)
     for schema in schemas:
         people = f"{schema}.people"
-        query = f"""SELECT identifier, readmitted, name, email, id FROM {people} WHERE name != ''
-            UNION SELECT identifier, readmitted, l.name, l.email, l.id
+        query = f"""SELECT identifier, readmitted, name, email, id, 0 FROM {people} WHERE name != ''
+            UNION SELECT identifier, readmitted, l.name, l.email, l.id, name_in_doubt
             FROM {all_listings(schema)} l JOIN {people} ON number = person"""
-        for identifier, readmitted, name, email, id_ in db.execute(query):
-            known[identifier].details.add((name, email, id_))
+        for identifier, readmitted, *listed in db.execute(query):
+            listing = Listing("", *listed)
+            known[identifier].details |= {(n, listing.email, listing.id) for n in listing.names}
             known[identifier].readmitted = max(known[identifier].readmitted, readmitted or "")
         query = f"""SELECT identifier, f.name FROM {schema}.former_names f
             JOIN {people} ON number = person"""
