@@ -31,6 +31,8 @@ from leaktrace.workflow.mark import originals
 from leaktrace.workflow.reuse.sketches import keep_sketches
 
 SIZES = ((1024, 768), (1600, 1200), (768, 1024), (1280, 720))
+# Leaks of the earliest work, which are traced, and new originals, which are marked.
+FILES = ("leak.jpg", "new.jpg", "new.mp4", "small leak.png")
 FILM_SIZE, SHOTS, SHOT_FRAMES, RATE = (640, 360), 8, 25, 10
 
 
@@ -133,16 +135,12 @@ def cpu_seconds(*arguments):
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def measure(folder, name):
-    for leak in "leak.jpg", "small leak.png":
-        seconds = cpu_seconds("trace", folder / leak, "--vault", folder / name)
-        print(f"{name} vault, trace {leak}: {seconds:.1f} s", flush=True)
-    for original in "new.jpg", "new.mp4":
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            vault, out = clone(folder / name, Path(scratch, "vault")), Path(scratch, "out")
-            options = "--to", "Ana", "--out", out, "--vault", vault
-            seconds = cpu_seconds("mark", folder / original, *options)
-        print(f"{name} vault, mark {original}: {seconds:.1f} s", flush=True)
+def measure(folder, name, file):
+    if "leak" in file:
+        return cpu_seconds("trace", folder / file, "--vault", folder / name)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        vault, out = clone(folder / name, Path(scratch, "vault")), Path(scratch, "out")
+        return cpu_seconds("mark", folder / file, "--to", "Ana", "--out", out, "--vault", vault)
 
 
 def main():
@@ -151,12 +149,14 @@ def main():
     parser.add_argument("photos", type=Path, nargs="+")
     parser.add_argument("--pictures", type=int, default=3000)
     parser.add_argument("--films", type=int, default=30)
+    parser.add_argument("--files", nargs="+", choices=FILES, default=FILES)
     options = parser.parse_args()
     cv2.setNumThreads(1)
     if not options.folder.exists():
         build(options.folder, load(options.photos), options)
-    for name in "small", "large":
-        measure(options.folder, name)
+    for file in options.files:
+        small, large = (measure(options.folder, name, file) for name in ("small", "large"))
+        print(f"{file}: {small:.1f} s, then {large:.1f} s, {large / small:.2f} times", flush=True)
 
 
 if __name__ == "__main__":

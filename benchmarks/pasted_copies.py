@@ -29,6 +29,7 @@ from leaktrace.media.imaging.parts import PartSearch
 from leaktrace.workflow.mark import originals
 from leaktrace.workflow.reuse import later_originals, new_original, withholding
 from leaktrace.workflow.search import Catalogue
+from leaktrace.workflow.verdicts import Finding
 
 SETTINGS = (1e-6, 1e-3, 0.1)
 POSTERS = 4
@@ -48,11 +49,15 @@ def remembered(owner, name, key):
 
     def once(*arguments):
         if key(*arguments) not in results:
-            results[key(*arguments)] = real(*arguments)
-        return results[key(*arguments)]
+            results[key(*arguments)] = arguments, real(*arguments)
+        return results[key(*arguments)][1]
 
     with mock.patch.object(owner, name, once):
         yield
+
+
+def reading_among(*arguments):
+    return next(id(each.reading) for each in arguments if isinstance(each, Finding))
 
 
 def never_searching(vault):
@@ -148,11 +153,7 @@ def main():
                 tempfile.TemporaryDirectory(dir=name) as folder,
                 mock.patch.object(lt.Vault, "tracks_made_after", all_but),
                 remembered(Catalogue, "search", lambda _, path, *rest: path),
-                remembered(
-                    withholding,
-                    "examine_later_works",
-                    lambda path, finding, *rest: (path, finding.track.number),
-                ),
+                remembered(withholding, "examine_later_works", reading_among),
                 nullcontext() if options.unmarked else never_searching(others),
             ):
                 trial(photo, backgrounds, options, others.path, Path(folder), rng, counts)
