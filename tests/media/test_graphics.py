@@ -153,6 +153,7 @@ def test_bilevel_and_palette_files_stay_so(name, chart, register, tmp_path, psnr
     work = register(path)
     with Image.open(path) as original, work.image(4) as copy:
         assert work.plan.marker_version == "edges-1"
+        assert work.plan.snr_db + 10 * np.log10(work.plan.length) > 20
         assert (copy.format, copy.mode) == (original.format, original.mode)
         for key in {"dpi", "compression", "transparency"} & original.info.keys():
             assert copy.info[key] == original.info[key]
@@ -221,7 +222,7 @@ def test_the_plan_allows_for_a_remover_who_learns(register, tmp_path):
         np.asarray(each, np.float32)
         for each in (Image.open(tmp_path / "a.png"), work.image(3), work.image(4))
     )
-    estimate = removals.learnt_estimate(copy, other, original)
+    estimate = removals.learnt_estimate(copy, other, original, np.flatnonzero(original % 255))
     assert np.corrcoef(estimate.ravel(), (copy - original).ravel())[0, 1] > 0.7
     leak = Image.fromarray(np.rint(removals.overdone(35, copy, original, estimate)).astype("u1"))
     agreement = np.nan_to_num(work.read(leak).soft) * (2.0 * work.code.codewords([3])[0] - 1)

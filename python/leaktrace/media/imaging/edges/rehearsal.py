@@ -108,8 +108,12 @@ class _Trial:
         example = self._seen(self._graphic.with_pixels(other.embed(np.ones(1, np.uint8))))
         # A mark under another key is noise in just the places where this one lies.
         yield removals.within(_REMOVAL_PSNR, copy, copy + example - original, most_gain=4)
+        # Anyone can tell which soft pixels may move, but only the key tells which steps do.
+        moved = (copy != original) | (example != original)
+        places = np.flatnonzero(self._graphic.contrast if self._layout.grid.hard else moved)
+        learnt = removals.learnt_estimate(copy, example, original, places)
         # These bring a copy nearer to the original, which leaves room to subtract too much.
-        for estimate in (copy - smooth, removals.learnt_estimate(copy, example, original)):
+        for estimate in (copy - smooth, learnt):
             yield removals.overdone(_REMOVAL_PSNR - 0.5, copy, original, estimate)
 
     def _seen(self, graphic: Graphic) -> Plane:

@@ -37,8 +37,8 @@ def glyphs_made_alike(copy: Plane) -> Plane:
     return result
 
 
-def learnt_estimate(copy: Plane, example: Plane, original: Plane) -> Plane:
-    """The mark in a copy, as far as each pixel's surroundings tell it.
+def learnt_estimate(copy: Plane, example: Plane, original: Plane, places: Places) -> Plane:
+    """The mark at some places of a copy, as far as each pixel's surroundings tell it.
 
     A remover would mark their copy again and train a network on that. A regression on random
     features is much quicker and a little weaker. To make up for that, it learns from the true
@@ -48,13 +48,12 @@ def learnt_estimate(copy: Plane, example: Plane, original: Plane) -> Plane:
     lots = REHEARSAL_KEY.derive("features").stream(size).reshape(-1, _FEATURES)
     weights = lots.astype(np.float32) / 128 - 1
 
-    def features(plane: Plane, places: Places) -> Plane:
+    def features(plane: Plane, centres: Places) -> Plane:
         rows, columns = np.indices((_PATCH, _PATCH)).reshape(2, -1) - _PATCH // 2
-        near = plane.take(places[:, None] + rows * plane.shape[1] + columns, mode="clip")
-        near = (near - plane.take(places)[:, None]) / 128
+        near = plane.take(centres[:, None] + rows * plane.shape[1] + columns, mode="clip")
+        near = (near - plane.take(centres)[:, None]) / 128
         return np.hstack([near, np.maximum(near @ weights[1:] + weights[0], 0)])
 
-    places = np.flatnonzero((copy != original) | (example != original))
     batches = 1 + len(places) // _BATCH
     inputs = features(example, some := places[::batches]).astype(np.float64)
     normal = inputs.T @ inputs + np.eye(inputs.shape[1])
