@@ -20,6 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from matplotlib.figure import Figure
 from PIL import Image
 
 import leaktrace as lt
@@ -100,6 +101,22 @@ def try_pictures():
     assert json.loads(run("trace photo.jpg --vault vault --json", status=1))["accused"] == []
 
 
+def try_pdf(present):
+    figure = Figure()
+    lines = ("".join(RANDOM.choice(list("etaoinshrdlu  "), 60)) for _ in range(20))
+    figure.text(0.05, 0.1, "\n".join(lines))
+    figure.savefig("paper.pdf")
+    if not present:
+        check_advice(run("mark paper.pdf --to Ana --out copies --vault vault", status=2), "pikepdf")
+        return
+    import pypdfium2
+
+    check_traced(copy := leakers_copy("paper.pdf"))
+    with pypdfium2.PdfDocument(copy) as document:
+        document[0].render(96 / 72).to_pil().save("page.png")
+    check_traced("page.png")
+
+
 def try_av(present):
     write_recording("song.wav")
     if not present:
@@ -153,7 +170,12 @@ def try_cluster(present):
         assert sorted(lt.decode(code, soft, cluster=client).accused) == [7, 4000]
 
 
-EXTRAS = {"av": ("av", try_av), "tokens": ("cwt", try_tokens), "cluster": ("dask", try_cluster)}
+EXTRAS = {
+    "av": ("av", try_av),
+    "pdf": ("pikepdf", try_pdf),
+    "tokens": ("cwt", try_tokens),
+    "cluster": ("dask", try_cluster),
+}
 
 
 def main(required):

@@ -7,6 +7,7 @@ from .errors import InputError as InputError
 from .errors import MarkedOriginalError as MarkedOriginalError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import OutputError as OutputError
+from .errors import PasswordError as PasswordError
 from .errors import TableError as TableError
 from .errors import UnknownWorkError as UnknownWorkError
 from .keys import Key as Key

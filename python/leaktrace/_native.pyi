@@ -12,6 +12,7 @@ __all__ = [
     "MAX_USERS",
     "VERSION",
     "Codebook",
+    "ContentStream",
     "FeatureTables",
     "JointTest",
     "SignTemplates",
@@ -112,6 +113,20 @@ def jpeg_ac_scan(band: NDArray[np.int16]) -> tuple[bytes, bytes]: ...
 
 _Signs: TypeAlias = NDArray[np.int8]
 _Patches: TypeAlias = Sequence[tuple[_Signs, int, int]]
+
+@final
+class ContentStream:
+    def __new__(
+        cls,
+        data: bytes,
+        fonts: Sequence[tuple[bytes, Sequence[tuple[bytes, bytes]], bool]],
+        most: int,
+    ) -> Self: ...
+    def __len__(self) -> int: ...
+    def matrices(self) -> NDArray[np.float64]: ...
+    def glyphs(self) -> NDArray[np.int64]: ...
+    def draws(self) -> list[tuple[bytes, list[float], int, bool]]: ...
+    def shifted(self, shifts: NDArray[np.int32]) -> bytes: ...
 
 @final
 class FeatureTables:

@@ -31,3 +31,7 @@ class MissingExtraError(InputError):
 
 class UnknownWorkError(InputError):
     """A name or id that matches no work in the vault, or several."""
+
+
+class PasswordError(InputError):
+    """An encrypted file whose password is missing or wrong."""

@@ -17,7 +17,7 @@ PICTURES = media.medium_named("picture")
 SUFFIXES = ["jpg", "png", "webp", "tif"]
 
 
-@pytest.mark.parametrize("content", [b"", b"name,email\n", b"%PDF-1.7", b"BMW owners"])
+@pytest.mark.parametrize("content", [b"", b"name,email\n", b"BMW owners"])
 def test_not_a_picture(tmp_path, content):
     (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(media.UnreadableFileError, match=r"a\.jpg is not a JPEG"):

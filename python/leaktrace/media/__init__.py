@@ -43,10 +43,15 @@ class _Requirement(NamedTuple):
 _AV = _Requirement(
     ("av", "soundfile"), 'video and audio need PyAV: pip install "av>=18.1.1,<19" soundfile'
 )
+_PDF = _Requirement(
+    ("pikepdf", "pypdfium2"),
+    'PDFs need two libraries: pip install "pikepdf>=10.21" "pypdfium2>=5.16"',
+)
 # Each is a package here with a `MEDIUM`, and what it needs installed beyond our own dependencies.
 # An original belongs to the first that recognises it.
 _MEDIA: dict[str, _Requirement | None] = {
     "picture": None,
+    "document": _PDF,
     "video": _AV,
     "audio": _AV,
     "stream": _AV,
@@ -84,7 +89,7 @@ def medium_for(path: Path) -> Medium:
             return shown
         raise UnreadableFileError(f"{unknown}, and {'; '.join(advice)}")
     raise UnreadableFileError(
-        f"{unknown}, nor video or audio that can be read: it is damaged, or of another kind"
+        f"{unknown}, nor a PDF, video or audio that can be read: it is damaged, or of another kind"
     )
 
 

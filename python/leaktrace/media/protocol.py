@@ -264,8 +264,12 @@ class Medium(Protocol):
         """What an original has and its copies will lack, each as a sentence for the sender."""
         return []
 
-    def covers(self, original: Path) -> list[bytes]:
-        """The picture files that an original holds, which its copies pass on as they are."""
+    def remarks(self, parameters: Mapping[str, Any]) -> list[str]:
+        """What a sender should know of one track's mark beyond its strength, as sentences."""
+        return []
+
+    def covers(self, original: Path) -> Iterable[bytes]:
+        """The picture files that a file holds, such as cover art or the images in a PDF."""
         return []
 
     # What can be seen can be pasted into another work or into a collage, and is looked for there

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod codebook;
+mod content;
 mod decode;
 mod jpeg;
 mod keys;
@@ -20,6 +21,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::codebook::{Codebook, backend, backends, identify};
+    #[pymodule_export]
+    use crate::content::ContentStream;
     #[pymodule_export]
     use crate::decode::{JointTest, decode, ln_tails, range_search, round_weights, tests_without};
     #[pymodule_export]

@@ -89,6 +89,12 @@ def blurred(image: Plane, sigma: float) -> Plane:
     return cv2.GaussianBlur(image, (size, size), sigma, borderType=cv2.BORDER_REFLECT)
 
 
+def summit(scores: Plane, x: int, y: int) -> Matrix:
+    """Where parabolas through a peak and its neighbours put it, as (x, y)."""
+    before, peak, after = np.stack([scores[y, x - 1 : x + 2], scores[y - 1 : y + 2, x]], axis=1)
+    return np.asarray((after - before) / (2 * (2 * peak - before - after) + 1e-6) + (x, y))
+
+
 def covered(picture: Shape, to_picture: Matrix, shape: Shape) -> Plane:
     """1 at the pixels of a frame that lie inside a picture, else 0."""
     x, y = np.arange(shape[1], dtype=np.float32), np.arange(shape[0], dtype=np.float32)[:, None]

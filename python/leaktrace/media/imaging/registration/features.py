@@ -122,7 +122,7 @@ class FeatureIndex:
             unsure = 1 << np.argsort(sureness, axis=1)[:, :_UNSURE_BITS]
             variants = _keys(codes, word, shift) ^ choices @ unsure.T
             keys.append(variants.astype(np.uint32).ravel())
-        self._tables = _native.FeatureTables(codes, keys)
+        self.codes, self._tables = codes, _native.FeatureTables(codes, keys)
 
     def match(self, codes: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The places in `codes` that have a near feature here, and the nearest one for each."""

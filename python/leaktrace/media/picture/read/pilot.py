@@ -64,16 +64,8 @@ def _patch_places(
             scores = cv2.matchTemplate(window, patch, cv2.TM_CCORR_NORMED) * _PATCH
             _, peak, _, (x, y) = cv2.minMaxLoc(scores)
             if peak > _LEAST_PEAK and 0 < x < 2 * reach and 0 < y < 2 * reach:
-                offset = np.array(
-                    [x + _summit(scores[y, x - 1 :]), y + _summit(scores[y - 1 :, x])]
-                )
+                offset = geometry.summit(scores, x, y)
                 centre = np.array([left, top]) + (_PATCH - 1) / 2
                 pairs.append((centre, centre + offset - reach))
     places = np.array(pairs, np.float32).reshape(-1, 2, 2)
     return places[:, 0].copy(), places[:, 1].copy()
-
-
-def _summit(scores: Plane) -> float:
-    """How far from the second of three scores their parabola peaks."""
-    before, peak, after = scores[:3]
-    return float((after - before) / (2 * (2 * peak - before - after) + 1e-6))

@@ -1,0 +1,1 @@
+"""Planning the mark of a PDF, and writing its copies."""

@@ -1,0 +1,1 @@
+"""Finding the pages that a leak shows, and reading their marks."""
