@@ -12,6 +12,8 @@ from leaktrace.media.picture.mark.planning import trial_pixels
 _SAMPLE_PIXELS = 500_000
 # A whole number of the codecs' blocks.
 _BAND_ROWS = 64
+# Colour bleeds across the joins of the bands, as it would not in a copy.
+_JOIN_ROWS = 2
 _NOTABLE_DB = 1.0
 
 
@@ -32,7 +34,8 @@ def omissions(original: Path) -> list[str]:
         coded = (
             raster.round_trip(marked) if raster.round_trip else webp.decode(raster.encode(marked))
         )
-    peak, colours = np.iinfo(pixels.dtype).max, np.s_[..., : raster.colours]
+    rows = (np.arange(len(pixels)) + _JOIN_ROWS) % _BAND_ROWS >= 2 * _JOIN_ROWS
+    peak, colours = np.iinfo(pixels.dtype).max, np.s_[rows, :, : raster.colours]
     alone, reached = (cv2.PSNR(pixels[colours], each[colours], peak) for each in (marked, coded))
     if reached > alone - _NOTABLE_DB:
         return []
