@@ -1,7 +1,7 @@
-"""From one decoding of a film to both variants of every segment, at every resolution.
+"""From one decoding of a film to all variants of every segment, at every resolution.
 
 Variants can follow one another in any order because each segment starts with an IDR frame, and
-the two encoders are given the same settings, time stamps and key frames.
+the encoders are all given the same settings, time stamps and key frames.
 """
 
 from collections import deque
@@ -11,7 +11,6 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from av import Packet, VideoFrame
 from av.video.frame import PictureType
 from av.video.reformatter import ColorTrc
@@ -33,7 +32,8 @@ from leaktrace.media.stream.renditions import (
 )
 from leaktrace.media.stream.sound import SoundRendition, tracks_of
 from leaktrace.media.stream.timing import stamps_up_to, start_of_film
-from leaktrace.media.video.formats.encoding import VideoEncoding
+from leaktrace.media.variants import variant_codewords
+from leaktrace.media.video.formats.encoding import SPLICEABLE, VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
@@ -42,12 +42,6 @@ Size = tuple[int, int]
 """Width and height."""
 
 _LEAST_HEIGHT = 64
-# No key frame but those that are asked for, and headers that do not depend on the pictures.
-_CLOSED = {"min-keyint": "1", "scenecut": "0", "open-gop": "0"}
-_SETTINGS = {
-    "libx264": {**_CLOSED, "keyint": "infinite", "stitchable": "1"},
-    "libx265": {**_CLOSED, "keyint": "-1"},
-}
 _RANGES: dict[int, str] = {ColorTrc.SMPTE2084: "PQ", ColorTrc.ARIB_STD_B67: "HLG"}
 
 
@@ -77,10 +71,10 @@ def encode(
     threads: int,
     advance: Advance,
 ) -> Renditions:
-    """`write` is given each file as soon as it is whole."""
+    """`write` is given each file as soon as it is whole, in as many variants as the track has."""
     pattern = pattern_of(track)
-    layout, both = pattern.layout, np.repeat(np.array([[0], [1]], np.uint8), pattern.length, axis=1)
-    embedder = Embedder(pattern, both)
+    layout = pattern.layout
+    embedder = Embedder(pattern, variant_codewords(layout.variants, pattern.length))
     positions: list[int] = []
     starts: list[float] = []
     with containers.decoding(track.original), ExitStack() as stack:
@@ -88,8 +82,11 @@ def encode(
             first = film.first_frame().picture
         film = stack.enter_context(Film(track.original, threads))
         # Encoders with threads of their own work side by side.
-        each = 1 if threads == 1 else max(2, threads // 2)
-        pictures = [_Pair(film, first, size, crf, each, positions, write) for size in sizes]
+        each = 1 if threads == 1 else max(2, threads // layout.variants)
+        pictures = [
+            _Resolution(film, first, size, layout.variants, crf, each, positions, write)
+            for size in sizes
+        ]
         start = start_of_film(film, first)
         sounds = {
             stream.index: SoundRendition(
@@ -99,7 +96,7 @@ def encode(
         }
         shift = round(LEAD_IN / film.time_base) - start
         for fragments in (
-            *(variant for pair in pictures for variant in pair.variants),
+            *(variant for picture in pictures for variant in picture.variants),
             *(sound.fragments for sound in sounds.values()),
         ):
             stack.callback(fragments.container.close)
@@ -126,25 +123,26 @@ def encode(
                     positions.append(position)
                     starts.append(float((stamp - film.first_stamp) * film.time_base))
                 frame.picture.pts = stamp + shift
-                for pair in pictures:
-                    pair.add(frame, marks, is_first)
+                for picture in pictures:
+                    picture.add(frame, marks, is_first)
             advance(film.share_before(frame))
 
         end = film.end_of(frame)
         durations = [round(b - a, 6) for a, b in pairwise([*starts, end])]
         heard = [sound for each in sounds.values() if (sound := each.finish())]
-        shown = [pair.finish(durations) for pair in pictures]
+        shown = [picture.finish(durations) for picture in pictures]
         return Renditions(float(film.rate), positions, durations, shown, heard)
 
 
-class _Pair:
-    """The two encoders of one resolution. `positions` grows as segments are begun."""
+class _Resolution:
+    """An encoder for each variant, at one size. `positions` grows as segments are begun."""
 
     def __init__(
         self,
         film: Film,
         first: VideoFrame,
         size: Size,
+        variants: int,
         crf: float | None,
         threads: int,
         positions: Sequence[int],
@@ -156,47 +154,47 @@ class _Pair:
             write,
         )
         self._name, self._range = picture_name(size[1]), _RANGES.get(first.color_trc, "SDR")
-        settings = _SETTINGS[self._form.encoder] | ({} if crf is None else {"crf": f"{crf:g}"})
-        self.variants = Fragments(), Fragments()
+        settings = SPLICEABLE[self._form.encoder] | ({} if crf is None else {"crf": f"{crf:g}"})
+        self.variants = [Fragments() for _ in range(variants)]
         self._tracks = [
             self._form.add_track(variant.container, film, first, threads, settings)
             for variant in self.variants
         ]
-        self._waiting: tuple[deque[bytes], deque[bytes]] = deque(), deque()
+        self._waiting = [deque[bytes]() for _ in range(variants)]
         self._sizes: list[int] = []
-        self._counts = count(), count()
+        self._counts = [count() for _ in range(variants)]
 
     def add(self, frame: Frame, marks: Plane, starts_segment: bool) -> None:
-        for symbol, picture in enumerate(marked(frame, marks, self._form)):
+        for number, picture in enumerate(marked(frame, marks, self._form)):
             if starts_segment:
                 picture.pict_type = PictureType.I
-            self._encode(symbol, picture)
+            self._encode(number, picture)
 
     def finish(self, durations: Sequence[float]) -> Picture:
-        for symbol, variant in enumerate(self.variants):
-            self._encode(symbol, None)
+        for number, variant in enumerate(self.variants):
+            self._encode(number, None)
             variant.container.close()
-            self._drain(symbol)
-        init, other = (variant.init for variant in self.variants)
-        if init != other or len(self._sizes) != len(durations) or any(self._waiting):
+            self._drain(number)
+        init, *others = (variant.init for variant in self.variants)
+        if set(others) != {init} or len(self._sizes) != len(durations) or any(self._waiting):
             raise Error(f"this FFmpeg's {self._form.encoder} made variants that cannot be spliced")
         self._write(Part(self._name, [init]))
         rates = bit_rates(self._sizes, durations)
         size = self._form.width, self._form.height
         return Picture(self._name, *size, self._range, video_codec(init), *rates)
 
-    def _encode(self, symbol: int, picture: VideoFrame | None) -> None:
-        for packet in self._tracks[symbol].encode(picture):
+    def _encode(self, number: int, picture: VideoFrame | None) -> None:
+        for packet in self._tracks[number].encode(picture):
             # A first frame that is held for long would have the next decoded before time began.
-            packet.dts = max(packet.dts or 0, next(self._counts[symbol]))
-            self.variants[symbol].container.mux(packet)
-        self._drain(symbol)
+            packet.dts = max(packet.dts or 0, next(self._counts[number]))
+            self.variants[number].container.mux(packet)
+        self._drain(number)
 
-    def _drain(self, symbol: int) -> None:
-        """A segment waits for its other variant, to be given the same size."""
-        self._waiting[symbol].extend(self.variants[symbol].finished())
+    def _drain(self, number: int) -> None:
+        """A segment waits for its other variants, to be given the same size."""
+        self._waiting[number].extend(self.variants[number].finished())
         while all(self._waiting):
-            pair = [segments.popleft() for segments in self._waiting]
-            size, position = common_size(list(map(len, pair))), self._positions[len(self._sizes)]
-            self._write(Part(self._name, [padded(each, size) for each in pair], position))
+            alike = [segments.popleft() for segments in self._waiting]
+            size, position = common_size(list(map(len, alike))), self._positions[len(self._sizes)]
+            self._write(Part(self._name, [padded(each, size) for each in alike], position))
             self._sizes.append(size)

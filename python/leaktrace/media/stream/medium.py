@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from leaktrace.media.protocol import Reading
 from leaktrace.media.sufficiency import MoreNeeded, mean_reading
+from leaktrace.media.variants import marked_positions, symbols_a_segment, variants_of
 from leaktrace.media.video import Videos
 from leaktrace.tracing.decode.presence import shortfall
 
@@ -35,12 +36,12 @@ class Streams(Videos):
         if not (lacking := shortfall(biases, soft, self.symbol_gain)):
             return None
         read = soft[~np.isnan(soft)]
-        unread = max(0, parameters.get("marked_segments", len(biases)) - len(read))
+        unread = max(0, marked_positions(parameters, len(biases)) - len(read))
         # A short stream has too few symbols to lean, even whole. But its master still shows for
         # what it is, since it differs from the original by far less than any variant does.
         if len(read) > unread and np.sqrt(np.mean(read**2)) < _BLANK:
             return None
-        segments = min(lacking.positions, unread)
+        segments = -(-min(lacking.positions, unread) // symbols_a_segment(variants_of(parameters)))
         seconds = math.ceil(segments * parameters["epoch"])
         return MoreNeeded(lacking.factor, segments=segments, seconds=seconds)
 

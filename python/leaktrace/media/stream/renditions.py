@@ -11,7 +11,7 @@ class Part(NamedTuple):
 
     rendition: str
     variants: Sequence[bytes]
-    """Those of symbols 0 and 1, which have one size; or just one, if it carries no mark."""
+    """In order of their numbers, and all of one size; or just one, if it carries no mark."""
     number: int | None = None
     """None for the initialization section. A picture's segments go by their positions."""
 

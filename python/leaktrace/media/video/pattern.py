@@ -1,8 +1,10 @@
-"""Where and when a video's mark lies. This file is marker version "video-1".
+"""Where and when a video's mark lies. This file is marker versions "video-1" and "variants-1".
 
 A grid of tiles is stretched over the stored frame, and time is cut into epochs. In each epoch the
-tiles are dealt afresh among the symbols, with fresh signs. What follows from the parameters and
-the key must never change: copies marked long ago are read with it.
+tiles are dealt afresh among the symbols, with fresh signs. An epoch carries either the whole
+codeword or, as a segment, only a few symbols. "variants-1" is for segments of more than one symbol,
+which a reader of "video-1" would misread. What follows from the parameters and the key must never
+change: copies marked long ago are read with it.
 """
 
 import math
@@ -18,10 +20,11 @@ from leaktrace import spread
 from leaktrace.keys import Key
 from leaktrace.media.imaging.geometry import Plane, Shape
 from leaktrace.media.protocol import MarkedTrack
+from leaktrace.media.variants import symbols_a_segment
 from leaktrace.spread.keyed_carriers import KeyedCarriers
 from leaktrace.tracing.decode.pieces import Piece
 
-MARKER_VERSION = "video-1"
+MARKER_VERSION, VARIANTS_MARKER_VERSION = "video-1", "variants-1"
 # Stamps are rounded, so a segment's first frame may seem to come just before it.
 _EARLY = 0.002
 
@@ -36,7 +39,13 @@ class VideoLayout:
     """The seconds over which an epoch's pattern comes and goes, so that nothing flickers."""
     strength: float
     segments: int = 0
-    """For a stream, the number of epochs. Each is a segment, and carries one symbol alone."""
+    """The number of epochs, if each is a segment that carries only its own symbols."""
+    variants: int = 2
+    """Of each segment."""
+
+    @property
+    def marker_version(self) -> str:
+        return MARKER_VERSION if self.variants == 2 else VARIANTS_MARKER_VERSION
 
     @property
     def tiles(self) -> Shape:
@@ -48,11 +57,16 @@ class VideoLayout:
         return 2 * self.rows, 2 * self.columns
 
     def to_parameters(self) -> dict[str, Any]:
-        return asdict(self)
+        parameters = asdict(self)
+        if self.marker_version == MARKER_VERSION:
+            del parameters["variants"]
+        return parameters
 
     @classmethod
     def from_parameters(cls, parameters: Mapping[str, Any]) -> Self:
-        return cls(*(parameters[name] for name in cls.__dataclass_fields__))
+        return cls(
+            **{name: parameters[name] for name in cls.__dataclass_fields__ if name in parameters}
+        )
 
     def epoch_at(self, time: float) -> int:
         return max(0, math.floor((time + _EARLY) / self.epoch))
@@ -61,7 +75,7 @@ class VideoLayout:
         """The strength of each epoch's pattern in a frame."""
         epoch = self.epoch_at(time)
         since = max(0, time - epoch * self.epoch)
-        if self.segments:  # The next segment may be either variant, so patterns cannot overlap.
+        if self.segments:  # The next segment may be any variant, so patterns cannot overlap.
             ramp = min(1, min(since, self.epoch - since) / self.fade)
             return {epoch: math.sin(ramp * math.pi / 2)} if ramp > 0 else {}
         if epoch == 0 or since >= self.fade:
@@ -75,6 +89,7 @@ class VideoPattern:
 
     def __init__(self, layout: VideoLayout, key: Key, length: int) -> None:
         self.layout, self.length, self._key = layout, length, key
+        self._symbols = symbols_a_segment(layout.variants) if layout.segments else length
         self._carriers = lru_cache(8)(self._derive)
 
     def signs(self, epoch: int, codewords: NDArray[np.uint8]) -> Plane:
@@ -85,41 +100,50 @@ class VideoPattern:
         """From each tile's `evidence`, which is about `precision` × its sign."""
         sums, seen = self.sums(epoch, evidence), self._carriers(epoch).totals(precision)
         if self.layout.segments:
-            return Piece(sums, seen, epoch % self.length)
+            return Piece(sums, seen, self._first_position(epoch))
         return Piece(sums, np.roll(seen, self._turn(epoch)))
 
     def sums(self, epoch: int, evidence: Plane) -> Plane:
         """Each symbol's share of the tiles' `evidence`."""
-        return np.roll(spread.read(evidence, self._carriers(epoch)), self._turn(epoch))
+        sums = spread.read(evidence, self._carriers(epoch))
+        return sums if self.layout.segments else np.roll(sums, self._turn(epoch))
 
     def pilot_score(self, epoch: int, evidence: Plane, biases: NDArray[np.float64]) -> float:
         """How plainly an epoch's pattern is there, in standard deviations. It uses no codeword.
 
-        Any mix of copies leans the way of the biases, and a segment shows its pattern or the
-        negative of it.
+        Any mix of copies leans the way of the biases. A segment has too few symbols for that, so
+        it is scored by the variant that fits best.
         """
-        lean = np.ones(self.length) if self.layout.segments else 2 * biases - 1
-        terms = evidence * self._spread(epoch, lean.astype(np.float32))
-        score = float(terms.sum() / (np.linalg.norm(terms) + 1e-12))
-        return abs(score) if self.layout.segments else score
+        if not self.layout.segments:
+            terms = evidence * self._spread(epoch, (2 * biases - 1).astype(np.float32))
+            return float(terms.sum() / (np.linalg.norm(terms) + 1e-12))
+        best = abs(self._carriers(epoch).correlate(evidence)).sum()
+        score = float(best / (np.linalg.norm(evidence) + 1e-12))
+        # Each doubling of the variants doubles the chance that noise fits one. A normal tail is
+        # about exp(-score² / 2), so this makes a score as rare by chance as it is with two.
+        return math.sqrt(max(0, score**2 - 2 * math.log(self.layout.variants / 2)))
 
     def _spread(self, epoch: int, symbols: Plane) -> Plane:
         if self.layout.segments:
-            symbols = symbols[..., epoch % self.length, None]
+            first = self._first_position(epoch)
+            symbols = symbols[..., first : first + self._symbols]
         else:
             symbols = np.roll(symbols, -self._turn(epoch), axis=-1)
         return self._carriers(epoch).synthesize(symbols)
+
+    def _first_position(self, segment: int) -> int:
+        return segment % (self.length // self._symbols) * self._symbols
 
     def _turn(self, epoch: int) -> int:
         """The deal goes on from where the last epoch's ended, so that all symbols get as much."""
         return epoch * self.layout.rows * self.layout.columns % self.length
 
     def _derive(self, epoch: int) -> KeyedCarriers:
-        count = 1 if self.layout.segments else self.length
         everywhere = np.ones(self.layout.tiles, np.int8)
-        return KeyedCarriers(self._key.derive("epoch", str(epoch)), count, everywhere)
+        return KeyedCarriers(self._key.derive("epoch", str(epoch)), self._symbols, everywhere)
 
 
 def pattern_of(track: MarkedTrack) -> VideoPattern:
-    track.check_marker(MARKER_VERSION)
+    if track.marker_version != VARIANTS_MARKER_VERSION:
+        track.check_marker(MARKER_VERSION)
     return VideoPattern(VideoLayout.from_parameters(track.parameters), track.key, len(track.biases))

@@ -6,6 +6,7 @@ from typing import Any
 
 from leaktrace._native import MAX_USERS
 from leaktrace.arguments import whole_number
+from leaktrace.media.variants import marked_positions
 from leaktrace.progress import Notify, unwatched
 from leaktrace.tracing import plan
 from leaktrace.vault import Marking, Vault, Work
@@ -87,5 +88,4 @@ def withstood(work: Work, audience: int) -> int:
 
 
 def positions_in(marking: Marking) -> int:
-    """A film's code is padded to whole bytes, and a segment with no frame carries nothing."""
-    return int(marking.parameters.get("marked_segments", marking.length))
+    return marked_positions(marking.parameters, marking.length)

@@ -51,6 +51,12 @@ ENCODERS = {
     "prores_ks": Encoder("ProRes 4444", {"profile": "4444"}, (), "+ildct", 1),
     "ffv1": Encoder("FFV1", {"level": "3"}, (), "+ildct", 2),
 }
+_CLOSED = {"min-keyint": "1", "scenecut": "0", "open-gop": "0"}
+SPLICEABLE = {
+    "libx264": {**_CLOSED, "keyint": "infinite", "stitchable": "1"},
+    "libx265": {**_CLOSED, "keyint": "-1"},
+}
+"""Settings for no key frame but those asked for, and headers that do not depend on the pictures."""
 # MPEG-4 counts at most so many ticks in a second.
 _MOST_TICKS = 65_535
 _HIGH_RANGE = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)

@@ -10,6 +10,7 @@ from leaktrace.media import containers
 from leaktrace.media.picture.formats import is_gif
 from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
 from leaktrace.media.rehearsal import EXCERPT_SECONDS, after_removal, code_length, decibels
+from leaktrace.media.variants import symbols_a_segment
 from leaktrace.media.video.formats import gif
 from leaktrace.media.video.formats.encoding import ENCODERS, VideoEncoding
 from leaktrace.media.video.formats.frames import Film
@@ -17,7 +18,7 @@ from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.rehearsal import EDIT
 from leaktrace.media.video.mark.removal import share_left
 from leaktrace.media.video.mark.survey import Survey, survey
-from leaktrace.media.video.pattern import MARKER_VERSION, VideoLayout
+from leaktrace.media.video.pattern import VideoLayout
 
 _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 _AMPLE_SNR = 2.0
@@ -60,8 +61,8 @@ def _try_copy(original: Path, transparent: bool = False) -> VideoEncoding:
         return opening.form
 
 
-def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan:
-    """For a stream, in which each segment of so many seconds carries one symbol.
+def plan_segments(original: Path, seconds: float, advance: Advance, variants: int = 2) -> TrackPlan:
+    """For a stream, in which each segment of so many seconds has so many variants.
 
     A frame's segment is its `VideoLayout.epoch_at`. The length is rounded up to whole bytes.
     """
@@ -71,7 +72,7 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan
             f"{original.name} has transparency, which a stream cannot keep: give it a background"
         )
     layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
-    layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1)
+    layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1, variants=variants)
     weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())
     marked = len({epoch for epoch, weight in weights if weight > _LEAST_WEIGHT})
     if 2 * marked < layout.segments:
@@ -79,9 +80,9 @@ def plan_segments(original: Path, seconds: float, advance: Advance) -> TrackPlan
             f"{original.name} has so few frames that {layout.segments - marked:,} of its"
             f" {layout.segments:,} segments would carry no mark: save it at a constant frame rate"
         )
-    made = _plan(
-        found, layout, -(-layout.segments // 8) * 8, found.snr * min(seconds, found.layout.epoch)
-    )
+    symbols = symbols_a_segment(variants)
+    snr = found.snr * min(seconds, found.layout.epoch) / symbols
+    made = _plan(found, layout, -(-layout.segments * symbols // 8) * 8, snr)
     return replace(made, parameters={**made.parameters, "marked_segments": marked})
 
 
@@ -90,4 +91,6 @@ def _plan(
 ) -> TrackPlan:
     snr_db = decibels(min(max(snr, 1e-4), 100))
     parameters, descriptor = layout.to_parameters(), found.index.to_bytes()
-    return TrackPlan(MARKER_VERSION, parameters, length, snr_db, edit, found.copy_bytes, descriptor)
+    return TrackPlan(
+        layout.marker_version, parameters, length, snr_db, edit, found.copy_bytes, descriptor
+    )
