@@ -7,6 +7,7 @@ import leaktrace as lt
 from leaktrace import media
 from leaktrace.media.audio.read import long_filter
 from leaktrace.media.audio.read.spool import Spool
+from leaktrace.workflow.mark import originals
 
 AUDIO = media.medium_named("audio")
 RATE = 32_000
@@ -78,6 +79,11 @@ EDITS = {
     "a slightly faster tempo": (lambda s: spliced(s, 1.02), 1.02, 0),
     "a slower tempo": (lambda s: spliced(s, 0.85), 0.85, 0),
     "a faster tempo, by a vocoder": (lambda s: vocoded(s, 1.15), 1.15, 0),
+    "a slower tempo, by a vocoder, with the channels swapped": (
+        lambda s: np.vstack([vocoded(each[None], 0.9) for each in s[::-1]]),
+        0.9,
+        0,
+    ),
     "higher": (lambda s: spliced(at_speed(s, 1.12), 1 / 1.12), 1, 2),
     "lower and faster": (lambda s: spliced(at_speed(s, 0.89), 1.15 / 0.89), 1.15, -2),
     "in a room": (in_a_room, 1, None),
@@ -153,14 +159,25 @@ def test_every_work_of_a_medley_is_found_where_it_lies(studio):
         assert span == pytest.approx(edges[user : user + 2], abs=0.7)
 
 
+def anas_copy(studio, options):
+    song = studio.wav("song.wav", studio.music(12, channels=1))
+    return studio.load(lt.mark(song, ["Ana"], studio.folder / "out", **options).copies[0].path)
+
+
 def test_a_retuned_copy_in_a_new_recording_is_refused(studio):
     options = {"vault": studio.folder / "vault", "threads": 1}
-    song = studio.wav("song.wav", studio.music(12, channels=1))
-    lt.mark(song, ["Ana"], studio.folder / "out", **options)
-    (copy,) = (studio.folder / "out").rglob("*.wav")
-    parts = studio.music(5, channels=1, seed=1), EDITS["lower and faster"][0](studio.load(copy))
+    copy = anas_copy(studio, options)
+    parts = studio.music(5, channels=1, seed=1), EDITS["lower and faster"][0](copy)
     again = lt.mark(studio.wav("mix.wav", np.hstack(parts)), ["Bo"], studio.folder / "b", **options)
     assert "it carries the mark of a copy of song.wav" in again.refused[0].reason
+
+
+def test_if_it_was_let_pass_its_leaks_do_not_name_the_first_recipient(studio, monkeypatch):
+    options = {"vault": studio.folder / "vault", "threads": 1}
+    mix = studio.wav("mix.wav", EDITS["a slower tempo"][0](anas_copy(studio, options)))
+    monkeypatch.setattr(originals, "work_marked_in", lambda *_: None)
+    (copy,) = lt.mark(mix, ["Bo"], studio.folder / "out", **options).copies
+    assert [each.recipient.name for each in lt.trace(copy.path, **options).accused] == ["Bo"]
 
 
 def test_a_long_filter_is_recovered_from_coloured_sound():

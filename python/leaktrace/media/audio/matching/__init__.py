@@ -58,7 +58,9 @@ class Matches:
         for guess in self.guesses:
             by_window[guess.window].append(guess)
         for passage in filter(lambda each: each.is_resampled, self.passages):
-            is_known = any(map(passage.agrees_with, self.guesses))
+            near = (guess for each in passage.guesses() for guess in by_window[each.window])
+            # Where pairs have found a passage, they have found its other turns too.
+            is_known = any(guess.votes and passage.agrees_with(guess) for guess in near)
             turns = [passage, *([] if is_known else self.finder.rivals(passage, _MOST_RIVALS))]
             for turn in turns:
                 for guess in turn.guesses():

@@ -7,9 +7,12 @@ its tempo and pitch far more exactly than the vote could.
 """
 
 import math
+from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -39,6 +42,8 @@ _RIVALS_AT_FIRST = 3
 _SAME_PLACE_SECONDS = 0.08
 # A tempo and a pitch this close, as a logarithm, may be one change of speed.
 _SAME_CHANGE = 0.004
+
+_SECOND = attrgetter("leak")
 
 
 @dataclass(frozen=True)
@@ -94,24 +99,27 @@ class PassageFinder:
 
     def __init__(self, leak: Landmarks, work: Landmarks, matches: Sequence[LandmarkMatch]) -> None:
         self._leak, self._work = leak, work
-        self._matches = sorted(matches, key=lambda each: -each.votes)
+        self._matches = sorted(matches, key=_SECOND)
 
     def passages(self) -> list[Passage]:
         """In the leak's order, and without overlap."""
         found: list[Passage] = []
-        failures = 0
-        for match in self._matches:
-            start = max((each.end for each in found if each.start <= match.leak), default=0)
-            end = min((each.start for each in found if each.start > match.leak), default=math.inf)
-            if match.leak < start or end - start < _LEAST_SECONDS:
+        # Matches in tune have their votes from far longer windows, and must not use up all tries.
+        failures: Counter[bool] = Counter()
+        for match in _best_first(self._matches):
+            at = bisect(found, match.leak, key=lambda each: each.start)
+            start = found[at - 1].end if at else 0
+            end = found[at].start if at < len(found) else math.inf
+            is_free = match.leak >= start and end - start >= _LEAST_SECONDS
+            if not is_free or failures[match.is_in_tune] >= _MOST_FAILURES * (1 + len(found)):
                 continue
             if passage := self._grow(match, start, end):
                 # In a loop, the match with most votes may lead to a turn that soon parts ways.
                 rivals = islice(self._rivals(passage, start, end), _RIVALS_AT_FIRST)
-                found.append(max([passage, *filter(None, rivals)], key=lambda each: each.hits))
-            elif (failures := failures + 1) >= _MOST_FAILURES * (1 + len(found)):
-                break
-        return sorted(found, key=lambda each: each.start)
+                found.insert(at, max([passage, *filter(None, rivals)], key=lambda each: each.hits))
+            else:
+                failures[match.is_in_tune] += 1
+        return found
 
     def rivals(self, passage: Passage, most: int) -> list[Passage]:
         """Other places in the work that sound much like it, the likeliest first."""
@@ -121,18 +129,17 @@ class PassageFinder:
 
     def _rivals(self, passage: Passage, start: float, end: float) -> Iterator[Passage | None]:
         known = [passage]
-        for match in self._matches:
-            is_within = passage.start <= match.leak <= passage.end
-            if is_within and not any(each.agrees_with(match) for each in known):
+        edges = (bisect(self._matches, each, key=_SECOND) for each in (passage.start, passage.end))
+        for match in _best_first(self._matches[slice(*edges)]):
+            if not any(each.agrees_with(match) for each in known):
                 yield (rival := self._grow(match, start, end))
                 known += [rival] if rival else []
 
     def _grow(self, match: LandmarkMatch, start: float, end: float) -> Passage | None:
         """Within the part of the leak from `start` to `end`."""
         passage = Passage(0, 0, match.work - match.tempo * match.leak, match.tempo, match.pitch)
-        # A faint match is at the work's own speed, and may have no hit nearby.
-        is_in_tune = match.tempo == match.pitch == 1
-        for horizon in _HORIZONS[-1:] * 2 if is_in_tune else _HORIZONS:
+        # A match in tune has no tempo to refine, and may have no hit nearby.
+        for horizon in _HORIZONS[-1:] * 2 if match.is_in_tune else _HORIZONS:
             edges = max(start, match.leak - horizon), min(end, match.leak + horizon)
             leak = self._leak[slice(*self._leak.times.searchsorted(edges))]
             if not (fitted := self._refit(passage, leak, horizon)):
@@ -141,7 +148,7 @@ class PassageFinder:
             if horizon > _HORIZONS[0] and passage.significance < _PROMISING:
                 return None
         passage = passage.between(start, end)
-        is_sure = passage.significance >= (_SURE_IN_TUNE if is_in_tune else _SURE)
+        is_sure = passage.significance >= (_SURE_IN_TUNE if match.is_in_tune else _SURE)
         return passage if is_sure and passage.seconds >= _LEAST_SECONDS else None
 
     def _refit(self, passage: Passage, leak: Landmarks, horizon: float) -> Passage | None:
@@ -199,3 +206,7 @@ def _densest_run(is_hit: NDArray[np.bool_], chance: float) -> slice:
         stop = int((gains - np.minimum.accumulate(gains)).argmax())
         run = slice(int(gains[: stop + 1].argmin()), stop) if stop else run
     return run
+
+
+def _best_first(matches: Sequence[LandmarkMatch]) -> list[LandmarkMatch]:
+    return sorted(matches, key=lambda each: -each.votes)

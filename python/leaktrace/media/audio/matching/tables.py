@@ -38,6 +38,11 @@ class LandmarkMatch(NamedTuple):
     pitch: float
     """The factor by which frequencies are raised. If only the speed differs, it is `tempo`."""
 
+    @property
+    def is_in_tune(self) -> bool:
+        """Whether it comes from the vote at exactly the work's own speed."""
+        return self.tempo == self.pitch == 1
+
 
 class Pairs(NamedTuple):
     """Landmarks that are near each other, in order of the first and then of the second."""

@@ -26,7 +26,7 @@ from leaktrace.media.audio.sound import Sound
 # noise, so their sum is about as good as whichever suits the leak.
 _WINDOWS = ShortTime(640), ShortTime(1600)
 _MARGIN = 2048
-_LEAST_LIKENESS = 0.33
+_LEAST_LIKENESS = 0.42
 # The cells of the original from which a cell of the leak is predicted, as frames and bins away.
 _NEIGHBOURS = [(frame, bin_) for frame in (-1, 0, 1) for bin_ in (-1, 0, 1)] + [(0, -2), (0, 2)]
 _BANDS = 7
