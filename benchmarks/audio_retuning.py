@@ -5,7 +5,8 @@
 Each file's first minute is a work with 100 recipients. An excerpt of one copy goes through each
 edit, by the programs `ffmpeg`, `sox` and `rubberband`, and is saved as MP3 at 128 kbit/s. Half of
 the amounts are at an end of their range, and the rest anywhere within it. Every leak is searched
-for among all the works, and decoded as `trace` does, at the default ε.
+for among all the works, and decoded as `trace` does, at the default ε. Then medleys are made of 15
+seconds from each of six works' leaks.
 """
 
 import argparse
@@ -20,10 +21,13 @@ from pathlib import Path
 import audio_edits as edits
 import numpy as np
 import soundfile
-from audio_tracing import MP3_128, Shelf, copy_of
+from audio_tracing import AUDIO, MP3_128, Shelf, copy_of
 from scipy import signal
 
+import leaktrace as lt
+
 RATE, SECONDS = 44_100, 30
+MEDLEY_WORKS, MEDLEY_SECONDS = 6, 15
 
 
 class Editor:
@@ -143,21 +147,44 @@ def leaks(shelf, editor, folder, seed):
             yield row, (index, user), path
 
 
+def medley(shelf, made, folder, rng):
+    """For each work in one: whether it is found, placed within a second, and its leaker named."""
+    indices = rng.permutation(len(shelf.works))[:MEDLEY_WORKS].tolist()
+    chosen = [made[index][rng.integers(len(made[index]))] for index in indices]
+    shape = 2, MEDLEY_SECONDS * RATE
+    sound = np.hstack([np.broadcast_to(at_rate(path)[:, : shape[1]], shape) for _, path in chosen])
+    leak = AUDIO.open_leak(edits.save(folder / "medley.mp3", sound, RATE, *MP3_128[1:]))
+    ranking = leak.rank([track.descriptor for track in shelf.works], len(shelf.works))
+    for number, (index, (user, _)) in enumerate(zip(indices, chosen, strict=True)):
+        is_ranked = any(each.index == index for each in ranking)
+        if not (reading := is_ranked and leak.read(shelf.works[index])):
+            yield False, False, False
+            continue
+        span = np.array([reading.stretches[0].start, reading.stretches[-1].end])
+        is_placed = abs(span - MEDLEY_SECONDS * np.array([number, number + 1])).max() < 1
+        options = {"values": "soft", "threads": 1, "attempts": len(ranking)}
+        verdict = lt.decode_pooled([(shelf.codes[index], reading.soft)], **options)
+        yield True, is_placed, list(verdict.accused) == [user]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.split("\n")[0])
     parser.add_argument("files", type=Path, nargs="+")
     parser.add_argument("--voice", type=Path, required=True, help="speech to lay over the works")
     parser.add_argument("--response", type=Path, required=True, help="a measured impulse response")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the leaks between runs")
+    parser.add_argument("--medleys", type=int, default=6)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     named, seconds, innocents = defaultdict(list), defaultdict(list), 0
+    made, rng = defaultdict(list), np.random.default_rng(options.seed)
     with tempfile.TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
         originals = [edits.beginning(each, folder / f"_{each.name}", 60) for each in options.files]
         shelf = Shelf(originals, options.seed)
         editor = Editor(Path(scratch), options.voice, options.response)
         for row, source, path in leaks(shelf, editor, folder, options.seed):
+            made[source[0]].append((source[1], path))
             began = time.process_time()
             accused = shelf.trace(path)
             seconds[row].append(time.process_time() - began)
@@ -165,11 +192,16 @@ def main():
             innocents += len(set(accused) - {source})
             if source not in accused:
                 print(f"  missed: {path.name}", file=sys.stderr, flush=True)
+        parts = [
+            each for _ in range(options.medleys) for each in medley(shelf, made, Path(scratch), rng)
+        ]
     print("| Edit | By | Named | × real time | Slowest |\n|---|---|---|---|---|")
     for row, each in named.items():
         speeds = f"{SECONDS / np.mean(seconds[row]):.0f} | {SECONDS / max(seconds[row]):.0f}"
         print(f"| {' | '.join(row)} | {sum(each)} of {len(each)} | {speeds} |")
     print(f"\nInnocents named: {innocents} in {sum(map(len, named.values()))} trials")
+    found, placed, traced = np.reshape(parts, (-1, 3)).sum(axis=0)
+    print(f"Of {len(parts)} parts of medleys: {found} found, {placed} placed, {traced} named")
 
 
 if __name__ == "__main__":

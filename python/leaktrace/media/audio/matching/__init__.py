@@ -1,7 +1,8 @@
 """Finding where a leak plays a work, from the landmarks of both.
 
-`pairs` finds a second of a work at nearly its own speed, and `triplets` some seconds at any tempo
-and pitch. `passages` checks what they find, and says how far it goes.
+`pairs` finds a second of a work at nearly its own speed, `triplets` some seconds at any tempo and
+pitch, and `singles` a work that is mostly covered. `passages` checks what they find, and says how
+far it goes.
 """
 
 from collections import defaultdict
@@ -11,6 +12,7 @@ from itertools import chain, groupby
 from leaktrace.media.audio.landmarks import Landmarks
 from leaktrace.media.audio.matching.pairs import MOST_GUESSES, PairIndex
 from leaktrace.media.audio.matching.passages import Passage, PassageFinder
+from leaktrace.media.audio.matching.singles import SingleIndex
 from leaktrace.media.audio.matching.tables import WINDOW_SECONDS, LandmarkMatch, leaders, pairs_in
 from leaktrace.media.audio.matching.triplets import TripletIndex
 
@@ -74,13 +76,18 @@ class LandmarkIndex:
 
     def __init__(self, leak: Landmarks) -> None:
         self._leak, self._pairs, self._triplets = leak, PairIndex(leak), TripletIndex(leak)
+        self._singles = SingleIndex(leak)
 
     def search(self, work: Landmarks) -> Matches:
         by_window, others = [], []
         for pairs in pairs_in(work):
             near, faint = self._pairs.matches(work, pairs)
             by_window.append(near)
-            others += [faint, self._triplets.matches(work, pairs)]
+            others += [
+                faint,
+                self._singles.matches(work[pairs.part]),
+                self._triplets.matches(work, pairs),
+            ]
         guesses = leaders(by_window, MOST_GUESSES)
         every = guesses + leaders(others, MOST_GUESSES)
         return Matches(guesses, PassageFinder(self._leak, work, every))

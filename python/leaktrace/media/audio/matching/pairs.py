@@ -19,6 +19,7 @@ from leaktrace.media.audio.matching.tables import (
     leaders,
     pairs_in,
     small_cells,
+    vote_in_tune,
 )
 
 MOST_GUESSES = 64
@@ -30,7 +31,7 @@ _PITCHES, _INTERVALS, _CYCLES = 32, 134, 64
 _SPEED_CELL, _OFFSET_CELL = 0.01, 0.08
 _LEAST_VOTES = 5
 # For the vote at the work's own speed.
-_IN_TUNE, _LONG_WINDOW_SECONDS, _FINE_OFFSET_CELL, _LEAST_FAINT_VOTES = 0.006, 30, 0.04, 7
+_IN_TUNE, _FINE_OFFSET_CELL, _LEAST_FAINT_VOTES = 0.006, 0.04, 7
 
 
 def _keys(pairs: Pairs, leeway: float = 0) -> tuple[Numbers, Numbers]:
@@ -61,8 +62,7 @@ class PairIndex:
     def matches(self, work: Landmarks, pairs: Pairs) -> tuple[NDArray[np.void], NDArray[np.void]]:
         """For some of a work's pairs: the matches of single windows, and the faint ones.
 
-        Under a voice or in an echo, too few landmarks are left for any 3 seconds to be noticed. But
-        at the work's own speed they all have one offset, so a far longer window can vote.
+        Under a voice or in an echo, too few landmarks are left for any 3 seconds to be noticed.
         """
         keys, firsts = _keys(pairs, _MOST_SPEED)
         which, ours = self._table.find(keys)
@@ -75,10 +75,8 @@ class PairIndex:
         cells = voters.by_window(_OFFSET_CELL) | small_cells(voters.log_pitches / _SPEED_CELL)
         near = np.flatnonzero(abs(speeds) < _IN_TUNE)
         in_tune = self._voters(work, distinct(theirs[near] << 32 | ours[near]))
-        in_tune.log_pitches[:] = in_tune.log_tempos[:] = 0
-        offsets = np.rint((in_tune.work - in_tune.leak) / _FINE_OFFSET_CELL).astype(np.int64)
-        long_cells = ((in_tune.leak / _LONG_WINDOW_SECONDS).astype(np.int64) << 32) + offsets
-        return voters.vote(cells, _LEAST_VOTES), in_tune.vote(long_cells, _LEAST_FAINT_VOTES)
+        faint = vote_in_tune(in_tune.leak, in_tune.work, _FINE_OFFSET_CELL, _LEAST_FAINT_VOTES)
+        return voters.vote(cells, _LEAST_VOTES), faint
 
     def _voters(self, work: Landmarks, both: Numbers) -> Voters:
         ours, theirs = both & 0xFFFFFFFF, both >> 32

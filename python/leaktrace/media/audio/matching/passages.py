@@ -31,6 +31,8 @@ from leaktrace.media.audio.matching.tables import (
 _HORIZONS = (1.5, 4, 14, 48)
 _NEAR_SECONDS, _NEAR_HERTZ = 0.03, 5.0
 _MOST_NEAR = 8
+# Music may be little but a few repeated notes. Unrelated music seldom has 40 hits beyond chance.
+_PROMISING_HITS, _HITS_PAST_COINCIDENCE = 32, 64
 _TONE_HERTZ, _TONE_SECONDS = 16, 8
 # Hits are counted again with the leak this much out of time, to learn how many are chance.
 _DECOY_SECONDS = np.array([[0], [-0.37], [0.23]])
@@ -56,10 +58,9 @@ class Passage:
     """Where in the work the leak's very start would lie."""
     tempo: float
     pitch: float
-    hits: float = 0
-    """Beyond those that chance would give."""
+    hits: int = 0
     significance: float = 0
-    """In standard deviations of those."""
+    """Of the hits, in standard deviations of those that chance would give."""
 
     @property
     def seconds(self) -> float:
@@ -145,7 +146,8 @@ class PassageFinder:
             if not (fitted := self._refit(passage, leak, horizon)):
                 return None
             passage = fitted
-            if horizon > _HORIZONS[0] and passage.significance < _PROMISING:
+            is_promising = passage.significance >= _PROMISING or passage.hits >= _PROMISING_HITS
+            if horizon > _HORIZONS[0] and not is_promising:
                 return None
         passage = passage.between(start, end)
         is_sure = passage.significance >= (_SURE_IN_TUNE if match.is_in_tune else _SURE)
@@ -170,14 +172,17 @@ class PassageFinder:
         tones = (LOWEST_HERTZ * np.exp(leak.pitches[run]) / _TONE_HERTZ).astype(np.int64)
         tones += (leak.times[run] / _TONE_SECONDS).astype(np.int64) << 16
         true, *decoys = (len(distinct(tones[each])) for each in is_hit[:, run])
+        significance = (true - max(decoys)) / math.sqrt(max(decoys) + 4)
+        if (excess := float(len(ours) - chance)) >= _HITS_PAST_COINCIDENCE:
+            significance = max(significance, excess / math.sqrt(chance + 4))
         return Passage(
             float(times[0] - _MARGIN_SECONDS),
             float(times[-1] + _MARGIN_SECONDS),
             float(passage.offset + late.mean() - faster * times.mean()),
             passage.tempo + faster,
             math.exp(shift),
-            float(len(ours) - chance),
-            (true - max(decoys)) / math.sqrt(max(decoys) + 4),
+            len(ours),
+            significance,
         )
 
     def _partners(self, passage: Passage, leak: Landmarks) -> Numbers:

@@ -13,6 +13,9 @@ Numbers = NDArray[np.int64]
 WINDOW_SECONDS = 3.0
 """Each such window of a leak votes by itself, so that a few seconds of a long file are noticed."""
 
+LONG_WINDOW_SECONDS = 30.0
+"""At the work's own speed all landmarks have one offset, so a far longer window can vote."""
+
 GAPS = (0.1, 0.9)
 MOST_INTERVAL = 0.4
 _PARTNERS = 32
@@ -47,6 +50,8 @@ class LandmarkMatch(NamedTuple):
 class Pairs(NamedTuple):
     """Landmarks that are near each other, in order of the first and then of the second."""
 
+    part: slice
+    """The landmarks of the recording that may begin them."""
     firsts: Numbers
     """The number of the first landmark in its recording."""
     pitches: NDArray[np.float32]
@@ -71,7 +76,13 @@ def pairs_in(landmarks: Landmarks) -> Iterator[Pairs]:
         )
         firsts = kept // _PARTNERS
         log_gaps = np.log(gaps[kept] / np.float32(GAPS[0]))
-        yield Pairs(start + firsts, part.pitches[firsts], intervals[kept], log_gaps)
+        yield Pairs(
+            slice(start, start + count),
+            start + firsts,
+            part.pitches[firsts],
+            intervals[kept],
+            log_gaps,
+        )
 
 
 def ranges(starts: Numbers, counts: Numbers) -> tuple[Numbers, Numbers]:
@@ -158,6 +169,18 @@ class Voters(NamedTuple):
         for name, each in ("tempo", log_tempos), ("pitch", log_pitches):
             found[name] = np.exp(np.bincount(cell, trust * each) / np.bincount(cell, trust))
         return found
+
+
+def vote_in_tune(
+    leak: NDArray[np.float64], work: NDArray[np.float64], offset_cell: float, least: int
+) -> NDArray[np.void]:
+    """For the times of landmarks that have the same pitch."""
+    offsets = np.rint((work - leak) / offset_cell).astype(np.int64)
+    cells, zeros = (
+        ((leak / LONG_WINDOW_SECONDS).astype(np.int64) << 32) + offsets,
+        np.zeros(len(leak), np.float32),
+    )
+    return Voters(leak, work, zeros, zeros, zeros).vote(cells, least)
 
 
 def trust_in(pitches: NDArray[np.float32]) -> NDArray[np.float32]:

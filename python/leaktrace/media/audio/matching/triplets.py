@@ -1,8 +1,8 @@
 """Finding where a leak and a work have the same landmarks, at another tempo and another pitch.
 
 Two landmarks have nothing but their interval that both changes leave alone, which is too little
-to look them up by. Three have two intervals and the ratio of two gaps. This is the hash of Panako
-(Six and Leman, ISMIR 2014).
+to look them up by. Three have two intervals and the ratio of two gaps. The fingerprinter Panako
+matches triplets for the same reason.
 """
 
 import numpy as np

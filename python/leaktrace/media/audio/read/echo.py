@@ -24,7 +24,7 @@ from leaktrace.media.audio.sound import Sound
 
 _MOST_TAPS, _LEAST_SAMPLES_A_TAP = 16_384, 8
 # An echo makes landmarks late, so the direct sound comes before the place that they give.
-_LEAD = 768
+_LEAD = 2048
 _NOISE_FRAMES, _DRIFT_FRAMES = ShortTime(512), ShortTime(8192)
 _DELAYS_A_SAMPLE = 8
 # In standard deviations.
@@ -41,7 +41,7 @@ def project(signal: MonoSignal, original: Spool, passage: Passage) -> Projection
     leak, first = signal.spool(), round(passage.in_work(passage.start) * RATE)
     count = int(passage.seconds * RATE * passage.tempo)
     taps = min(_MOST_TAPS, 1 << int(math.log2(count / _LEAST_SAMPLES_A_TAP)))
-    start = first + _LEAD - taps + 1
+    start = first + min(_LEAD, taps // 4) - taps + 1
     theirs = original.cut(start, count + taps - 1)
     if not (found := _at_same_speed(leak, theirs[:, first - start :].mean(axis=0), passage, count)):
         return None

@@ -21,9 +21,9 @@ from leaktrace.media.protocol import MarkedTrack
 
 # A filter needs several times its own length, and less than this could name nobody anyway.
 _LEAST_SECONDS = 3.0
-_MOST_RIVALS, _TRIAL_SECONDS = 12, 12.0
+_MOST_RIVALS, _TRIAL_SECONDS = 8, 12.0
 # How many other places may be tried: to begin with, and for each second of the leak.
-_TRIALS, _TRIALS_A_SECOND = 12, 0.05
+_TRIALS, _TRIALS_A_SECOND = 8, 0.05
 
 
 class _Reader(NamedTuple):
