@@ -1,12 +1,13 @@
 """Films through `mark` and `trace`, as users run them."""
 
-from itertools import chain
+from itertools import chain, pairwise
 
 import cv2
 import films
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 import leaktrace as lt
 
@@ -97,6 +98,54 @@ def test_a_slide_is_timed_by_its_mark(sent, trace):
 
 def test_a_crop_is_told_from_a_pan(sent, trace):
     assert names(trace(frame[20:180, 40:230] for frame in sent[1]["Ben"][62:88])) == ["Ben"]
+
+
+def filmed(frames, shake=0.0, lens=0.0, zoom=0.0, blend=0.0):
+    """Through SciPy. `shake` is in pixels, and the rest are shares."""
+    middle = np.reshape([films.HEIGHT / 2, films.WIDTH / 2], (2, 1, 1))
+    places = np.indices((films.HEIGHT, films.WIDTH)) - middle
+    places *= 1 + lens * (places**2).sum(axis=0) / (middle**2).sum()
+    for n, (frame, following) in enumerate(pairwise(frames)):
+        shift = shake * np.sin(np.reshape([0.5 * n, 0.8 * n + 1], (2, 1, 1)))
+        seen = places * (1 - zoom * n / len(frames)) + middle + shift
+        grey = cv2.cvtColor(
+            cv2.addWeighted(frame, 1 - blend, following, blend, 0), cv2.COLOR_RGB2GRAY
+        )
+        yield np.dstack(
+            [ndimage.map_coordinates(grey, seen, np.float32, mode="nearest").clip(0, 255)] * 3
+        ).astype("u1")
+
+
+@pytest.mark.parametrize(
+    ("scene", "camera"),
+    [
+        (ACTORS, {"shake": 4, "lens": 0.1, "blend": 0.35}),
+        (ACTORS, {"zoom": 0.25}),
+        (PAN, {"shake": 3}),
+    ],
+)
+def test_a_framing_that_moves_costs_little(sent, trace, scene, camera):
+    frames = sent[1]["Ben"][scene][:31]
+    steady, moving = (trace(filmed(frames, **each), crf=20) for each in ({}, camera))
+    assert names(moving) == ["Ben"]
+    assert moving.snr_db > steady.snr_db - 5
+    assert moving.findings[0].reading.facts["seconds matched"] > 2.7
+
+
+def test_following_a_shaken_original_does_not_make_it_look_marked(sent, trace):
+    result = trace(filmed(sent[1]["original"][50:75], shake=3, lens=0.05))
+    assert (result.outcome, result.works[0].name) == ("no-mark", "film.mp4")
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_narrow_crop_of_a_dark_film_under_captions(tmp_path, mirrored):
+    soft = (cv2.blur(frame, (5, 5)) // 5 for frame in films.scene(6, 3, size=(384, 216)))
+    (copy,) = films.mark(films.write(tmp_path / "dark.mp4", soft)).copies
+    frames = [frame[:, 203:325][:, :: 1 - 2 * mirrored].copy() for frame in films.read(copy.path)]
+    for n, frame in enumerate(frames):
+        for top, words in (40, "WATCH IT"), (150, f"{n // 10 * 7919:x} WORDS"):
+            cv2.putText(frame, words, (6, top), 0, 0.7, (255, 255, 255), 2)
+    assert films.named_by(films.write(tmp_path / "leak.mp4", frames, crf=18), tmp_path) == ["Ana"]
 
 
 @pytest.mark.parametrize("number", [33, 71, 147])

@@ -7,6 +7,7 @@ descriptor, with its features, kept about once a scene.
 """
 
 import io
+import math
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,7 +40,11 @@ _FINGERPRINTS_AT_ONCE = 2048
 
 def fingerprint_of(picture: Pyramid, to_picture: Warp, work_shape: Shape) -> Plane:
     """The fingerprint of the part of a picture that `to_picture` takes a work's frame to."""
-    grey = (to_picture @ geometry.stretching(FINGERPRINT, work_shape)).sample(picture, FINGERPRINT)
+    to_grid = geometry.stretching(FINGERPRINT, work_shape)
+    return fingerprint_detail((to_picture @ to_grid).sample(picture, FINGERPRINT))
+
+
+def fingerprint_detail(grey: Plane) -> Plane:
     detail = grey - geometry.blurred(grey, 1.5)
     # The root keeps a bright logo from outweighing the scene.
     return np.asarray(10 * detail / np.sqrt(abs(detail) + 1))
@@ -76,16 +81,20 @@ class FilmIndex:
         parts = np.split(self.landmark_bytes, self.landmark_ends)[:-1]
         return [Descriptor.from_bytes(part.tobytes()) for part in parts]
 
-    def likenesses(self, fingerprints: Plane, shown: Plane | None = None) -> Plane:
-        """Of each of `fingerprints` to each of the film's, up to 1, where `shown` is 1."""
-        weights = np.ones(FINGERPRINT, np.float32).ravel() if shown is None else shown.ravel()
+    def likenesses(self, fingerprints: Plane, shown: Plane | None = None, every: int = 1) -> Plane:
+        """Of each of `fingerprints` to each of the film's, up to 1, where `shown` is 1.
+
+        `shown` is one mask, or one for each. With `every`, only one in so many is compared.
+        """
+        shown = np.ones(FINGERPRINT, np.float32) if shown is None else shown
+        weights, stored = shown.reshape(-1, math.prod(FINGERPRINT)), self.fingerprints[::every]
         wanted = fingerprints.reshape(len(fingerprints), -1) * weights
         wanted /= np.linalg.norm(wanted, axis=1, keepdims=True) + 1e-6
         parts = []
-        for start in range(0, len(self.fingerprints), _FINGERPRINTS_AT_ONCE):
-            own = self.fingerprints[start : start + _FINGERPRINTS_AT_ONCE].reshape(-1, len(weights))
-            rows = own.astype(np.float32)
-            parts.append(wanted @ rows.T / (np.sqrt(rows**2 @ weights) + 1e-6))
+        for start in range(0, len(stored), _FINGERPRINTS_AT_ONCE):
+            own = stored[start : start + _FINGERPRINTS_AT_ONCE]
+            columns = own.reshape(len(own), -1).astype(np.float32).T
+            parts.append(wanted @ columns / (np.sqrt(weights @ columns**2) + 1e-6))
         return np.hstack(parts)
 
     def fingerprint_at(self, time: float) -> Plane:

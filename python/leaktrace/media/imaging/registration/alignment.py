@@ -62,12 +62,18 @@ def refine(work: Pyramid, leak: Pyramid, guess: Matrix, pixels: float) -> Alignm
     if frame is None:
         return None
     to_work, shape = frame
-    original, to_leak = work.sample(to_work, shape), guess @ to_work
-    details = compared_details(original, leak.sample(to_leak, shape), leak.covers(to_leak, shape))
-    matrix = to_leak @ _correction(*details) @ geometry.inverse(to_work)
-    if not geometry.is_plausible(matrix, work.shape):
+    original = work.sample(to_work, shape)
+    warp = corrected(original, leak, Warp(guess @ to_work)) @ geometry.inverse(to_work)
+    if not geometry.is_plausible(warp.matrix, work.shape):
         return None
-    return _assessed(work, leak, Warp(matrix), to_work, original)
+    return _assessed(work, leak, warp, to_work, original)
+
+
+def corrected(original: Plane, leak: Pyramid, to_leak: Warp, usable: Plane | float = 1) -> Warp:
+    """A better warp from these very pixels. Any field stays put in the leak, as a lens does."""
+    shape = geometry.shape_of(original)
+    seen, inside = to_leak.sample(leak, shape), to_leak.covers(leak, shape) * usable
+    return to_leak @ _correction(*compared_details(original, seen, inside))
 
 
 def assess(work: Pyramid, leak: Pyramid, warp: Warp, pixels: float) -> Alignment | None:

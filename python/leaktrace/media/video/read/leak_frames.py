@@ -14,9 +14,11 @@ from leaktrace.media.imaging.search import LEAST_SIDE, Search, search_of
 from leaktrace.media.imaging.view import View
 from leaktrace.media.video.formats.frames import Frame
 from leaktrace.media.video.index import FINGERPRINT, FilmIndex, fingerprint_of, fingerprint_of_whole
+from leaktrace.media.video.read.crops import CropSearch
 
 SURE_LIKENESS = 0.75
 _LEAST_LIKENESS = 0.45
+_LEAST_CROP_LIKENESS = 0.6
 _VIEW_PIXELS = 1_000_000
 _LANDMARKS_TRIED = 3
 
@@ -25,8 +27,8 @@ class FramingGuess(NamedTuple):
     matrix: Matrix
     """From the film's stored pixels to the frame's."""
     likeness: float
-    landmark_time: float | None = None
-    """Given if the framing came from that landmark, from which the camera may have moved on."""
+    time: float | None = None
+    """Given if it is a crop of that moment in the film, from which the camera may have moved on."""
 
 
 class LeakFrame:
@@ -73,6 +75,7 @@ class LeakFrame:
             yield from self._by_outline(index, max(tried, _LEAST_LIKENESS))
             if by_landmarks:
                 yield from self._by_landmarks(index)
+                yield from self._by_sliding(index)
 
     @cached_property
     def _outlines(self) -> tuple[list[Matrix], geometry.Plane]:
@@ -88,6 +91,16 @@ class LeakFrame:
     @cached_property
     def _search(self) -> Search:
         return search_of(self.picture[0])
+
+    @cached_property
+    def _crops(self) -> CropSearch:
+        return CropSearch(self.picture[0].luma)
+
+    def _by_sliding(self, index: FilmIndex) -> Iterator[FramingGuess]:
+        if (crop := self._crops.best(index)) and crop.likeness >= _LEAST_CROP_LIKENESS:
+            # A crop has so few pixels, and so many places, that it is never sure.
+            matrix = geometry.inverse(self.picture[1]) @ crop.matrix
+            yield FramingGuess(matrix, crop.likeness * SURE_LIKENESS, crop.time)
 
     def _by_outline(self, index: FilmIndex, least: float) -> Iterator[FramingGuess]:
         maps, fingerprints = self._outlines

@@ -14,26 +14,26 @@ from itertools import islice
 from operator import itemgetter
 
 from leaktrace.media.imaging.geometry import Matrix
-from leaktrace.media.imaging.registration.alignment import Alignment, refine
+from leaktrace.media.imaging.registration.alignment import Alignment, assess, refine
 from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.video.index import FilmIndex
 from leaktrace.media.video.pattern import VideoLayout
 from leaktrace.media.video.read.epochs import FramePair
-from leaktrace.media.video.read.framing import Framing, RegisteredFrame
+from leaktrace.media.video.read.framing import CLEARLY_BETTER, Framing, RegisteredFrame
 from leaktrace.media.video.read.leak_frames import FramingGuess, LeakFrame
 from leaktrace.media.video.read.original import OriginalFilm, OriginalFrame
+from leaktrace.media.video.read.tracking import CLEAR, MENDED, unbent
 
 # Misfits: a frame under the first is surely the film's, and one over the second is not.
 _SURE, LOST = 0.15, 0.6
-# A rival must do this much better, so that noise does not move what is right.
-CLEARLY_BETTER = 0.93
 _FRAMES_TRIED, _INTERVALS_TRIED = 3, 3
 _ROUGH_PIXELS, _FAIR_PIXELS = 4000, 16_000
-# Seconds either way over which a moving camera may pass for a crop.
-_CAMERA_REACH = 3.0
+# Seconds either way over which a moving camera may pass for a crop, and for a shake.
+_CAMERA_REACH, _SHAKE_REACH = 3.0, 0.3
 # Agreements this far under the best end the trial; and a tie is within this share of its shortfall.
 _GIVEN_UP, _TIE = 0.1, 0.3
-_CLEAR = 4.5
+# Even a strong lens leaves the middle of a frame to agree.
+_LEAST_BENT_AGREEMENT = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class FrameMatch:
 
     @cached_property
     def registered(self) -> RegisteredFrame:
-        return RegisteredFrame(self.leak_frame.time, self.leak_frame.luma, self.framing)
+        whole = RegisteredFrame(self.leak_frame.time, self.leak_frame.luma, self.framing)
+        return whole.without_overlays(self.original)
 
     @cached_property
     def misfit(self) -> float:
@@ -69,10 +70,10 @@ class Locator:
         found: list[FrameMatch] = []
         for leak_frame in leak_frames:
             for guess in leak_frame.guesses(self.index):
-                if (each := self._settle(leak_frame, guess)) and each.misfit < LOST:
+                if (each := _through_lens(self._settle(leak_frame, guess))) and each.misfit < LOST:
                     if each.confirmed or (each.misfit < _SURE and not each.ambiguous):
                         return each
-                    if self._pilot_score_of(each) > _CLEAR:
+                    if self._pilot_score_of(each) > CLEAR:
                         return replace(each, confirmed=True)
                     found.append(each)
                     if each.misfit < _SURE:
@@ -91,8 +92,8 @@ class Locator:
     def _settle(self, leak_frame: LeakFrame, guess: FramingGuess) -> FrameMatch | None:
         framing = self._framing(leak_frame, Warp(guess.matrix))
         intervals = framing.likely_intervals(leak_frame.luma, _INTERVALS_TRIED)
-        if guess.landmark_time is not None:
-            intervals.append((guess.landmark_time, guess.landmark_time))
+        if guess.time is not None:
+            intervals.append((guess.time, guess.time))
         registered = RegisteredFrame(leak_frame.time, leak_frame.luma, framing)
         original = self.closest(registered, intervals)
         found = original and self._fit(
@@ -100,21 +101,33 @@ class Locator:
         )
         if not (original and found):
             return None
-        if guess.landmark_time is not None:
-            return self._follow_camera(found)
+        if guess.time is not None:
+            return self._follow_camera(found, _CAMERA_REACH)
         # An outline is often exact, and fitting it to a blocky frame would only unsettle it.
         as_guessed = replace(found, fit=replace(found.fit, warp=framing.warp), framing=framing)
         if found.misfit > CLEARLY_BETTER * as_guessed.misfit:
             return as_guessed
         nearby = self.closest(found.registered, [(original.time - 0.2, original.time + 0.2)])
-        return self._fit(leak_frame, nearby or original, found.fit.matrix, self._finest)
+        fine = self._fit(leak_frame, nearby or original, found.fit.matrix, self._finest)
+        # A stabiliser or a hand shifts the frame, and so may make it pass for another in a pan.
+        if fine and fine.misfit < LOST and self._pans(fine) and self._pilot_score_of(fine) < CLEAR:
+            other = self._follow_camera(fine, _SHAKE_REACH)
+            return other if other and other.confirmed else fine
+        return fine
 
-    def _follow_camera(self, start: FrameMatch) -> FrameMatch | None:
+    def _pans(self, match: FrameMatch) -> bool:
+        beside = self.film.beside(match.original, 1)
+        if not beside:
+            return False
+        other = self._fit(match.leak_frame, beside, match.fit.matrix, _ROUGH_PIXELS)
+        return other is not None and other.registered.is_displaced_from(match.registered)
+
+    def _follow_camera(self, start: FrameMatch, reach: float) -> FrameMatch | None:
         """Try the frames around, each with a framing of its own, since a pan looks like a shift."""
         tried = {start.original.time: start}
         for step in (1, -1):
             last = start
-            for original in self._outward(start.original, step):
+            for original in self._outward(start.original, step, reach):
                 found = self._fit(start.leak_frame, original, last.fit.matrix, _FAIR_PIXELS)
                 most = max(each.fit.agreement for each in tried.values())
                 if not found or found.fit.agreement < most - _GIVEN_UP:
@@ -127,18 +140,20 @@ class Locator:
         pilot_score, clearest = max(
             ((self._pilot_score_of(each), each) for each in rivals), key=itemgetter(0)
         )
-        best = clearest if pilot_score > _CLEAR else best
+        best = clearest if pilot_score > CLEAR else best
         fine = self._fit(start.leak_frame, best.original, best.fit.matrix, self._finest)
-        return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=pilot_score > _CLEAR)
+        return fine and replace(fine, ambiguous=len(rivals) > 2, confirmed=pilot_score > CLEAR)
 
-    def _outward(self, start: OriginalFrame, step: int) -> Iterator[OriginalFrame]:
-        """The frames after (1) or before (-1) one, as far as a pan is followed."""
+    def _outward(self, start: OriginalFrame, step: int, reach: float) -> Iterator[OriginalFrame]:
+        """The frames after (1) or before (-1) one, for so many seconds."""
         if step > 0:
-            yield from islice(self.film.between(start.time, start.time + _CAMERA_REACH), 1, None)
+            yield from islice(self.film.between(start.time, start.time + reach), 1, None)
             return
         end = start.time
-        while end > max(0, start.time - _CAMERA_REACH):
-            second = [each for each in self.film.between(end - 1, end) if each.time < end]
+        while end > max(0, start.time - reach):
+            second = [
+                each for each in self.film.between(end - min(1, reach), end) if each.time < end
+            ]
             yield from reversed(second)
             end = second[0].time if second else 0
 
@@ -163,3 +178,16 @@ class Locator:
 
     def _framing(self, leak_frame: LeakFrame, warp: Warp) -> Framing:
         return Framing(warp, leak_frame.luma.shape, self.index, self.layout)
+
+
+def _through_lens(match: FrameMatch | None) -> FrameMatch | None:
+    """With a field, if that clearly mends a fit that would otherwise be given up."""
+    if not match or match.misfit < LOST or match.fit.agreement < _LEAST_BENT_AGREEMENT:
+        return match
+    bent = unbent(match.registered, match.original)
+    if bent.misfit > MENDED * match.misfit:
+        return match
+    framing = replace(bent.registered.framing, overlaid=None)
+    leak, pixels = match.leak_frame.luma, math.prod(framing.layout.samples)
+    fit = assess(match.original.frame.luma, leak, framing.warp, pixels)
+    return replace(match, fit=fit, framing=framing) if fit else match

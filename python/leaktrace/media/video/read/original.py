@@ -56,6 +56,26 @@ class OriginalFrame:
         return mask_of(self.samples, self._layout)
 
 
+class BlendedFrame(OriginalFrame):
+    """Two frames in one, as a camera sees them if its shutter is open while a screen changes."""
+
+    def __init__(self, main: OriginalFrame, other: OriginalFrame, share: float) -> None:
+        """`share` is the other frame's."""
+        super().__init__(main.frame, main._layout, main._on_background)
+        self._main, self._other, self._share = main, other, np.float32(share)
+
+    @cached_property
+    def samples(self) -> Plane:
+        return self._blend(self._main.samples, self._other.samples)
+
+    @cached_property
+    def terms(self) -> Plane:
+        return self._blend(self._main.terms, self._other.terms)
+
+    def _blend(self, main: Plane, other: Plane) -> Plane:
+        return np.asarray(main + self._share * (other - main))
+
+
 class OriginalFilm:
     def __init__(self, film: Film, shape: Shape, layout: VideoLayout, on_background: bool) -> None:
         self._on_background = on_background
