@@ -7,8 +7,8 @@ import tifffile
 from PIL import Image, ImageDraw, ImageFont
 
 import leaktrace as lt
+from leaktrace.media.imaging.combining import combined
 from leaktrace.media.imaging.edges import removals
-from leaktrace.media.imaging.edges.combining import combined
 from leaktrace.media.imaging.edges.graphic import Graphic
 from leaktrace.media.imaging.edges.rehearsal import rehearse
 from leaktrace.media.imaging.raster import raster_of

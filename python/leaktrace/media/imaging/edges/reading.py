@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from leaktrace.media.imaging import geometry
-from leaktrace.media.imaging.edges.combining import Soft, combined
+from leaktrace.media.imaging.combining import Soft, combined
 from leaktrace.media.imaging.edges.glyphs import repetitions
 from leaktrace.media.imaging.edges.graphic import LEVEL, Places
 from leaktrace.media.imaging.edges.imitation import Imitation, Samples, samples_of

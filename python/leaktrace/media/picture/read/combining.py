@@ -4,10 +4,7 @@ A remover estimates the mark well in smooth places and in fine detail, and badly
 subtracting too much, they turn the mark over where they know it, until that cancels the rest in a
 plain correlation. The mark is still there, with a gain that differs from part to part.
 
-So the evidence is split into branches, and each is read alone. The branches are weighted so that
-their sum best predicts the pilot, 2p − 1. Every codeword is the pilot plus something unrelated to
-it, so those are also the best weights for the leaker's codeword, which is never looked at. Radio
-receivers call this pilot-aided MMSE combining.
+So the evidence is split into branches, each is read alone, and `imaging.combining` weights them.
 
 There are two ways to split. One is by frequency band and by how noisy the place is, which suits
 filters. The other is by how far a tile has moved from the original, which suits snapping to a few
@@ -19,8 +16,8 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
+from leaktrace.media.imaging.combining import combined
 from leaktrace.media.imaging.geometry import Plane, blurred
 from leaktrace.media.picture.layout import PicturePattern
 from leaktrace.media.picture.read.pilot import correlation
@@ -31,11 +28,8 @@ _SIGMAS = (0.5, 0.9, 1.8)
 _NOISE_CLASSES = 4
 _RANGES = 12
 _SHADING_SIGMA = 1.5
-# Weights fitted to the pilot make even an unmarked picture lean towards it. They are used only if
-# the fit is too good for chance, at a level far below that at which a leak is called marked.
-_CHANCE_IF_UNMARKED = 1e-8
-# Fitted weights are also a little noisy, so they must beat the plain reading by more than luck.
-_CHANCE_IF_NO_BETTER = 1e-4
+# Stricter than for edges, since two splits are tried in each of several alignments.
+_CHANCES = {"if_unmarked": 1e-8, "if_no_better": 1e-4}
 
 
 def read(
@@ -53,32 +47,13 @@ def _combined(
     """The plain reading, unless weighted branches are clearly better."""
     soft = pattern.read(residual.evidence, residual.precision)
     seen = ~np.isnan(soft)
-    plain, pilot = soft[seen], 2 * biases[seen] - 1
-    if not plain.any():
+    if not soft[seen].any():
         return soft
-    energy = float(pilot @ pilot)
-    plain_error = energy - max(0.0, float(plain @ pilot)) ** 2 / float(plain @ plain)
-    least_error = plain_error
-    for planes in _by_band_and_noise(residual), _by_difference(residual):
-        branches = pattern.read_each(planes, residual.precision)[:, seen].T
-        weights, _, rank, _ = np.linalg.lstsq(branches, pilot, rcond=1e-6)
-        combined = branches @ weights
-        error = float(np.sum((pilot - combined) ** 2))
-        if (
-            error < least_error
-            and _chance(error / energy, int(rank), len(pilot)) <= _CHANCE_IF_UNMARKED
-            and _chance(error / plain_error, int(rank), len(pilot)) <= _CHANCE_IF_NO_BETTER
-        ):
-            least_error = error
-            soft[seen] = combined * (np.linalg.norm(plain) / np.linalg.norm(combined))
+    splits = (_by_band_and_noise(residual), _by_difference(residual))
+    branches = (np.vstack([soft, pattern.read_each(each, residual.precision)]) for each in splits)
+    readings = (combined(each[:, seen].T, biases[seen], **_CHANCES) for each in branches)
+    soft[seen] = max(readings, key=lambda each: correlation(each, biases[seen]))
     return soft
-
-
-def _chance(share: float, weights: int, symbols: int) -> float:
-    """That so many useless weights leave only this share of a squared error: the F-test."""
-    if symbols < 2 * weights:
-        return 1.0
-    return float(special.betainc((symbols - weights) / 2, weights / 2, share))
 
 
 def _by_band_and_noise(residual: PictureResidual) -> Sequence[Plane]:

@@ -11,15 +11,17 @@ from scipy import special
 
 Soft = NDArray[np.float64]
 
-# Weights fitted to the pilot make even an unmarked picture lean towards it. They are used only if
-# the fit is too good for chance, at a hundredth of the level at which a leak is called marked.
-_CHANCE_IF_UNMARKED = 1e-6
-# Fitted weights are also a little noisy, so they must beat the plain reading by more than luck.
-_CHANCE_IF_NO_BETTER = 0.05
 
+def combined(
+    branches: Soft, biases: Soft, if_unmarked: float = 1e-6, if_no_better: float = 0.05
+) -> Soft:
+    """The first column, which is the plain reading, unless a weighted sum of all is better.
 
-def combined(branches: Soft, biases: Soft) -> Soft:
-    """The first column, which is the plain reading, unless a weighted sum of all is better."""
+    Weights fitted to the pilot make even an unmarked picture lean towards it. So they are used only
+    if so good a fit has less than the chance `if_unmarked`, which must be far below the level at
+    which a leak is called marked. They are also a little noisy, so they must beat the plain reading
+    by more than luck would with the chance `if_no_better`.
+    """
     plain, pilot = branches[:, 0], 2 * biases - 1
     weights, _, rank, _ = np.linalg.lstsq(branches, pilot, rcond=1e-6)
     spare = len(pilot) - int(rank)
@@ -30,8 +32,8 @@ def combined(branches: Soft, biases: Soft) -> Soft:
     plain_error = pilot @ pilot - max(0.0, float(plain @ pilot)) ** 2 / (plain @ plain)
     # These are F-tests, against no mark and against the plain reading.
     if (
-        special.betainc(spare / 2, rank / 2, error / (pilot @ pilot)) <= _CHANCE_IF_UNMARKED
-        and special.betainc(spare / 2, (rank - 1) / 2, error / plain_error) <= _CHANCE_IF_NO_BETTER
+        special.betainc(spare / 2, rank / 2, error / (pilot @ pilot)) <= if_unmarked
+        and special.betainc(spare / 2, (rank - 1) / 2, error / plain_error) <= if_no_better
     ):
         return np.asarray(best * np.linalg.norm(plain) / np.linalg.norm(best))
     return plain
