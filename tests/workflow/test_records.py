@@ -181,6 +181,10 @@ def test_one_codeword_that_two_vaults_gave_to_two_people_shows_only_who_had_it(h
     assert shown("theirs/Benedict/b.npy") == [str(carl)]
     assert shown("out/Benedict/a.npy") == ["Benedict or Carl"]
     assert shown("out/Benedict/both.npy") == ["Carl or Benedict"]
+    pooled = [home.work("ours.npy"), home.work("b.npy")]
+    assert (
+        home.holder_of(pooled, home.person("Carl")[0].person.identifier).name == "Benedict or Carl"
+    )
     lt.mark("b.npy", [BEN], "out")
     assert shown("out/Benedict/b.npy") == ["Carl or Benedict"]
 

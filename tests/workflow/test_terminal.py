@@ -33,8 +33,8 @@ def test_debug_shows_where_a_command_failed(run):
 def test_refusals_come_before_the_work_and_progress_comes_in_lines(toy, run, monkeypatch):
     monkeypatch.setattr(output, "_SECONDS_A_LINE", 0)
     lines = run("mark", "gone.npy", toy("a.npy"), "--to", "Ana", "--out", "out").err.splitlines()
-    assert lines[:2] == ["refused gone.npy: gone.npy does not exist", "Checking: 0 of 1"]
-    assert "Marking: 1 of 1" in lines
+    assert lines[:2] == ["refused gone.npy: it does not exist", "Checking: 0 of 1"]
+    assert "Writing files: 1 of 1" in lines
 
 
 def test_what_copies_lack_is_reported_every_time(toy, run, monkeypatch):

@@ -1,5 +1,6 @@
 """`leaktrace mark`."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -78,7 +79,7 @@ def mark(
             nonlocal progress
             shown.close()
             _say_plan(plan)
-            progress = shown.enter_context(progress_bar("Marking"))
+            progress = shown.enter_context(progress_bar("Writing files"))
 
         result = marking.mark(
             files,
@@ -111,7 +112,7 @@ def mark(
 
 
 def _without_name(path: Path, reason: str) -> str:
-    return reason.removeprefix(f"{path.name}: ")
+    return re.sub(rf"^{re.escape(path.name)}(: |( ))", lambda m: "it " if m[2] else "", reason)
 
 
 def _say_refused(refusal: "Refusal") -> None:
@@ -160,15 +161,22 @@ def _strength(track: "Track", colluders: int) -> str:
     return f"{said} after {track.marking.typical_edit}"
 
 
-def _summarise(result: "MarkResult", out: Path) -> None:
+def _say_strengths(result: "MarkResult") -> None:
+    """Files of which the same is true share their lines, as the stills of one shoot mostly do."""
+    alike: dict[str, list[str]] = {}
     for each in result.works:
         (main, colluders), *others = each.tracks
-        recipients = counted(each.recipients, "recipient")
-        say(f"{each.work.name}: {recipients}; {_strength(main, colluders)}")
-        for track, colluders in others:
-            say(f"  Its {track.name} alone: {_strength(track, colluders)}.")
-        for omission in each.omissions:
-            say(f"  {omission}")
+        lines = [f"{counted(each.recipients, 'recipient')}; {_strength(main, colluders)}"]
+        lines += [f"Its {track.name} alone: {_strength(track, n)}." for track, n in others]
+        alike.setdefault("\n  ".join(lines + each.omissions), []).append(each.work.name)
+    for said, names in alike.items():
+        say(f"{', '.join(names)}: {said}")
+    if any("colluders" in said for said in alike):
+        say("Colluders are recipients who mix their copies, to hide whose they are.")
+
+
+def _summarise(result: "MarkResult", out: Path) -> None:
+    _say_strengths(result)
     new = sum(copy.new for copy in result.copies)
     kept = f" ({len(result.copies) - new:,} already there)" if new < len(result.copies) else ""
     say(f"Wrote {counted(new, 'copy', 'copies')} to {out}{kept}. The list is {result.deliveries}")

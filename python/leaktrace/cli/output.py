@@ -111,7 +111,8 @@ def _progress_lines(label: str) -> Progress:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + _SECONDS_A_LINE
-            warn(f"{label}: {round(done, 1):,g} of {total:,}")
+            shown = f"{round(done, 1):g}" if total < 20 else f"{int(done):,}"
+            warn(f"{label}: {shown} of {total:,}")
 
     return report
 

@@ -74,6 +74,20 @@ class Holders(Works):
         with self._read() as db:
             return [issue for each in identifiers if (issue := load(db, work, each))]
 
+    def holder_of(self, works: Sequence[Work], identifier: bytes) -> Person:
+        """Whom to show for a leak that came from at least one of these works.
+
+        After a merge, one identifier may have gone under another name in each: see `listings`.
+        """
+        with self._read() as db:
+            issues = [issue for work in works if (issue := load_issue(db, work, identifier))]
+            if len(issues) == 1 or issues[0].streamed:
+                return issues[0].person
+            query = f"SELECT number, person FROM issues WHERE number = {_ISSUE}"
+            rows = [row for work in works for row in db.execute(query, (work.id, identifier))]
+            listings = [each for number, _ in rows for each in listings_of(db, number)]
+            return as_shown(load_person(db, rows[0]["person"]), listings)[0]
+
     def viewers(self, work: Work) -> list[tuple[str, str]]:
         """The id of each of a stream's viewers, and when they were first issued."""
         query = f"""SELECT CASE WHEN id != '' THEN id

@@ -105,6 +105,7 @@ def _merge_works(db: sqlite3.Connection) -> tuple[int, list[str]]:
         """CREATE TEMP TABLE work_numbers AS SELECT s.number AS theirs, m.number AS ours
         FROM source.works s JOIN main.works m USING (id)"""
     )
+    db.execute("CREATE INDEX temp.their_works ON work_numbers (theirs)")
     of_works = "JOIN work_numbers ON theirs = s.work"
     copy_rows(db, "tracks", f"{of_works} ORDER BY s.number", fresh | {"work": "ours"})
     pairs = """JOIN work_numbers ON theirs = t.work

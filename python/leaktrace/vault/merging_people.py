@@ -54,14 +54,16 @@ def merge_people(db: sqlite3.Connection) -> tuple[int, list[str]]:
         SELECT s.number AS theirs, m.number AS ours, identifier IN {_ERASED} AS is_erased
         FROM source.people s JOIN main.people m USING (identifier)"""
     )
+    db.execute("CREATE INDEX temp.their_people ON person_numbers (theirs)")
     return erased + len(rows), cautions
 
 
 def merge_issues(db: sqlite3.Connection) -> list[str]:
     """Add who holds which codeword, under which details, and in which files. Returns cautions."""
     (last,) = db.execute("SELECT coalesce(max(number), 0) FROM main.issues").fetchone()
-    joined = """JOIN work_numbers w ON w.theirs = s.work
-        JOIN person_numbers p ON p.theirs = s.person"""
+    # CROSS keeps SQLite from trying every pair of a work and a person.
+    joined = """CROSS JOIN work_numbers w ON w.theirs = s.work
+        CROSS JOIN person_numbers p ON p.theirs = s.person"""
     numbers = {"number": "NULL", "work": "w.ours", "person": "p.ours"}
     copy_rows(db, "issues", f"{joined} ORDER BY s.number", numbers | NO_DETAILS["issues"])
     db.execute(
@@ -73,8 +75,10 @@ def merge_issues(db: sqlite3.Connection) -> list[str]:
     db.execute(
         f"""CREATE TEMP TABLE issue_numbers AS
         SELECT s.number AS theirs, m.number AS ours, m.person AS holder, is_erased
-        FROM source.issues s {joined} JOIN main.issues m ON m.work = w.ours AND m.person = p.ours"""
+        FROM source.issues s {joined}
+        CROSS JOIN main.issues m ON m.work = w.ours AND m.person = p.ours"""
     )
+    db.execute("CREATE INDEX temp.their_issues ON issue_numbers (theirs)")
     copy_rows(db, "copies", "JOIN issue_numbers ON theirs = s.issue", {"issue": "ours"})
     incoming = f"FROM {all_listings('source')} JOIN issue_numbers ON theirs = issue"
     query = f"""SELECT ours, issued, name, email, id, name_in_doubt {incoming}

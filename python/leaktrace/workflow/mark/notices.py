@@ -46,7 +46,9 @@ def of_other_files(
     for person in people:
         others = [place for place in output.places(person) if place not in places]
         ours = [e.place for e in output.enclosures(person, others)] if bundles.wanted else others
-        kept.update(ours)
+        # Without a bundle to write, nothing has been hashed, and earlier films may be large.
+        unmarked = [p for p in ours if bundles.wanted and output.holds_unmarked(person, p)]
+        kept.update(place + " (unmarked)" * (place in unmarked) for place in ours)
         left_out += [str(output.path(person, place)) for place in others if place not in ours]
     if kept:
         notify(

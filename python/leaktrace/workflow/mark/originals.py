@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leaktrace.errors import MarkedOriginalError, MissingExtraError
+from leaktrace.errors import MarkedOriginalError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import (
     Medium,
@@ -23,7 +23,7 @@ from leaktrace.workflow.mark.unmarked import Unmarked, as_unmarked
 from leaktrace.workflow.reuse.new_original import work_marked_in
 from leaktrace.workflow.search import Catalogue
 
-CANNOT_BE_MARKED = (UnreadableFileError, UnmarkableError, MissingExtraError)
+CANNOT_BE_MARKED = (UnreadableFileError, UnmarkableError)
 """The faults of a file that may be passed through."""
 _WHY_NOT_A_COPY = "whoever got that copy would be named for everyone's leaks. Use the original"
 

@@ -49,6 +49,7 @@ class OutputFolder:
         tag = hashlib.sha256(os.fsencode(real_path(vault.path))).hexdigest()[:12]
         self.staging = folder / f".leaktrace-unfinished-{tag}"
         self._hashes: dict[Path, tuple[tuple[int, ...], str]] = {}
+        self._owners: dict[str, Person] = {}
         self._given: dict[str, set[bytes]] = {}
 
     def path(self, person: Person, place: str) -> Path:
@@ -83,6 +84,7 @@ class OutputFolder:
 
     def occupants(self, place: str, people: Sequence[Person]) -> dict[bytes, str]:
         """By identifier, the hash of our file in this place. Anything else there is refused."""
+        self._look_up(self.hash_of(self.path(person, place)) for person in people)
         found = {}
         for person in people:
             if sha256 := self._occupant(person, place):
@@ -104,7 +106,8 @@ class OutputFolder:
         """Those of these files that are on record as this person's. Another's copy is refused."""
         paths = {place: self.path(person, place) for place in places}
         hashes = {place: self.hash_of(path) for place, path in paths.items()}
-        owners, found = self._vault.owners(hashes.values()), []
+        self._look_up(hashes.values())
+        owners, found = self._owners, []
         for place, sha256 in hashes.items():
             if sha256 in owners and owners[sha256].identifier != person.identifier:
                 raise not_theirs(paths[place], person)
@@ -184,16 +187,22 @@ class OutputFolder:
         if not os.path.lexists(path):
             return None
         sha256 = self.hash_of(path)
-        owner = self._vault.owners([sha256]).get(sha256)
+        self._look_up([sha256])
+        owner = self._owners.get(sha256)
         is_ours = (
             owner.identifier == person.identifier if owner else self._was_given(person, sha256)
         )
-        if not is_ours or real_path(path) in self._inputs:
+        if not is_ours or (not owner and real_path(path) in self._inputs):
             raise OutputError(
                 f"{path} exists, and this vault has no record of it as a copy for {person}: move"
                 " it, or choose another folder"
             )
         return sha256
+
+    def _look_up(self, hashes: Iterable[str]) -> None:
+        """Opening the records for each file would take longer than hashing it."""
+        if unknown := [each for each in hashes if each and each not in self._owners]:
+            self._owners |= self._vault.owners(unknown)
 
     def _was_given(self, person: Person, sha256: str) -> bool:
         if sha256 not in self._given:

@@ -101,7 +101,7 @@ class Sending:
         self._vault.record_kit_files(self._output.folder, {f.place: f.kit for f in self._files})
         everyone = [person.identifier for person in self._people]
         self._vault.note_location("copies", self._output.folder, everyone)
-        total = len(self._people) * (len(self._files) + bool(self._bundles.wanted))
+        total = len(self._people) * (len(self._files) + len(self._bundles.wanted))
         done = len(self._people) * len(self._files)
         done -= sum(len(job.waiting) for job in self.jobs)
         done -= sum(len(each.waiting) for each in self.passings)
@@ -125,7 +125,7 @@ class Sending:
         )
         for number, person in enumerate(filter(self._bundles.concern, self._people), 1):
             self._bundles.update(person, output.enclosures(person, output.places(person)))
-            advance(number * bool(self._bundles.wanted))
+            advance(number * len(self._bundles.wanted))
         self.removed += self._bundles.removed
         return listed
 
