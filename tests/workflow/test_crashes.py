@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import sys
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,25 @@ def test_mark_survives_kills_at_random_moments():
         os.kill(child, signal.SIGKILL)
         finish(child)
         check_and_resume(names)
+
+
+def test_a_killed_update_of_a_kit_is_finished_by_the_next_run(toy):
+    def send():
+        result = lt.mark("kit", ["Ana"], "out", zip=True, threads=1)
+        assert not result.refused
+        return result
+
+    toy("kit/a.npy"), toy("kit/old/b.npy", scene=1), send()
+    toy("kit/a.npy", take=1), shutil.rmtree("kit/old")
+    for name in "out", "vault":
+        shutil.copytree(name, f"first/{name}")
+    for _ in at_each_step(kill, lambda: send() and None):
+        (copy,) = send().copies
+        with zipfile.ZipFile("out/Ana.zip") as archive:
+            assert list(map(archive.read, archive.namelist())) == [copy.path.read_bytes()]
+        assert copy.work.version == 2
+        for name in "out", "vault":
+            shutil.rmtree(name), shutil.copytree(f"first/{name}", name)
 
 
 def test_a_killed_backup_is_whole_or_is_no_vault():

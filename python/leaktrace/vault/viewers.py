@@ -25,10 +25,11 @@ from leaktrace.vault.records import Issue, Work
 _NOT_TEXT = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 # Web servers wait while these are written.
 _ROWS_A_COMMIT = 50_000
-# It is formatted with the work's number. The earliest time stays, and an erased id stays out.
-_RECORD = """INSERT INTO viewers (work, identifier, id, issued)
-    SELECT {}, who, iif(who IN (SELECT identifier FROM erasures), '', viewer), time
-    FROM (SELECT ? AS who, ? AS viewer, ? AS time) WHERE true
+# These are formatted with the work's number. An erased viewer's id is never written again.
+_RECORD = """INSERT OR IGNORE INTO viewers (work, identifier, id, issued)
+    VALUES ({}, :who, iif(:who IN (SELECT identifier FROM erasures), '', :id), :time)"""
+# The earliest time stays, and an id that an export withheld is filled in.
+_RECORD_MANY = """INSERT INTO viewers (work, identifier, id, issued) VALUES ({}, ?, ?, ?)
     ON CONFLICT (work, identifier)
     DO UPDATE SET issued = min(issued, excluded.issued), id = max(id, excluded.id)
     WHERE excluded.issued < issued OR excluded.id > id"""
@@ -86,7 +87,8 @@ class Ledger:
             query = "SELECT 1 FROM viewers WHERE work = ? AND identifier = ?"
             if not db.execute(query, (self._work, identifier)).fetchall():
                 self._records.check_writable()
-                db.execute(_RECORD.format(self._work), (identifier, viewer, now()))
+                values = {"who": identifier, "id": viewer, "time": now()}
+                db.execute(_RECORD.format(self._work), values)
         return identifier
 
     def record_all(self, viewers: Sequence[str], times: Sequence[str]) -> int:
@@ -106,7 +108,9 @@ class Ledger:
             span = self._work, min(batch)[0], max(batch)[0]
             with self._records.transaction(write=True) as db:
                 new -= db.execute(count, span).fetchone()[0]
-                db.executemany(_RECORD.format(self._work), batch)
+                if erased := {who for (who,) in db.execute("SELECT identifier FROM erasures")}:
+                    batch = [(k, "" if bytes(k) in erased else id_, t) for k, id_, t in batch]
+                db.executemany(_RECORD_MANY.format(self._work), batch)
                 new += db.execute(count, span).fetchone()[0]
         return new
 
