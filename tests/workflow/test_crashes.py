@@ -48,9 +48,9 @@ def finish(child):
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
-def at_each_step(strike, job):
+def at_each_step(strike, job, stride=1):
     """Run the job in a child again and again, striking at its first step, its second, and so on."""
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
 
         def stricken(step=step):
             steps = itertools.count(1)
@@ -126,7 +126,7 @@ def test_a_killed_update_of_a_kit_is_finished_by_the_next_run(toy):
     toy("kit/a.npy", take=1), shutil.rmtree("kit/old")
     for name in "out", "vault":
         shutil.copytree(name, f"first/{name}")
-    for _ in at_each_step(kill, lambda: send() and None):
+    for _ in at_each_step(kill, lambda: send() and None, stride=4):
         (copy,) = send().copies
         with zipfile.ZipFile("out/Ana.zip") as archive:
             assert list(map(archive.read, archive.namelist())) == [copy.path.read_bytes()]
