@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from leaktrace.cli.look_ups import say_look_ups
 from leaktrace.cli.options import (
     FalseAccusationOption,
     JsonOption,
@@ -25,7 +26,12 @@ _FOR_THE_REPORT = "For the report"
 
 
 def trace(
-    leaks: Annotated[list[Path], typer.Argument(help="The leaked files, or folders to sift.")],
+    leaks: Annotated[
+        list[Path],
+        typer.Argument(
+            help="The leaked files, or folders to sift. Or a stream's address or token."
+        ),
+    ],
     vault: VaultOption = None,
     report: ReportOption = None,
     case: Annotated[
@@ -43,6 +49,10 @@ def trace(
         int,
         typer.Option(min=1, help="Count at least this many works, to repeat a report's bounds."),
     ] = 1,
+    keys: Annotated[
+        Path | None,
+        typer.Option(metavar="KEYS.toml", help="To look up tokens that release 0.1.0 made."),
+    ] = None,
     threads: ThreadsOption = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Add the technical figures, and list every file.")
@@ -52,13 +62,14 @@ def trace(
     """Name the recipients whose copies a leak was made from.
 
     Exits with 0 if someone is named, 1 if nobody is, and 2 if a file that was given by name could
-    not be traced.
+    not be traced. A stream's playlist, address or token is looked up in the records instead.
     """
     from leaktrace.files.durable import check_new
     from leaktrace.vault import Vault
     from leaktrace.workflow.trace import tracing
     from leaktrace.workflow.trace.report import write_report
     from leaktrace.workflow.trace.sifting import sift
+    from leaktrace.workflow.trace.suspects import texts_among
     from leaktrace.workflow.verdicts import Sifting
 
     store = Vault(vault)
@@ -66,11 +77,19 @@ def trace(
         check_new(report)
     elif case or examiner or found_at:
         raise InputError("--case, --examiner and --found-at go into a report: add --report")
+    texts, others = texts_among(leaks, store)
+    if report and texts:
+        if not others:
+            raise InputError("a look-up is no verdict, and has no report: leave out --report")
+        warn("The report leaves out the look-ups, which are no verdicts.")
+    is_found = say_look_ups(texts, keys, store, json)
+    if texts and not others:
+        raise typer.Exit(0 if is_found else 1)
     is_batch = not same_source and (len(leaks) > 1 or leaks[0].is_dir())
     with progress_bar("Tracing") as progress:
         if is_batch:
             results = sift(
-                leaks,
+                others,
                 vault=store,
                 false_accusation=false_accusation,
                 works_tried=works_tried,
@@ -81,7 +100,7 @@ def trace(
             )
         else:
             result = tracing.trace(
-                leaks,
+                others,
                 vault=store,
                 same_source=True,
                 false_accusation=false_accusation,
@@ -104,7 +123,7 @@ def trace(
     if report and results.traces:
         write_report(results, report, case=case, examiner=examiner, found_at=found_at)
         warn(f"Wrote the report to {report}")
-    if failed or not results.hits:
+    if failed or not (results.hits or is_found):
         raise typer.Exit(EXIT_ERROR if failed else 1)
 
 

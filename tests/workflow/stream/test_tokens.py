@@ -54,6 +54,7 @@ def test_a_token_holds_the_claims_and_the_viewers_pattern_encrypted():
     assert cbor2.dumps(claims, canonical=True) == message.payload
     pattern, issued = decrypted(cbor2.dumps(claims.pop(304))), claims.pop(6)
     assert before <= issued <= time.time()
+    assert len(claims.pop(7)) == 32
     assert claims == {2: work.id, 4: issued + 600, 300: 1, 301: 7, 302: 512}
     assert f"{int.from_bytes(pattern):0512b}" == "".join(map(str, issuer.codeword("ana")))
     assert pattern not in message.payload

@@ -1,6 +1,6 @@
 """Where each file of a package lies, in its two layouts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,12 +103,41 @@ class ViewerPlaylists:
         self._renditions = package.renditions
         self._key = work_key.derive("playlist addresses", package.id)
         self._padding_key = work_key.derive("playlist padding", package.id)
+        self._padding = _PADDING_DIGITS + 2 * len(package.renditions.positions)
         self._variants = variants_of(package, work_key)
+
+    def secret_of(self, identifier: bytes) -> str:
+        return self._key.derive(identifier).secret_bytes()[:_SECRET_BYTES].hex()
+
+    def folder_of(self, identifier: bytes) -> str:
+        return f"{VIEWERS}/{self.secret_of(identifier)}"
+
+    def places_of(self, secrets: Collection[str]) -> dict[str, tuple[int, int]]:
+        """For each of these that is in an address of this package, its segment and its variant."""
+        return {
+            secret: (position, variant)
+            for segments in self._variants.values()
+            for position, names in zip(self._renditions.positions, segments, strict=True)
+            for variant, name in enumerate(names)
+            if (secret := name[len(SEGMENTS) + 1 :].removesuffix(".m4s")) in secrets
+        }
+
+    def signs_of(self, variants: Mapping[int, int], length: int) -> NDArray[np.float64]:
+        """The symbols that these variants of some segments carry, as ±1, and 0 elsewhere."""
+        signs = np.zeros(length)
+        signs[list(variants)] = 2 * np.array(list(variants.values())) - 1
+        return signs
+
+    def is_padding_of(self, identifier: bytes, starts: Collection[str]) -> bool:
+        """Whether one of these is how the random digits in a playlist of this viewer start."""
+        paths = (f"{self.folder_of(identifier)}/{name}.m3u8" for name in self._variants)
+        return bool(starts) and any(
+            self._random_digits(path)[: 2 * _SECRET_BYTES] in starts for path in paths
+        )
 
     def of(self, identifier: bytes, codeword: Sequence[int]) -> dict[str, str]:
         """Texts by path within the package. The first is the one to open."""
-        secret = self._key.derive(identifier).secret_bytes()[:_SECRET_BYTES]
-        folder, up, renditions = f"{VIEWERS}/{secret.hex()}", "../../", self._renditions
+        folder, up, renditions = self.folder_of(identifier), "../../", self._renditions
         files = {f"{folder}/{MASTER}": master_playlist(renditions, up)}
         for name, variants in self._variants.items():
             pairs = zip(variants, renditions.positions, strict=True)
@@ -126,7 +155,8 @@ class ViewerPlaylists:
         share of it is random and the rest is zeros, so the compressed size varies far more with
         that share than with the codeword. It is keyed: a new share at each call would average out.
         """
-        length = _PADDING_DIGITS + 2 * len(self._renditions.positions)
-        drawn = self._padding_key.derive(path).stream(8 + length // 2).tobytes()
-        random_digits = int.from_bytes(drawn[:8]) % (length + 1)
-        return with_comment(playlist, drawn[8:].hex()[:random_digits].ljust(length, "0"))
+        return with_comment(playlist, self._random_digits(path).ljust(self._padding, "0"))
+
+    def _random_digits(self, path: str) -> str:
+        drawn = self._padding_key.derive(path).stream(8 + self._padding // 2).tobytes()
+        return drawn[8:].hex()[: int.from_bytes(drawn[:8]) % (self._padding + 1)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,7 @@ from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.stream import equalising
 from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.stream.token_ids import TokenIds
 from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
 
 _BLOCK = 4096
@@ -68,7 +70,9 @@ class Issuer:
         if not isinstance(keys, TokenKeys):
             raise InputError(f"keys must be TokenKeys, not {type(keys).__name__}")
         checked_life(expires_in)
-        return keys.token(self.work.id, self.codeword(viewer), expires_in)
+        identifier, codeword = self._issue(viewer)
+        id_for = partial(TokenIds(self._key).id_for, identifier)
+        return keys.token(self.work.id, codeword, expires_in, id_for)
 
     def playlists(self, viewer: str, *, package: str | None = None) -> dict[str, str]:
         """A viewer's playlists, by their paths within the package. The first is the one to open.

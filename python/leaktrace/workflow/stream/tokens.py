@@ -1,14 +1,16 @@
 """What a CDN's edge reads, as ETSI TS 104 002 defines it: tokens (5.4) and sidecars (5.5.3.2)."""
 
 import base64
+import io
 import re
 import secrets
 import time
 import tomllib
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Literal, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +19,7 @@ from leaktrace.arguments import whole_number
 from leaktrace.errors import Error, InputError, MissingExtraError
 from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
 from leaktrace.vault.outgoing import check_not_outgoing
+from leaktrace.workflow.stream.token_ids import CTI
 
 Dialect = Literal["etsi", "akamai"]
 
@@ -30,7 +33,7 @@ _MAX_FILE_BYTES = 1 << 16
 _SETTINGS = ("signing_key", "pattern_key", "vendor", "key_id", "dialect")
 
 _ALGORITHM, _KEY_ID = 1, 4  # RFC 9052, 3.1
-_SUB, _EXP, _IAT = 2, 4, 6  # RFC 8392, 4
+SUBJECT, _EXP, _IAT = 2, 4, 6  # RFC 8392, 4
 _WMVER, _WMVND, _WMPATLEN, _WMPATTERN = 300, 301, 302, 304
 _VERSION, _SEGMENTS, _POSITION = 1, 2, 6
 
@@ -116,8 +119,14 @@ class TokenKeys:
             )
         return keys
 
-    def token(self, subject: str, codeword: NDArray[np.uint8], expires_in: int) -> str:
-        """A direct-mode token that carries a codeword, encrypted."""
+    def token(
+        self,
+        subject: str,
+        codeword: NDArray[np.uint8],
+        expires_in: int,
+        id_for: Callable[[Mapping[int, Any]], bytes] | None = None,
+    ) -> str:
+        """A direct-mode token that carries a codeword, encrypted. `id_for` is given its claims."""
         import cbor2
 
         pattern = np.packbits(codeword).tobytes()
@@ -125,8 +134,8 @@ class TokenKeys:
             pattern, self._pattern_key, {_ALGORITHM: self._pattern_key.alg}
         )
         issued = int(time.time())
-        claims = {
-            _SUB: subject,
+        claims: dict[int, Any] = {
+            SUBJECT: subject,
             _EXP: issued + checked_life(expires_in),
             _IAT: issued,
             _WMVER: 1,
@@ -135,6 +144,8 @@ class TokenKeys:
             # To ETSI, bytes here would be a pattern in the clear. Akamai takes nothing else.
             _WMPATTERN: encrypted if self.dialect == "akamai" else cbor2.loads(encrypted),
         }
+        if id_for:
+            claims[CTI] = id_for(claims)
         token: bytes = self._cose.encode(
             cbor2.dumps(claims, canonical=True),
             self._signing_key,
@@ -145,11 +156,48 @@ class TokenKeys:
             return token.hex()
         return base64.urlsafe_b64encode(token).rstrip(b"=").decode()
 
+    def pattern_in(self, token: str) -> bytes | None:
+        """None unless these keys made the token, which may have expired."""
+        import cbor2
+
+        try:
+            _, _, payload, _ = (message := _message(token)).value
+            # The library finds a key by its id, which is not signed and which ours does not carry.
+            bare = cbor2.CBORTag(message.tag, [message.value[0], {}, payload, message.value[3]])
+            pattern = cbor2.loads(self._cose.decode(bare, self._signing_key))[_WMPATTERN]
+            return bytes(self._cose.decode(pattern, self._pattern_key))
+        except Exception:  # A stranger's bytes can make either library raise anything.
+            return None
+
     def __repr__(self) -> str:
         return f"TokenKeys(<secret>, vendor={self.vendor}, dialect={self.dialect!r})"
 
     def __reduce__(self) -> NoReturn:
         raise Error("token keys are not pickled: load them in each process")
+
+
+def unchecked_claims(token: str) -> dict[int, Any] | None:
+    """What a token says of itself, if it can be parsed. Anyone may have written it."""
+    check_installed()
+    import cbor2
+
+    try:
+        claims = dict(cbor2.loads(_message(token).value[2]))
+        cbor2.dumps(claims, canonical=True)  # Not all that can be decoded can be encoded.
+        return claims if isinstance(claims[SUBJECT], str) else None
+    except Exception:
+        return None
+
+
+def _message(token: str) -> Any:
+    """In either dialect. Any text that ran on from the token's end is ignored."""
+    import cbor2
+
+    if token[0] in "dD":
+        data = bytes.fromhex(token[: len(token) // 2 * 2])
+    else:
+        data = base64.urlsafe_b64decode(token[: len(token) - (len(token) % 4 == 1)] + "==")
+    return cbor2.load(io.BytesIO(data))
 
 
 def checked_life(expires_in: object) -> int:

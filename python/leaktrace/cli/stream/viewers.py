@@ -1,4 +1,4 @@
-"""`leaktrace stream`."""
+"""`leaktrace stream issue` and `keys`."""
 
 import codecs
 import sys
@@ -8,121 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO, cast
 
 import typer
 
-from leaktrace.cli.options import EncodingOption, JsonOption, ThreadsOption, VaultOption
-from leaktrace.cli.output import progress_bar, say, say_json, warn
+from leaktrace.cli.options import EncodingOption, JsonOption, VaultOption
+from leaktrace.cli.output import say, say_json, warn
 from leaktrace.errors import InputError
-from leaktrace.workflow.wording import BACK_UP, counted, withstands
+from leaktrace.workflow.wording import counted
 
 if TYPE_CHECKING:
-    from leaktrace.stream import Issuer, Stream
-
-stream = typer.Typer(
-    help="Serve every viewer a traceable stream, from two encodes.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
-
-_Audience = Annotated[int, typer.Option(help="The number of viewers to expect.")]
+    from leaktrace.stream import Issuer
 
 
-@stream.command()
-def package(
-    film: Annotated[Path, typer.Argument(help="The original.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, to be served.")],
-    height: Annotated[
-        list[int] | None,
-        typer.Option(help="A resolution, such as 720. Repeat it for more. [default: the film's]"),
-    ] = None,
-    segment_seconds: Annotated[float, typer.Option(help="Each segment carries one symbol.")] = 2.0,
-    crf: Annotated[float | None, typer.Option(help="x264's quality: lower is better.")] = None,
-    edge: Annotated[
-        bool, typer.Option("--edge", help="Write a/ and b/, for an edge that checks tokens.")
-    ] = False,
-    name: Annotated[str | None, typer.Option(help="The work's name. [default: the file's]")] = None,
-    audience: _Audience = 1_000_000,
-    vault: VaultOption = None,
-    threads: ThreadsOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Encode a film as HLS, with every segment in two variants."""
-    from leaktrace.workflow.stream import packaging
-
-    with progress_bar("Packaging") as progress:
-        result = packaging.package(
-            film,
-            out,
-            heights=height or (),
-            segment_seconds=segment_seconds,
-            crf=crf,
-            layout="edge" if edge else "playlists",
-            name=name,
-            audience=audience,
-            vault=vault,
-            threads=threads,
-            progress=progress,
-            notify=warn,
-        )
-    if json:
-        say_json(result.to_dict())
-    else:
-        strength = _strength(result, counted(result.segments, "segment"))
-        say(f"{strength}, after {result.work.main_track.marking.typical_edit}")
-        sizes = ", ".join(f"{width}x{height}" for width, height in result.resolutions)
-        say(f"The package is in {out}, at {sizes}.")
-    if edge:
-        warn(f"Let only the edge reach {out}: anyone can guess the addresses in a/ and b/.")
-    warn(BACK_UP)
-
-
-@stream.command()
-def pad(
-    folder: Annotated[Path, typer.Argument(help="A package, which may be being served.")],
-    vault: VaultOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Give both variants of each segment one size, in a package made by release 0.1.0.
-
-    Every address stays. After an interruption, run it again.
-    """
-    from leaktrace.workflow.stream import equalising
-
-    with progress_bar("Padding") as progress:
-        result = equalising.pad(folder, vault=vault, progress=progress)
-    if json:
-        say_json(result.to_dict())
-    else:
-        done = f"{counted(result.segments, 'segment')} and {counted(result.playlists, 'playlist')}"
-        say(f"{result.work.name}: padded {done}. The variants in {folder} have equal sizes.")
-    for sentence in result.advice:
-        warn(sentence)
-
-
-@stream.command()
-def register(
-    name: Annotated[str, typer.Argument(help="A name for the work.")],
-    length: Annotated[int, typer.Option(help="The positions in a viewer's pattern.")],
-    audience: _Audience = 1_000_000,
-    max_colluders: Annotated[
-        int | None,
-        typer.Option(help="The coalition to tune the code for. [default: what it withstands]"),
-    ] = None,
-    vault: VaultOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Add a stream that your own packager marks and your own detector reads."""
-    from leaktrace.workflow.stream import registering
-
-    result = registering.register(
-        name, length, audience=audience, max_colluders=max_colluders, vault=vault, notify=warn
-    )
-    if json:
-        say_json(result.to_dict())
-    else:
-        say(_strength(result, counted(length, "position")))
-    warn(BACK_UP)
-
-
-@stream.command()
 def issue(
     work: Annotated[str, typer.Argument(help="A stream's name or id.")],
     viewer: Annotated[
@@ -204,7 +98,6 @@ def issue(
             write_table(cast(TextIO, out), ("viewer", kind), ((v, make(v)) for v in listed))
 
 
-@stream.command()
 def keys(
     file: Annotated[Path, typer.Argument(metavar="KEYS.toml", help="A new file.")],
     vendor: Annotated[int, typer.Option(help="The number that your edge finds them by.")] = 255,
@@ -240,8 +133,3 @@ def _handout(
         secrets, life = TokenKeys.load(keys_file), checked_life(expires_in)
         return "token", lambda viewer: issuer.token(viewer, secrets, expires_in=life)
     return ("codeword", lambda viewer: as_text(issuer.codeword(viewer))) if codewords else None
-
-
-def _strength(result: "Stream", length: str) -> str:
-    said = withstands(result.colluders) or "too few to be sure of naming even 1 leaker"
-    return f"{result.work.name}: {length}; {said} among {counted(result.audience, 'viewer')}"
