@@ -109,18 +109,18 @@ class _Search:
         ids = cache(lambda work: TokenIds(self._vault.work_key(self._works[work])))
         for text in sorted(texts):
             claims = tokens.unchecked_claims(text)
-            work: str = claims[tokens.SUBJECT] if claims else ""
-            if claims and work not in self._works:
+            subject = claims[tokens.SUBJECT] if claims else ""
+            if claims and subject not in self._works:
                 self.notes.append("A token is not for any stream in this vault.")
-            elif claims and (tag := ids(work).tag_in(claims)):
-                tags[work].add(tag)
+            elif claims and (tag := ids(subject).tag_in(claims)):
+                tags[subject].add(tag)
             elif claims and CTI not in claims and keys is None:
                 self.notes.append(
                     "A token has no id, as release 0.1.0 made them. It can be looked up only with"
                     " the keys that made it: give `keys`."
                 )
             elif claims and CTI not in claims and keys and (pattern := keys.pattern_in(text)):
-                patterns[work].add(pattern)
+                patterns[subject].add(pattern)
             else:
                 self.notes.append("A token is cut short, altered or made with other keys.")
         for work in map(self._works.__getitem__, sorted({*tags, *patterns})):
