@@ -31,6 +31,7 @@ def say_look_ups(texts: Sequence[Path], keys: Path | None, vault: "Vault", json:
             facts = (
                 f"{listed(each.evidence)} of {each.work.name}; a viewer since {when(each.issued)}"
             )
+            facts += f"; revoked {when(each.revoked)}" if each.revoked else ""
             say(f"  {each.viewer}  ({facts})")
         for note in result.notes:
             say(note.replace("`keys`", "--keys"))

@@ -179,6 +179,7 @@ def _summary(merged: "Merged", path: Path) -> str:
         (viewers, "viewer", "viewers"),
         (merged.traces, "trace", "traces"),
         (merged.erased, "erasure", "erasures"),
+        (merged.revoked, "revocation", "revocations"),
     ]
     new = ", ".join(counted(*each) for each in counts if each[0])
     return f"Brought home from {path}: {new}." if new else f"{path} has nothing new."

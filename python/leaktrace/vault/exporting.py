@@ -19,6 +19,7 @@ _ROWS_FOR_ISSUING = {
     "works": "id IN (SELECT id FROM chosen)",
     "tracks": _OF_WORKS,
     "packages": _OF_WORKS,
+    "revocations": _OF_WORKS,
     "erasures": "true",
 }
 _ROWS_FOR_TRACING = _ROWS_FOR_ISSUING | {

@@ -10,13 +10,13 @@ from leaktrace.vault.identity import enrol
 from leaktrace.vault.listings import Listing, add_listings, as_shown, listings_of
 from leaktrace.vault.people import ERASED, WITHHELD, Person, Recipient, load_person
 from leaktrace.vault.records import Issue, Work
+from leaktrace.vault.revocations import Revocations
 from leaktrace.vault.viewers import Ledger, load_viewing
-from leaktrace.vault.works import Works
 
 _ISSUE = f"(SELECT number FROM issues WHERE work = {WORK} AND person = {PERSON})"
 
 
-class Holders(Works):
+class Holders(Revocations):
     def enrol(
         self,
         recipients: Sequence[Recipient],

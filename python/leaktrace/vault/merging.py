@@ -5,7 +5,8 @@ by a name. Nothing that is here is overwritten, except by an erasure. The origin
 then one transaction, so a kill leaves either all the works, people and copies or none. Viewers
 follow in batches, since web servers wait while they are written.
 
-An export may have been in a stranger's hands, so nothing is taken from one but viewers.
+An export may have been in a stranger's hands, so nothing is taken from one but viewers
+and their revocations.
 """
 
 import sqlite3
@@ -35,6 +36,7 @@ class Merged:
     erased: int = 0
     """Those who were erased there, and have now been erased here."""
     cautions: list[str] = field(default_factory=list)
+    revoked: int = 0
 
 
 def merge(vault: Holders, other: Holders) -> Merged:
@@ -47,11 +49,13 @@ def merge(vault: Holders, other: Holders) -> Merged:
     _check_related(vault, other, works, is_whole)
     before = {work.id: vault.holder_count(work) for work in works}
     merged = _merge_records(vault, other, works) if is_whole else Merged([])
+    revoked = 0
     for work in (each for each in works if each.is_stream):
+        revoked += vault.merge_revocations(work, other)
         vault.ledger(work).record_rows(other.viewer_rows(work))
     vault.note_location("export" if other.is_export else "merged vault", other.path)
     gained = [(vault.work(w.id), vault.holder_count(w) - before[w.id]) for w in works]
-    return replace(merged, holders=gained)
+    return replace(merged, holders=gained, revoked=revoked)
 
 
 def _check_related(vault: Holders, other: Holders, works: list[Work], is_whole: bool) -> None:

@@ -35,6 +35,15 @@ _RECORD_MANY = """INSERT INTO viewers (work, identifier, id, issued) VALUES ({},
     WHERE excluded.issued < issued OR excluded.id > id"""
 
 
+class RevokedViewerError(InputError):
+    """A viewer who is to be issued nothing more."""
+
+
+def check_is_stream(work: Work) -> None:
+    if not work.is_stream:
+        raise InputError(f"{work.name} is not a stream: `stream package` or `register` adds one")
+
+
 def checked_viewer(viewer: object) -> str:
     """An id is taken exactly as it is: "ana", "Ana" and "ana " are three viewers."""
     if not isinstance(viewer, str):
@@ -67,10 +76,7 @@ class Ledger:
     """Records the viewers of one work. Threads, processes and forked children may share it."""
 
     def __init__(self, records: Database, salt: bytes, work: Work) -> None:
-        if not work.is_stream:
-            raise InputError(
-                f"{work.name} is not a stream: `stream package` or `register` adds one"
-            )
+        check_is_stream(work)
         self._records, self._salt = records, salt
         self._file = records.path.stat()
         with records.transaction() as db:
@@ -81,9 +87,12 @@ class Ledger:
             _ledgers.add(self)
 
     def record(self, viewer: str) -> bytes:
-        """Returns a viewer's identifier, once their record is on the disk."""
+        """Returns a viewer's identifier, once their record is on the disk, unless it is revoked."""
         identifier = identifier_of(self._salt, checked_viewer(viewer))
         with self._connection() as db:
+            query = "SELECT 1 FROM revocations WHERE work = ? AND identifier = ? AND is_revoked"
+            if db.execute(query, (self._work, identifier)).fetchall():
+                raise RevokedViewerError(f"the viewer {viewer!r} has been revoked")
             query = "SELECT 1 FROM viewers WHERE work = ? AND identifier = ?"
             if not db.execute(query, (self._work, identifier)).fetchall():
                 self._records.check_writable()

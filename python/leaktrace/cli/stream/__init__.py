@@ -3,6 +3,7 @@
 import typer
 
 from leaktrace.cli.stream.packages import package, pad, register
+from leaktrace.cli.stream.revoking import revoke
 from leaktrace.cli.stream.viewers import issue, keys
 
 stream = typer.Typer(
@@ -10,5 +11,5 @@ stream = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for command in (package, pad, register, issue, keys):
+for command in (package, pad, register, issue, revoke, keys):
     stream.command()(command)

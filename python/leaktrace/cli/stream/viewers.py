@@ -75,6 +75,9 @@ def issue(
             return
         kind, make = handout
         is_table = not json and (len(listed) > 1 or viewers is not None)
+        if (is_table or len(listed) > 1) and (barred := issuer.revoked_among(listed)):
+            warn(f"Left out {counted(len(barred), 'revoked viewer')}, such as {min(barred)!r}.")
+            listed = [each for each in listed if each not in barred]
         if is_table and (risky := next(filter(is_formula, listed), None)):
             raise InputError(
                 f"CSV would turn the id {risky!r} into a formula or alter it: use --json"

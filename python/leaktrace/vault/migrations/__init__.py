@@ -6,9 +6,19 @@ been released is never changed: add another.
 
 import sqlite3
 
-from leaktrace.vault.migrations import format_1, format_2, format_3, format_4, format_5, format_6
+from leaktrace.vault.migrations import (
+    format_1,
+    format_2,
+    format_3,
+    format_4,
+    format_5,
+    format_6,
+    format_7,
+)
 
-_STEPS = [each.migrate for each in (format_1, format_2, format_3, format_4, format_5, format_6)]
+_STEPS = [
+    each.migrate for each in (format_1, format_2, format_3, format_4, format_5, format_6, format_7)
+]
 FORMAT_VERSION = len(_STEPS)
 
 

@@ -96,21 +96,28 @@ def shared_files(layout: Layout, renditions: Renditions) -> Iterator[tuple[str, 
         yield MASTER, master_playlist(renditions).encode()
 
 
-class ViewerPlaylists:
-    """Makes the playlists of any viewer of one package."""
+class PlaylistAddresses:
+    """Where any viewer's playlists lie in one package."""
 
-    def __init__(self, package: Description, work_key: Key) -> None:
-        self._renditions = package.renditions
-        self._key = work_key.derive("playlist addresses", package.id)
-        self._padding_key = work_key.derive("playlist padding", package.id)
-        self._padding = _PADDING_DIGITS + 2 * len(package.renditions.positions)
-        self._variants = variants_of(package, work_key)
+    def __init__(self, work_key: Key, package_id: str) -> None:
+        self._key = work_key.derive("playlist addresses", package_id)
 
     def secret_of(self, identifier: bytes) -> str:
         return self._key.derive(identifier).secret_bytes()[:_SECRET_BYTES].hex()
 
     def folder_of(self, identifier: bytes) -> str:
         return f"{VIEWERS}/{self.secret_of(identifier)}"
+
+
+class ViewerPlaylists(PlaylistAddresses):
+    """Makes the playlists of any viewer of one package."""
+
+    def __init__(self, package: Description, work_key: Key) -> None:
+        super().__init__(work_key, package.id)
+        self._renditions = package.renditions
+        self._padding_key = work_key.derive("playlist padding", package.id)
+        self._padding = _PADDING_DIGITS + 2 * len(package.renditions.positions)
+        self._variants = variants_of(package, work_key)
 
     def places_of(self, secrets: Collection[str]) -> dict[str, tuple[int, int]]:
         """For each of these that is in an address of this package, its segment and its variant."""

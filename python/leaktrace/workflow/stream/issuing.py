@@ -1,6 +1,8 @@
 """Issuing viewers: nothing that holds a codeword is handed out until its holder is on record."""
 
+import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -13,9 +15,10 @@ from numpy.typing import NDArray
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
 from leaktrace.files.outputs import replacing
-from leaktrace.vault import Vault, Work
+from leaktrace.vault import Vault, VaultError, Work
 from leaktrace.vault.database import now
 from leaktrace.vault.outgoing import label_of
+from leaktrace.vault.viewers import RevokedViewerError
 from leaktrace.vault.works import code_of
 from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.stream import equalising
@@ -42,7 +45,7 @@ def issue(
     """Record many viewers at once. An `Issuer` gives out their playlists or tokens."""
     if isinstance(viewers, str | bytes | PathLike) or not isinstance(viewers, Iterable):
         raise InputError("viewers must be a list of ids: for a file, use read_viewers")
-    store, known = _open(work, vault)
+    store, known = open_stream(work, vault)
     listed = list(viewers)
     new = store.ledger(known).record_all(listed, [now()] * len(listed))
     return Issued(known, new, store.holder_count(known))
@@ -53,12 +56,14 @@ class Issuer:
 
     Make one when a web application starts: threads and forked workers may share it. Each call
     records the viewer if they are new, and gives them the same codeword wherever it is made.
+    For a viewer who has been revoked, it raises `RevokedViewerError`.
     """
 
     def __init__(self, work: Work | str, *, vault: Vault | AnyPath | None = None) -> None:
-        self._vault, self.work = _open(work, vault)
+        self._vault, self.work = open_stream(work, vault)
         self._ledger = self._vault.ledger(self.work)
         self._key = self._vault.work_key(self.work)
+        self._folders: set[Path] = set()
         self._packages: dict[str | None, ViewerPlaylists] = {}
 
     def codeword(self, viewer: str) -> NDArray[np.uint8]:
@@ -85,14 +90,26 @@ class Issuer:
 
     def write_playlist(self, viewer: str, folder: AnyPath) -> str:
         """Put a viewer's playlists in a package's folder. Returns the path to open, within it."""
-        files = self.playlists(viewer, package=self._package_in(folder))
-        for name, text in reversed(files.items()):
-            _replace(Path(folder, name), text.encode())
+        files = self.playlists(viewer, package=package_of(self.work, folder))
+        self._note_folder(Path(folder).absolute())
+        try:
+            for name, text in reversed(files.items()):
+                _replace(Path(folder, name), text.encode())
+        finally:
+            try:
+                self._ledger.record(viewer)
+            except RevokedViewerError:  # Just now, so `revoke` may not have seen these files.
+                shutil.rmtree(Path(folder, next(iter(files))).parent, ignore_errors=True)
+                raise
         return next(iter(files))
+
+    def revoked_among(self, viewers: Iterable[str]) -> set[str]:
+        revoked = self._vault.revoked(self.work)
+        return {each for each in viewers if revoked and self._vault.identifier_of(each) in revoked}
 
     def check_room(self, viewers: int, folder: AnyPath) -> None:
         """Refuse to fill a package's disk with so many viewers' playlists."""
-        sample = self._maker(self._package_in(folder)).of(
+        sample = self._maker(package_of(self.work, folder)).of(
             b"", [0] * self.work.main_track.marking.length
         )
         each = _BLOCK + sum(len(text) + _BLOCK for text in sample.values())
@@ -100,7 +117,7 @@ class Issuer:
 
     def needs_padding(self, folder: AnyPath) -> bool:
         """Whether a package's variants still differ in size, which `pad` mends."""
-        self._maker(self._package_in(folder))
+        self._maker(package_of(self.work, folder))
         return equalising.needs_padding(Path(folder), self._vault)
 
     def close(self) -> None:
@@ -121,13 +138,12 @@ class Issuer:
         code = code_of(self.work, self.work.main_track, self._key, [identifier])
         return identifier, code.codewords(0)
 
-    def _package_in(self, folder: AnyPath) -> str:
-        """The id of the package in a folder, which must be one of this work."""
-        if (label := label_of(Path(folder))) is None:
-            raise InputError(f"{folder} holds no finished package: `stream package` makes one")
-        if label[0] != self.work.id:
-            raise InputError(f"{folder} holds a package of another work than {self.work.name}")
-        return label[1]
+    def _note_folder(self, folder: Path) -> None:
+        """For `revoke`. A read-only vault still serves viewers who are on record."""
+        if folder not in self._folders:
+            with suppress(VaultError):
+                self._vault.note_package_folder(self.work, folder)
+            self._folders.add(folder)
 
     def _maker(self, package: str | None) -> ViewerPlaylists:
         if package not in self._packages:
@@ -151,9 +167,18 @@ class Issuer:
         return usable[0]
 
 
-def _open(work: Work | str, vault: Vault | AnyPath | None) -> tuple[Vault, Work]:
+def open_stream(work: Work | str, vault: Vault | AnyPath | None) -> tuple[Vault, Work]:
     store = Vault.open(vault)
     return store, store.work(work.id if isinstance(work, Work) else work, streams_first=True)
+
+
+def package_of(work: Work, folder: AnyPath) -> str:
+    """The id of the package in a folder, which must be one of this work."""
+    if (label := label_of(Path(folder))) is None:
+        raise InputError(f"{folder} holds no finished package: `stream package` makes one")
+    if label[0] != work.id:
+        raise InputError(f"{folder} holds a package of another work than {work.name}")
+    return label[1]
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -25,6 +25,8 @@ class Holder:
     """The address of their playlists, a playlist's own content, or a token."""
     issued: str
     """When they were first issued."""
+    revoked: str | None
+    """When they were revoked, if they are."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -33,6 +35,7 @@ class Holder:
             "work": {"id": self.work.id, "name": self.work.name},
             "evidence": list(self.evidence),
             "issued": self.issued,
+            "revoked": self.revoked,
         }
 
 

@@ -75,10 +75,12 @@ class _Search:
 
     def holders(self) -> list[Holder]:
         holders = []
+        revoked = cache(lambda work: self._vault.revoked(self._works[work]))
         for (work_id, identifier), evidence in self._found.items():
             work = self._works[work_id]
             (issue,) = self._vault.issues(work, [identifier])
-            holders.append(Holder(issue.person, work, tuple(sorted(evidence)), issue.issued))
+            times = issue.issued, revoked(work_id).get(identifier)
+            holders.append(Holder(issue.person, work, tuple(sorted(evidence)), *times))
         return sorted(holders, key=lambda each: (each.work.name, each.viewer.name))
 
     def addresses(self, clues: Clues) -> None:

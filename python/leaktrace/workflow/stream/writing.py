@@ -36,6 +36,7 @@ def write(
             draft.write(name, content)
         made = Description(package_id, layout, crf, renditions, ADDRESS_FORMAT, equal_sizes=True)
         vault.record_package(work, made.to_json())
+        vault.note_package_folder(work, out)
         draft.publish(work, made)
     return made
 
