@@ -9,6 +9,7 @@ from leaktrace.cli.identity import SamePersonOption
 from leaktrace.cli.options import (
     EncodingOption,
     JsonOption,
+    ReadmitOption,
     RecipientsOption,
     RenamedOption,
     ToOption,
@@ -35,6 +36,7 @@ def codewords(
     ] = None,
     renamed: RenamedOption = False,
     same_person: SamePersonOption = None,
+    readmit: ReadmitOption = False,
     vault: VaultOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -51,6 +53,7 @@ def codewords(
         vault=vault,
         renamed=renamed,
         same_person=same_person or (),
+        readmit=readmit,
         notify=warn,
     )
     files, length = [str(path) for path in result.files], result.work.main_track.marking.length

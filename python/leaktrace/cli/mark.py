@@ -11,6 +11,7 @@ from leaktrace.cli.identity import SamePersonOption
 from leaktrace.cli.options import (
     EncodingOption,
     JsonOption,
+    ReadmitOption,
     RecipientsOption,
     RenamedOption,
     ThreadsOption,
@@ -54,9 +55,7 @@ def mark(
     encoding: EncodingOption = None,
     renamed: RenamedOption = False,
     same_person: SamePersonOption = None,
-    readmit: Annotated[
-        bool, typer.Option("--readmit", help="Take on people who were erased, as new recipients.")
-    ] = False,
+    readmit: ReadmitOption = False,
     keep_sound: Annotated[
         bool, typer.Option("--keep-sound", help="Pass a film's sound on as it is, unmarked.")
     ] = False,

@@ -49,6 +49,9 @@ EncodingOption = Annotated[
 RenamedOption = Annotated[
     bool, typer.Option("--renamed", help="A known id or email with new details is the same person.")
 ]
+ReadmitOption = Annotated[
+    bool, typer.Option("--readmit", help="Take on people who were erased, as new recipients.")
+]
 SameSourceOption = Annotated[
     bool, typer.Option("--same-source", help="The same people leaked them all: pool the evidence.")
 ]

@@ -79,10 +79,10 @@ class Holders(Revocations):
 
         After a merge, one identifier may have gone under another name in each: see `listings`.
         """
+        issues = [issue for work in works for issue in self.issues(work, [identifier])]
+        if len(issues) == 1 or issues[0].streamed:
+            return issues[0].person
         with self._read() as db:
-            issues = [issue for work in works if (issue := load_issue(db, work, identifier))]
-            if len(issues) == 1 or issues[0].streamed:
-                return issues[0].person
             query = f"SELECT number, person FROM issues WHERE number = {_ISSUE}"
             rows = [row for work in works for row in db.execute(query, (work.id, identifier))]
             listings = [each for number, _ in rows for each in listings_of(db, number)]

@@ -1,7 +1,7 @@
 """What is stored to find a work again: its features, shading, colours and a thumbnail."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Descriptor:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         try:
-            header = np.frombuffer(data, _HEADER, 1).item()
+            header: Any = np.frombuffer(data, _HEADER, 1).item()
             version, shape, thumbnail_shape, count, signature, colours = header
             if version != _FORMAT:
                 raise ValueError(f"format {version}")

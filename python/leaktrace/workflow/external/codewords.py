@@ -50,6 +50,7 @@ def export_codewords(
     vault: Vault | AnyPath | None = None,
     renamed: bool = False,
     same_person: Collection[str] = (),
+    readmit: bool = False,
     notify: Notify = unwatched,
 ) -> Codewords:
     """Issue codewords in a work, and write them to a new .csv or .npy file.
@@ -74,7 +75,7 @@ def export_codewords(
         length = _settle_length(work, known, length, max_colluders)
         if length > _MAX_CSV_LENGTH and not is_npy(out):
             raise InputError(f"a cell holds at most {_MAX_CSV_LENGTH:,} symbols: write a .npy file")
-        people = enrol(store, wanted, renamed, same_person, notify)
+        people = enrol(store, wanted, renamed, same_person, notify, readmit)
         known = known or store.register_code(work, length, max_colluders or MAX_COLLUDERS)
         store.issue(known, people)
     code = store.codebook(known, [person.identifier for person in people])

@@ -12,9 +12,10 @@ def with_caveats(trace: Trace, vault: Vault) -> Trace:
     for each in trace.accused:
         if doubtful := next((issue for _, issue in each.copies if issue.name_in_doubt), None):
             notes.append(
-                f"leaktrace 0.1.0 kept one record for {doubtful.person.name}, and did not note"
-                " under which name this copy was made. If they are different people, more than one"
-                " may have it: go by your lists of deliveries."
+                f"One record was kept for {doubtful.person.name}, by leaktrace 0.1.0 or by two"
+                " vaults that were merged, and it does not tell under which name this copy was"
+                " made. If they are different people, more than one may have it: go by your lists"
+                " of deliveries."
             )
     copied = vault.copied
     older = [work for work in trace.works if work.sha256 and copied and work.registered < copied]

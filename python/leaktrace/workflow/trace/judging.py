@@ -19,7 +19,7 @@ Identify = Callable[[int], tuple[Person, list[tuple[Work, Issue]]]]
 def identify_holder(vault: Vault, works: Sequence[Work], holders: Sequence[bytes]) -> Identify:
     def identify(user: int) -> tuple[Person, list[tuple[Work, Issue]]]:
         copies = [(work, issue) for work in works for issue in vault.issues(work, [holders[user]])]
-        return copies[0][1].person, copies
+        return vault.holder_of(works, holders[user]), copies
 
     return identify
 
