@@ -3,6 +3,7 @@
 import base64
 import pickle
 import time
+import tomllib
 from pathlib import Path
 
 import cbor2
@@ -10,8 +11,9 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap
 from pycose.keys import EC2Key, SymmetricKey
-from pycose.messages import CoseMessage, Enc0Message, Mac0Message, Sign1Message
+from pycose.messages import CoseMessage, Enc0Message, EncMessage, Mac0Message, Sign1Message
 
 import leaktrace as lt
 
@@ -84,6 +86,54 @@ def test_a_private_key_signs_with_es256():
     point = private.public_key().public_numbers()
     message.key = EC2Key("P_256", x=point.x.to_bytes(32), y=point.y.to_bytes(32))
     assert message.verify_signature()
+
+
+def public_pem_of(key):
+    form = serialization.PublicFormat.SubjectPublicKeyInfo
+    return key.public_key().public_bytes(serialization.Encoding.PEM, form)
+
+
+def test_the_edges_private_key_unwraps_the_pattern(run):
+    edge, stranger = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    Path("edge.pem").write_bytes(public_pem_of(edge))
+    printed = run("stream", "keys", "keys.toml", "--edge-key", "edge.pem").out
+    ours = serialization.load_pem_public_key(printed.encode()).public_numbers()
+    keys = lt.stream.TokenKeys.load("keys.toml")
+    issuer = lt.stream.Issuer(lt.stream.register("film", 64).work)
+    tokens = [issuer.token(each, keys, expires_in=9) for each in ("ana", "ana", "ben")]
+    assert len(set(map(len, tokens))) == 1
+    assert lt.stream.look_up(tokens[2]).holders[0].viewer.id == "ben"
+
+    def opened(token, private):
+        signed = message_of(token)
+        signing = tomllib.loads(Path("keys.toml").read_text())["signing_key"]
+        signed.key = SymmetricKey(bytes.fromhex(signing))
+        assert signed.verify_tag()
+        message = CoseMessage.decode(cbor2.dumps(cbor2.loads(signed.payload)[304]))
+        assert isinstance(message, EncMessage)
+        (recipient,) = message.recipients
+        assert cbor2.loads(recipient.phdr_encoded) == {1: -32}
+        assert [key.x for key in recipient.uhdr.values()] == [ours.x.to_bytes(32)]
+        recipient.key = EC2Key("P_256", d=private.private_numbers().private_value.to_bytes(32))
+        return message.decrypt(recipient), recipient.payload
+
+    (first, wrapped), (second, again) = (opened(each, edge) for each in tokens[:2])
+    assert first == second == np.packbits(issuer.codeword("ana")).tobytes()
+    assert wrapped != again
+    with pytest.raises(InvalidUnwrap):
+        opened(tokens[0], stranger)
+
+
+def test_keys_that_cannot_agree_are_refused():
+    ours, other = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP384R1())
+    for pattern_key, edge_key, dialect, message in (
+        (PATTERN, public_pem_of(ours), "etsi", "pattern_key must be an unencrypted private"),
+        (pem_of(ours), pem_of(ours), "etsi", "edge_key must be a public"),
+        (pem_of(ours), public_pem_of(other), "etsi", "edge_key must be a public P-256"),
+        (pem_of(ours), public_pem_of(ours), "akamai", "only a shared"),
+    ):
+        with pytest.raises(lt.InputError, match=message):
+            lt.stream.TokenKeys(SIGNING, pattern_key, edge_key=edge_key, dialect=dialect)
 
 
 def test_keys_are_not_shown_and_their_file_is_not_replaced(run):

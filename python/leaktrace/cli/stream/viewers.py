@@ -107,12 +107,20 @@ def keys(
     dialect: Annotated[
         Literal["etsi", "akamai"], typer.Option(help="The form of token that your edge reads.")
     ] = "etsi",
+    edge_key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.pem", help="The edge's public P-256 key, for ECDH-SS+A128KW."),
+    ] = None,
 ) -> None:
     """Draw keys for tokens, if your edge has none yet."""
     from leaktrace.workflow.stream.tokens import TokenKeys
 
-    TokenKeys.create(file, vendor=vendor, dialect=dialect)
-    say(f"Wrote {file}. Give its keys to your edge, and to nobody else.")
+    theirs = edge_key.read_bytes() if edge_key else None
+    if ours := TokenKeys.create(file, vendor=vendor, dialect=dialect, edge_key=theirs).public_key:
+        warn(f"Wrote {file}. Give your edge its signing_key, and this public key:")
+        say(ours.strip())
+    else:
+        say(f"Wrote {file}. Give its keys to your edge, and to nobody else.")
 
 
 def _handout(

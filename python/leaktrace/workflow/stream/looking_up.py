@@ -27,7 +27,7 @@ from leaktrace.workflow.stream.caveats import side_channels
 from leaktrace.workflow.stream.clues import Clues, clues_in, is_file
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.look_ups import Evidence, Holder, LookUp
-from leaktrace.workflow.stream.token_ids import CTI, TokenIds
+from leaktrace.workflow.stream.token_ids import CTI, SUBJECT, TokenIds, unchecked_claims
 from leaktrace.workflow.wording import counted
 
 # The greatest chance that some viewer has the same variants as a list that was not theirs.
@@ -106,12 +106,13 @@ class _Search:
             )
 
     def tokens(self, texts: Collection[str], keys: tokens.TokenKeys | None) -> None:
+        tokens.check_installed()
         tags: dict[str, set[bytes]] = defaultdict(set)
         patterns: dict[str, set[bytes]] = defaultdict(set)
         ids = cache(lambda work: TokenIds(self._vault.work_key(self._works[work])))
         for text in sorted(texts):
-            claims = tokens.unchecked_claims(text)
-            subject = claims[tokens.SUBJECT] if claims else ""
+            claims = unchecked_claims(text)
+            subject = claims[SUBJECT] if claims else ""
             if claims and subject not in self._works:
                 self.notes.append("A token is not for any stream in this vault.")
             elif claims and (tag := ids(subject).tag_in(claims)):

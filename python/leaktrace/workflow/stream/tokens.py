@@ -1,7 +1,7 @@
 """What a CDN's edge reads, as ETSI TS 104 002 defines it: tokens (5.4) and sidecars (5.5.3.2)."""
 
 import base64
-import io
+import json
 import re
 import secrets
 import time
@@ -19,7 +19,8 @@ from leaktrace.arguments import whole_number
 from leaktrace.errors import Error, InputError, MissingExtraError
 from leaktrace.files.durable import OWNER_ONLY, check_new, new_file
 from leaktrace.vault.outgoing import check_not_outgoing
-from leaktrace.workflow.stream.token_ids import CTI
+from leaktrace.workflow.stream.pattern_keys import KEY_BYTES, AgreedKey, SharedKey, new_private_key
+from leaktrace.workflow.stream.token_ids import CTI, SUBJECT, message_in
 
 Dialect = Literal["etsi", "akamai"]
 
@@ -27,13 +28,12 @@ MAX_LENGTH = 1 << 15
 """A sidecar's position is a signed number of 16 bits."""
 VENDOR = 255
 
-_KEY_BYTES = 32
 _LONGEST_LIFE = 10 * 366 * 86_400
 _MAX_FILE_BYTES = 1 << 16
-_SETTINGS = ("signing_key", "pattern_key", "vendor", "key_id", "dialect")
+_SETTINGS = ("signing_key", "pattern_key", "vendor", "key_id", "dialect", "edge_key")
 
 _ALGORITHM, _KEY_ID = 1, 4  # RFC 9052, 3.1
-SUBJECT, _EXP, _IAT = 2, 4, 6  # RFC 8392, 4
+_EXP, _IAT = 4, 6  # RFC 8392, 4
 _WMVER, _WMVND, _WMPATLEN, _WMPATTERN = 300, 301, 302, 304
 _VERSION, _SEGMENTS, _POSITION = 1, 2, 6
 
@@ -44,6 +44,9 @@ class TokenKeys:
     `signing_key` is 32 or more bytes, for HMAC 256/256, or a private P-256 key in PEM, for ES256.
     `pattern_key` is 32 bytes, for A256GCM. Text is read as hexadecimal. The edge finds its keys by
     `vendor` and, if it is given, `key_id`.
+
+    With `edge_key`, the edge's public P-256 key in PEM, patterns go by ECDH-SS+A128KW instead.
+    `pattern_key` is then our own private P-256 key, and the edge is given `public_key`.
     """
 
     def __init__(
@@ -54,6 +57,7 @@ class TokenKeys:
         vendor: int = VENDOR,
         key_id: str | None = None,
         dialect: Dialect = "etsi",
+        edge_key: bytes | str | None = None,
     ) -> None:
         check_installed()
         from cwt import COSE, COSEKey
@@ -65,10 +69,15 @@ class TokenKeys:
             raise InputError("key_id must be text")
         self.dialect, self.key_id = dialect, key_id
 
-        secret = _as_bytes("pattern_key", pattern_key)
-        if len(secret) != _KEY_BYTES:
-            raise InputError(f"pattern_key must have {_KEY_BYTES} bytes, not {len(secret)}")
-        self._pattern_key = COSEKey.from_symmetric_key(secret, alg="A256GCM")
+        self._pattern_key: SharedKey | AgreedKey
+        if edge_key is None:
+            self._pattern_key = SharedKey(secret := _as_bytes("pattern_key", pattern_key))
+        elif dialect == "akamai":
+            raise InputError("Akamai's module takes only a shared pattern_key, and no edge_key")
+        else:
+            secret = _as_pem(pattern_key) or b""
+            self._pattern_key = AgreedKey(secret, _as_pem(edge_key) or b"")
+        self.public_key = self._pattern_key.public_key
         if pem := _as_pem(signing_key):
             try:
                 self._signing_key = COSEKey.from_pem(pem, alg="ES256")
@@ -77,8 +86,8 @@ class TokenKeys:
                 raise InputError("signing_key is not an unencrypted private P-256 key") from None
         else:
             signing = _as_bytes("signing_key", signing_key)
-            if len(signing) < _KEY_BYTES or signing == secret:
-                raise InputError(f"signing_key must have {_KEY_BYTES} or more bytes of its own")
+            if len(signing) < KEY_BYTES or signing == secret:
+                raise InputError(f"signing_key must have {KEY_BYTES} or more bytes of its own")
             self._signing_key = COSEKey.from_symmetric_key(signing, alg="HS256")
         self._cose = COSE.new()
 
@@ -95,8 +104,8 @@ class TokenKeys:
             raise InputError(f'{path} is not UTF-8 lines of name = "value"{place}') from None
         if not set(_SETTINGS[:2]) <= set(settings) <= set(_SETTINGS):
             raise InputError(
-                f"{path} must set signing_key and pattern_key, and may set only vendor, key_id and"
-                " dialect besides"
+                f"{path} must set signing_key and pattern_key, and may set only vendor, key_id,"
+                " dialect and edge_key besides"
             )
         try:
             return cls(**settings)
@@ -105,16 +114,27 @@ class TokenKeys:
 
     @classmethod
     def create(
-        cls, path: str | PathLike[str], *, vendor: int = VENDOR, dialect: Dialect = "etsi"
+        cls,
+        path: str | PathLike[str],
+        *,
+        vendor: int = VENDOR,
+        dialect: Dialect = "etsi",
+        edge_key: bytes | str | None = None,
     ) -> Self:
         """Draw new keys, and write them to a new file that only its owner can read."""
-        signing, pattern = secrets.token_hex(_KEY_BYTES), secrets.token_hex(_KEY_BYTES)
-        keys = cls(signing, pattern, vendor=vendor, dialect=dialect)
+        signing, pattern = secrets.token_hex(KEY_BYTES), secrets.token_hex(KEY_BYTES)
+        patterns = f'pattern_key = "{pattern}"'
+        if edge_key is not None:
+            pattern = new_private_key()
+            # JSON's strings are TOML's too.
+            theirs = json.dumps((_as_pem(edge_key) or b"").decode("ascii", "ignore"))
+            patterns = f"pattern_key = {json.dumps(pattern)}\nedge_key = {theirs}"
+        keys = cls(signing, pattern, vendor=vendor, dialect=dialect, edge_key=edge_key)
         check_new(Path(path))
         check_not_outgoing(Path(path))
         with new_file(Path(path), OWNER_ONLY) as file:
             file.write(
-                f'signing_key = "{signing}"\npattern_key = "{pattern}"\n'
+                f'signing_key = "{signing}"\n{patterns}\n'
                 f'vendor = {keys.vendor}\ndialect = "{dialect}"\n'.encode()
             )
         return keys
@@ -129,10 +149,7 @@ class TokenKeys:
         """A direct-mode token that carries a codeword, encrypted. `id_for` is given its claims."""
         import cbor2
 
-        pattern = np.packbits(codeword).tobytes()
-        encrypted = self._cose.encode(
-            pattern, self._pattern_key, {_ALGORITHM: self._pattern_key.alg}
-        )
+        encrypted = self._pattern_key.encrypt(np.packbits(codeword).tobytes())
         issued = int(time.time())
         claims: dict[int, Any] = {
             SUBJECT: subject,
@@ -161,11 +178,11 @@ class TokenKeys:
         import cbor2
 
         try:
-            _, _, payload, _ = (message := _message(token)).value
+            _, _, payload, _ = (message := message_in(token)).value
             # The library finds a key by its id, which is not signed and which ours does not carry.
             bare = cbor2.CBORTag(message.tag, [message.value[0], {}, payload, message.value[3]])
             pattern = cbor2.loads(self._cose.decode(bare, self._signing_key))[_WMPATTERN]
-            return bytes(self._cose.decode(pattern, self._pattern_key))
+            return self._pattern_key.decrypt(pattern)
         except Exception:  # A stranger's bytes can make either library raise anything.
             return None
 
@@ -174,30 +191,6 @@ class TokenKeys:
 
     def __reduce__(self) -> NoReturn:
         raise Error("token keys are not pickled: load them in each process")
-
-
-def unchecked_claims(token: str) -> dict[int, Any] | None:
-    """What a token says of itself, if it can be parsed. Anyone may have written it."""
-    check_installed()
-    import cbor2
-
-    try:
-        claims = dict(cbor2.loads(_message(token).value[2]))
-        cbor2.dumps(claims, canonical=True)  # Not all that can be decoded can be encoded.
-        return claims if isinstance(claims[SUBJECT], str) else None
-    except Exception:
-        return None
-
-
-def _message(token: str) -> Any:
-    """In either dialect. Any text that ran on from the token's end is ignored."""
-    import cbor2
-
-    if token[0] in "dD":
-        data = bytes.fromhex(token[: len(token) // 2 * 2])
-    else:
-        data = base64.urlsafe_b64decode(token[: len(token) - (len(token) % 4 == 1)] + "==")
-    return cbor2.load(io.BytesIO(data))
 
 
 def checked_life(expires_in: object) -> int:
