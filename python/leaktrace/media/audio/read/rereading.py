@@ -21,6 +21,8 @@ from leaktrace.media.protocol import MarkedTrack
 
 # A filter needs several times its own length, and less than this could name nobody anyway.
 _LEAST_SECONDS = 3.0
+# These readers fit more, and so take some of the mark for the edit. Their precision flatters them.
+_LEAST_IMPROVEMENT = 1.5
 _MOST_RIVALS, _TRIAL_SECONDS = 8, 12.0
 # How many other places may be tried: to begin with, and for each second of the leak.
 _TRIALS, _TRIALS_A_SECOND = 8, 0.05
@@ -72,7 +74,8 @@ class PassageReader:
         for reader in (_ECHO, _MAGNITUDES) if passage.is_resampled else (_MAGNITUDES,):
             if passage.is_resampled and _precision(best) >= reader.needless_from * passage.seconds:
                 break
-            if _precision(blocks := self._read(passage, reader)) > _precision(best):
+            blocks = self._read(passage, reader)
+            if _precision(blocks) > _LEAST_IMPROVEMENT * _precision(best):
                 best, best_reader = blocks, reader
         self._trials_left += _TRIALS_A_SECOND * passage.seconds
         if not best_reader or self._shows_pilot(best):
