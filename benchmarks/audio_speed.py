@@ -66,7 +66,7 @@ def encode(path, folder):
 
 
 def _measured(step, arguments):
-    for module in "planning", "leak":
+    for module in "mark.planning", "read.leak":
         import_module(f"leaktrace.media.audio.{module}")
     _ = lt.mark, lt.trace, *map(import_module, ("leaktrace.media.picture", "scipy.optimize"))
     start = time.process_time()
