@@ -77,11 +77,11 @@ class Shelf:
     def trace(self, path):
         """(work, user) for everyone accused."""
         leak, readings = AUDIO.open_leak(path), []
-        ranking = leak.rank([work.descriptor for work in self.works], FIRST_ROUND)
+        ranking = leak.rank([track.descriptor for track in self.works], FIRST_ROUND)
         for candidate in ranking:
-            work = self.works[candidate.index]
-            if reading := leak.read(work):
-                presence = lt.tracing.mark_presence(work.biases, reading.soft)
+            track = self.works[candidate.index]
+            if reading := leak.read(track):
+                presence = lt.tracing.mark_presence(track.biases, reading.soft)
                 readings.append((presence, candidate.index, reading))
         if not readings:
             return []
@@ -96,27 +96,29 @@ class Shelf:
         return [(index, user) for user in verdict.accused]
 
 
-def copy_of(work, codeword, folder):
-    with (path := folder / f"copy{work.original.suffix}").open("w+b") as file:
-        AUDIO.open_marker([work]).write_copies([codeword[None]], [file])
+def copy_of(track, codeword, folder):
+    with (path := folder / f"copy{track.original.suffix}").open("w+b") as file:
+        AUDIO.open_marker([track]).write_copies([codeword[None]], [file])
     return path
 
 
-def levels(work, codeword, copy, skip, folder):
+def levels(track, codeword, copy, skip, folder):
     """Ratios to the original's power, in 30 seconds of the work.
 
     Cells are a critical band by a quarter of a second, in each channel. Those that hold less than
     the rounding of 16 bits are left out. A lossy copy differs from its original mostly by the
     codec's noise, so its mark is the part of the difference that follows a lossless copy's.
     """
-    original, rate = edits.load(work.original)
+    original, rate = edits.load(track.original)
     original = original[:, : (skip + 30) * rate]
     wave = edits.save(folder / "lossless.wav", original, rate, "pcm_f32le")
-    plain = work.parameters | {"boosts": [1], "gain": 1}
-    lossless = edits.load(copy_of(replace(work, original=wave, parameters=plain), codeword, folder))
-    with (path := folder / f"unmarked{work.original.suffix}").open("w+b") as file:
-        form = formats.form_of(work.original)
-        with form.bare_writer(file, work.parameters["bit_rate"]) as write:
+    plain = track.parameters | {"boosts": [1], "gain": 1}
+    lossless = edits.load(
+        copy_of(replace(track, original=wave, parameters=plain), codeword, folder)
+    )
+    with (path := folder / f"unmarked{track.original.suffix}").open("w+b") as file:
+        form = formats.form_of(track.original)
+        with form.bare_writer(file, track.parameters["bit_rate"]) as write:
             for start in range(0, original.shape[1], rate):
                 write(original[:, start : start + rate])
 
@@ -131,7 +133,7 @@ def levels(work, codeword, copy, skip, folder):
         return bands.reshape(*bands.shape[:2], -1, 8).sum(axis=-1)
 
     hertz, host = spectra(original)
-    others = lossless[0], copy / work.parameters["gain"], edits.load(path)[0]
+    others = lossless[0], copy / track.parameters["gain"], edits.load(path)[0]
     mark, change, recoding = (spectra(each, original)[1] for each in others)
     power = cells(abs(host) ** 2)
     heard = power > cells(np.full(host.shape, 2**-30 / 12 / rate))
@@ -185,14 +187,14 @@ def main():
             edits.beginning(each, folder / f"_{each.name}", options.seconds) for each in files
         ]
         shelf = Shelf(originals, options.seed)
-        for index, (work, code) in enumerate(zip(shelf.works, shelf.codes, strict=True)):
-            rng = np.random.default_rng([options.seed, zlib.crc32(work.original.name.encode())])
+        for index, (track, code) in enumerate(zip(shelf.works, shelf.codes, strict=True)):
+            rng = np.random.default_rng([options.seed, zlib.crc32(track.original.name.encode())])
             users, copies = rng.choice(100, 5, replace=False).tolist(), []
             for codeword in code.codewords(users):
-                sound, rate = edits.load(path := copy_of(work, codeword, folder))
+                sound, rate = edits.load(path := copy_of(track, codeword, folder))
                 copies.append(sound)
-                sizes.append(path.stat().st_size / work.original.stat().st_size)
-            by_work.append(levels(work, codeword, sound, options.skip, folder))
+                sizes.append(path.stat().st_size / track.original.stat().st_size)
+            by_work.append(levels(track, codeword, sound, options.skip, folder))
             for row, sources, leak, saving in leaks(
                 copies, rate, options.skip, options.trials, rng
             ):
@@ -203,7 +205,7 @@ def main():
                 innocents += len(accused) - caught
                 rows[row].append(caught == len(sources))
                 if caught < len(sources):
-                    print(f"  {work.original.name}, {row}: {caught}", file=sys.stderr, flush=True)
+                    print(f"  {track.original.name}, {row}: {caught}", file=sys.stderr, flush=True)
     print_levels(by_work)
     print(f"\nA copy is {min(sizes):.2f} to {max(sizes):.2f} times the size of its original.\n")
     print("| Leak | All named |\n|---|---|")
