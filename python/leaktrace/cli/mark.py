@@ -20,6 +20,7 @@ from leaktrace.cli.options import (
     listed_recipients,
 )
 from leaktrace.cli.output import EXIT_ERROR, progress_bar, say, say_json, warn
+from leaktrace.cli.passwords import ask_password
 from leaktrace.workflow.wording import BACK_UP, counted, withstands
 
 if TYPE_CHECKING:
@@ -59,6 +60,12 @@ def mark(
     keep_sound: Annotated[
         bool, typer.Option("--keep-sound", help="Pass a film's sound on as it is, unmarked.")
     ] = False,
+    as_pdf: Annotated[
+        bool,
+        typer.Option(
+            "--as-pdf", help="Send Word, PowerPoint and OpenDocument files as PDFs, by LibreOffice."
+        ),
+    ] = False,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -93,6 +100,8 @@ def mark(
             same_person=same_person or (),
             readmit=readmit,
             keep_sound=keep_sound,
+            as_pdf=as_pdf,
+            password=ask_password,
             threads=threads,
             progress=lambda done, total: progress(done, total),
             notify=warn,
@@ -167,7 +176,9 @@ def _say_strengths(result: "MarkResult") -> None:
         (main, colluders), *others = each.tracks
         lines = [f"{counted(each.recipients, 'recipient')}; {_strength(main, colluders)}"]
         lines += [f"Its {track.name} alone: {_strength(track, n)}." for track, n in others]
-        alike.setdefault("\n  ".join(lines + each.omissions), []).append(each.work.name)
+        alike.setdefault("\n  ".join(lines + each.remarks + each.omissions), []).append(
+            each.work.name
+        )
     for said, names in alike.items():
         say(f"{', '.join(names)}: {said}")
     if any("colluders" in said for said in alike):

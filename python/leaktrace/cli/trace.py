@@ -15,6 +15,7 @@ from leaktrace.cli.options import (
     VaultOption,
 )
 from leaktrace.cli.output import EXIT_ERROR, describe, progress_bar, say_json, warn
+from leaktrace.cli.passwords import ask_password
 from leaktrace.cli.verdicts import say_sifting, say_trace
 from leaktrace.errors import InputError
 from leaktrace.progress import unwatched
@@ -86,6 +87,11 @@ def trace(
     if texts and not others:
         raise typer.Exit(0 if is_found else 1)
     is_batch = not same_source and (len(leaks) > 1 or leaks[0].is_dir())
+
+    def password(path: Path) -> str | None:
+        """A folder may hold any number of other people's encrypted files."""
+        return ask_password(path) if path in leaks or not is_batch else None
+
     with progress_bar("Tracing") as progress:
         if is_batch:
             results = sift(
@@ -94,6 +100,7 @@ def trace(
                 false_accusation=false_accusation,
                 works_tried=works_tried,
                 threads=threads,
+                password=password,
                 progress=progress,
                 each=_say_line if json else unwatched,
                 previews=bool(report),
@@ -106,6 +113,7 @@ def trace(
                 false_accusation=false_accusation,
                 works_tried=works_tried,
                 threads=threads,
+                password=password,
                 progress=progress,
             )
             results = Sifting([result])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from leaktrace.errors import InputError, MissingExtraError
+from leaktrace.media.office import is_office_file
 from leaktrace.media.protocol import (
     Candidate,
     Leak,
@@ -29,6 +30,7 @@ __all__ = [
     "TrackPlan",
     "UnmarkableError",
     "UnreadableFileError",
+    "convert_to_pdf",
     "media_showing",
     "medium_for",
     "medium_named",
@@ -82,6 +84,11 @@ def medium_for(path: Path) -> Medium:
     for medium in map(medium_named, installed):
         if medium.recognises(path):
             return medium
+    if is_office_file(path):
+        raise UnreadableFileError(
+            f"{path.name} is an office file: export it as a PDF. When marking, `as_pdf` has"
+            " LibreOffice do so"
+        )
     unknown = f"{path.name} is not a {MARKED_NAMES} picture"
     if advice := dict.fromkeys(filter(None, map(_lacking, _MEDIA))):
         # Such as an animated GIF, which as a leak needs nothing more.
@@ -98,3 +105,11 @@ def media_showing(path: Path, names: Collection[str]) -> list[Medium]:
     own = medium_for(path)
     ordered = sorted(names, key=lambda name: name != own.name)
     return [medium for medium in map(medium_named, ordered) if medium.may_show(path)]
+
+
+def convert_to_pdf(office_file: Path, pdf: Path, scratch: Path) -> None:
+    """By LibreOffice. `scratch` is a folder that may serve many files in turn."""
+    medium_named("document")  # It says what to install.
+    from leaktrace.media.document.formats.conversion import convert
+
+    convert(office_file, pdf, scratch)

@@ -27,8 +27,8 @@ _KEYRING: ContextVar[Keyring] = ContextVar("keyring")
 
 
 @contextmanager
-def asking_for_passwords(ask: AskPassword | None) -> Iterator[None]:
-    token = _KEYRING.set(Keyring(ask))
+def asking_for_passwords(password: str | AskPassword | None) -> Iterator[None]:
+    token = _KEYRING.set(Keyring((lambda _: password) if isinstance(password, str) else password))
     try:
         yield
     finally:

@@ -77,6 +77,30 @@ def test_type_3_and_two_byte_fonts_are_marked(font_type, named):
     assert named("out/Ben/figure.pdf") == ["Ben"]
 
 
+def test_vertical_writing_moves_along_its_columns(named):
+    figure = Figure()
+    figure.text(0, 0, "abcdefghijklmnopqrstuvwxyz")
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig("font.pdf")
+    with pikepdf.open("font.pdf") as pdf:
+        page, random = pdf.pages[0], np.random.default_rng(0)
+        ((name, font),) = page.Resources.Font.items()
+        font.Encoding = Name("/Identity-V")
+        shown = pikepdf.parse_content_stream(page, "TJ")[0].operands[0]
+        codes = np.frombuffer(
+            b"".join(bytes(s) for s in shown if isinstance(s, pikepdf.String)), ">u2"
+        )
+        columns = "".join(
+            f"-20 0 Td <{random.choice(codes, 25).tobytes().hex()}> Tj " for _ in range(12)
+        )
+        page.Contents.write(f"BT {name} 10 Tf 400 320 Td {columns}ET".encode())
+        copy, _ = copy_of(pdf)
+    text, moved = moves("original.pdf", copy)
+    assert np.allclose(abs(moved[np.char.isalpha(text)]), [0, 0.15], atol=1e-3)
+    pdfs.screenshot(copy, dpi=150).save("leak.png")
+    assert named(copy) == named("leak.png") == ["Ana"]
+
+
 def test_every_way_of_showing_text_moves_each_glyph_alone(named):
     a, b, c, d, e, f = pdfs.lines(2, 6)
     pdf = pikepdf.new()

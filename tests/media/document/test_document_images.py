@@ -16,7 +16,7 @@ def test_a_scan_is_marked_in_its_image_and_not_in_its_hidden_text(hiding, sent):
     pdf = pikepdf.new()
     pdfs.add_image(pdf, pdfs.screenshot(sent.original), hiding + pdfs.content(0))
     path = pdfs.saved(pdf, Path("scan.pdf"))
-    assert list(medium_for(path).tracks(path)) == ["images"]
+    assert list(medium_for(path).tracks(path)) == ["imagery"]
 
 
 def test_a_bilevel_scan_is_traced_from_the_file_and_from_a_photo(sent, named):
@@ -44,7 +44,7 @@ def test_a_large_picture_is_a_track_of_its_own(photo, named):
     pdf = pikepdf.new()
     pdfs.add_image(pdf, photo, pdfs.content(0, 8), (20, 10, 140, 140))
     result = lt.mark(pdfs.saved(pdf, "brochure.pdf"), ["Ana", "Ben"], "out")
-    assert [track.name for track, _ in result.works[0].tracks] == ["text", "images"]
+    assert [track.name for track, _ in result.works[0].tracks] == ["text", "imagery"]
     with pikepdf.open("out/Ben/brochure.pdf") as copy:
         pikepdf.PdfImage(copy.pages[0].Resources.XObject.I).extract_to(fileprefix="taken")
     assert named("taken.jpg") == ["Ben"]

@@ -7,6 +7,11 @@ from pikepdf import Rectangle
 from PIL import Image, ImageOps
 
 import leaktrace as lt
+from leaktrace.media.document.formats.pages import Document
+from leaktrace.media.document.layout import SHIFT
+from leaktrace.media.document.read.shifts import Shifts
+from leaktrace.media.document.read.snapping import without_rounding
+from leaktrace.media.imaging import geometry
 
 
 def test_two_pages_printed_small_on_one_sheet_are_read_from_their_text(sent):
@@ -82,3 +87,22 @@ def test_a_page_that_is_repeated_is_read_as_the_right_repeat(named):
     pdfs.screenshot("out/Ben/forms.pdf", 1).save("leak.png")
     page = pdfs.saved(pdfs.pages_of(("out/Ben/forms.pdf", 2)), "leak.pdf")
     assert named("leak.png") == named(page) == ["Ben"]
+
+
+def test_rounding_to_whole_pixels_is_allowed_for_only_where_it_happened(sent):
+    with Document(sent.original) as document:
+        glyphs = document.glyphs(document.page(0))
+    random, to_leak = np.random.default_rng(0), geometry.scaling(96 / 72)
+    symbols, em = random.choice([-1, 1], len(glyphs)), glyphs.size * 96 / 72
+    start = geometry.apply(to_leak, glyphs.origin)[:, 0]
+
+    def agreements(places):
+        values = (places - start + random.normal(0, 0.1, len(glyphs))) / em
+        plain = Shifts(values, np.full(len(glyphs), values.var()), values)
+        read = plain, without_rounding(glyphs, plain, to_leak)
+        return [np.corrcoef(each.values / each.variances, symbols)[0, 1] for each in read]
+
+    plain, modelled = agreements(np.rint(start + SHIFT * em * symbols + 0.3))
+    assert modelled > 1.05 * plain
+    plain, modelled = agreements(start + SHIFT * em * symbols)
+    assert modelled == plain

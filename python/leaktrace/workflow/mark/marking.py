@@ -6,9 +6,11 @@ from pathlib import Path
 
 from leaktrace.arguments import AnyPath
 from leaktrace.files.outputs import real_path
+from leaktrace.media.passwords import AskPassword, asking_for_passwords
 from leaktrace.progress import Notify, Progress, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Recipient, Vault, Work
+from leaktrace.workflow.mark.as_pdf import Conversions
 from leaktrace.workflow.mark.bundles import ARCHIVE, DRAFT, Bundles
 from leaktrace.workflow.mark.deliveries import DELIVERY_LISTS, listed_folders
 from leaktrace.workflow.mark.kit import Refusal, kit_files
@@ -37,6 +39,8 @@ def mark(
     same_person: Collection[str] = (),
     readmit: bool = False,
     keep_sound: bool = False,
+    as_pdf: bool = False,
+    password: str | AskPassword | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
     notify: Notify = unwatched,
@@ -53,7 +57,9 @@ def mark(
 
     `progress` counts the files checked, and then those written. Between the two, `on_plan` is told
     what will be done and how long it may take, and may raise to stop it. `notify` gets messages for
-    the user. With `keep_sound`, a film's sound is passed on as it is, unmarked.
+    the user. With `keep_sound`, a film's sound is passed on as it is, unmarked. With `as_pdf`,
+    LibreOffice converts office files, and they are sent as PDFs. `password` opens encrypted PDFs:
+    it is one for all, or a function that is given a file's path.
 
     An entry that contradicts whoever has its id or email raises `IdentityError`. `same_person`
     gives the id or email of each such entry that is the same person, and `renamed` says so of all
@@ -75,27 +81,31 @@ def mark(
         out / f"{name}{end}" for name in listed_folders(out) for end in ("", ARCHIVE, DRAFT)
     ]
     kit = kit_files(_paths(files), left_out, refuse)
-    found = survey(kit, existing, keep_sound, pass_through, progress, refuse)
-    if not (found.originals or found.unmarked):
-        return MarkResult([], refused, [], None, home)
-    store = existing or open_or_create(home, notify)
-
-    def on_wait() -> None:
-        notify(WAITING)
-
-    with store.lock(f"folder {real_path(out)}", on_wait):
-        people = enrol(store, wanted, renamed, same_person, notify, readmit)
-        output = OutputFolder(out, store, (file.path for file in kit))
-        bundles = Bundles(output, store, zip, message)
-        sending = Sending(found, people, store, output, bundles, refuse)
-        if sending.is_empty:
+    with asking_for_passwords(password), Conversions(refuse) as conversions:
+        given = conversions.applied(kit) if as_pdf else kit
+        found = survey(given, existing, keep_sound, pass_through, progress, conversions.refuse)
+        # An office file that an earlier run passed through must not stay beside its marked PDF.
+        found.unmarkable.extend(conversions.sources.values())
+        if not (found.originals or found.unmarked):
             return MarkResult([], refused, [], None, home)
-        disk_bytes = sending.check_space()
-        with output.open():
-            if on_plan:
-                on_plan(sending.plan(disk_bytes, threads))
-            deliveries = sending.run(threads, progress, on_wait)
-        sending.tell(notify)
+        store = existing or open_or_create(home, notify)
+
+        def on_wait() -> None:
+            notify(WAITING)
+
+        with store.lock(f"folder {real_path(out)}", on_wait):
+            people = enrol(store, wanted, renamed, same_person, notify, readmit)
+            output = OutputFolder(out, store, (file.path for file in kit))
+            bundles = Bundles(output, store, zip, message)
+            sending = Sending(found, people, store, output, bundles, conversions.refuse)
+            if sending.is_empty:
+                return MarkResult([], refused, [], None, home)
+            disk_bytes = sending.check_space()
+            with output.open():
+                if on_plan:
+                    on_plan(sending.plan(disk_bytes, threads))
+                deliveries = sending.run(threads, progress, on_wait)
+            sending.tell(notify)
     return MarkResult(
         sending.copies,
         refused,
@@ -125,4 +135,7 @@ def _protection(vault: Vault, work: Work, original: Original) -> Protection:
         )
         for each in original.marked_tracks(work)
     ]
-    return Protection(work, recipients, tracks, original.omissions)
+    remarks = [
+        said for track, _ in tracks for said in original.medium.remarks(track.marking.parameters)
+    ]
+    return Protection(work, recipients, tracks, original.omissions, remarks)

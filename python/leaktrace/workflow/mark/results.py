@@ -40,6 +40,8 @@ class Protection:
     """Each track that was marked, with the colluders that it withstands if it leaks alone."""
     omissions: list[str]
     """What the original has and its copies lack, and what is in them unmarked."""
+    remarks: list[str] = field(default_factory=list)
+    """What else the sender should know of the mark, such as the pages that carry too little."""
 
     @property
     def colluders(self) -> int:
@@ -63,6 +65,7 @@ class Protection:
             **tracks[self.work.main_track.name],
             "tracks": [{"name": name, **facts} for name, facts in tracks.items()],
             "omissions": self.omissions,
+            "remarks": self.remarks,
         }
 
 

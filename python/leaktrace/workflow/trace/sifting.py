@@ -9,6 +9,7 @@ from threading import Event
 
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
+from leaktrace.media.passwords import AskPassword
 from leaktrace.progress import Progress, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault
@@ -24,6 +25,7 @@ def sift(
     false_accusation: float = 1e-6,
     works_tried: int = 1,
     threads: int | None = None,
+    password: str | AskPassword | None = None,
     progress: Progress = unwatched,
     each: Callable[[Trace | Unreadable, Sifting], None] = unwatched,
     previews: bool = True,
@@ -33,7 +35,7 @@ def sift(
     `each` is given every result, in the files' order, with the sifting so far. Without `previews`,
     which take up to 7 MB a finding, no report can be written.
     """
-    tracer = Tracer(Vault.open(vault), false_accusation, works_tried)
+    tracer = Tracer(Vault.open(vault), false_accusation, works_tried, password)
     files = [*files_in([leaks] if isinstance(leaks, str | os.PathLike) else leaks, tracer.vault)]
     if not files:
         raise InputError("there is no file to trace")

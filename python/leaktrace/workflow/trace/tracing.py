@@ -10,6 +10,7 @@ from leaktrace.arguments import AnyPath, whole_number
 from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for
+from leaktrace.media.passwords import AskPassword, asking_for_passwords
 from leaktrace.progress import Progress, step_of, unwatched
 from leaktrace.tracing.decode.decoding import checked_level
 from leaktrace.vault import Vault
@@ -34,6 +35,7 @@ def trace(
     false_accusation: float = ...,
     works_tried: int = ...,
     threads: int | None = ...,
+    password: str | AskPassword | None = ...,
     progress: Progress = ...,
 ) -> Trace: ...
 @overload
@@ -45,6 +47,7 @@ def trace(
     false_accusation: float = ...,
     works_tried: int = ...,
     threads: int | None = ...,
+    password: str | AskPassword | None = ...,
     progress: Progress = ...,
 ) -> Trace: ...
 @overload
@@ -56,6 +59,7 @@ def trace(
     false_accusation: float = ...,
     works_tried: int = ...,
     threads: int | None = ...,
+    password: str | AskPassword | None = ...,
     progress: Progress = ...,
 ) -> list[Trace]: ...
 def trace(
@@ -66,6 +70,7 @@ def trace(
     false_accusation: float = 1e-6,
     works_tried: int = 1,
     threads: int | None = None,
+    password: str | AskPassword | None = None,
     progress: Progress = unwatched,
 ) -> Trace | list[Trace]:
     """Find the work that a leak shows, and name the recipients whose copies it was made from.
@@ -75,9 +80,10 @@ def trace(
     verdict names an innocent with a chance of at most `false_accusation`. `works_tried` is the
     least number of works to count in the bounds: it lets an export repeat a verdict from a larger
     vault.
+    `password` is as for `mark`. A copy that still has its original's encryption needs none.
     `progress` follows each pass over a film or a recording, in hundredths.
     """
-    tracer = Tracer(Vault.open(vault), false_accusation, works_tried)
+    tracer = Tracer(Vault.open(vault), false_accusation, works_tried, password)
     if isinstance(leaks, str | PathLike):
         if not same_source:
             if Path(leaks).is_dir():
@@ -97,13 +103,24 @@ def trace(
 class Tracer:
     """One vault and one setting, for any number of leaks. Threads may share it."""
 
-    def __init__(self, vault: Vault, false_accusation: float, works_tried: int) -> None:
+    def __init__(
+        self,
+        vault: Vault,
+        false_accusation: float,
+        works_tried: int,
+        password: str | AskPassword | None = None,
+    ) -> None:
+        self._password = password
         self.vault, self._catalogue = vault, Catalogue(vault)
         self._level = checked_level(false_accusation)
         self._works_tried = whole_number("works_tried", works_tried, 1, 10**9)
 
     def trace(self, paths: Sequence[Path], threads: int | None, progress: Progress) -> Trace:
         """One verdict on these files together."""
+        with asking_for_passwords(self._password):
+            return self._trace(paths, threads, progress)
+
+    def _trace(self, paths: Sequence[Path], threads: int | None, progress: Progress) -> Trace:
         if not paths:
             raise InputError("there is no leak to trace")
         leaks: list[LeakedFile] = []

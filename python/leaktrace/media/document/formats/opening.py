@@ -74,7 +74,8 @@ def _damaged(message: str, path: Path) -> UnreadableFileError:
             f"a stream in it unpacks to more than the limit of {MAX_STREAM_BYTES >> 20} MB"
         )
     return UnreadableFileError(
-        f"it is damaged or truncated ({message.replace(str(path), '').lstrip(': ')})"
+        f"it is damaged or truncated ({message.replace(str(path), '').lstrip(',: ')}). If it opens"
+        " in a viewer, save it again from there"
     )
 
 
@@ -112,7 +113,7 @@ def _unlocked(path: Path, repair: bool, file_keys: Iterable[bytes] | None) -> Pd
             return pdf
     if attempts:
         raise PasswordError(f"the password given does not open {path.name}")
-    raise PasswordError(f"{path.name} needs a password, and there was no way to ask for one")
+    raise PasswordError(f"{path.name} needs a password, and none was given")
 
 
 def needs_password(path: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pikepdf import Array, Name, Object, Stream
+from pikepdf import Array, Dictionary, Name, Object, Stream
 
 from leaktrace.media.document.formats.content import (
     MAX_DRAWN,
@@ -75,7 +75,9 @@ class Page:
 
 
 class Document:
-    def __init__(self, path: Path, *, is_leak: bool = False, keys: Iterable[bytes] = ()) -> None:
+    def __init__(
+        self, path: Path, *, is_leak: bool = False, keys: Iterable[bytes] | None = ()
+    ) -> None:
         """A leak is repaired as far as it can be."""
         self.path = path
         with parsing(path):
@@ -161,7 +163,8 @@ def first_users(pages: Sequence[Object]) -> list[int]:
     for number, page in enumerate(pages):
         resources = page.get(Name.Resources)
         streams = tuple(each.objgen for each in streams_of(page))
-        users.append(first.setdefault((streams, resources and resources.unparse()), number))
+        fonts = resources.unparse() if isinstance(resources, Dictionary) else None
+        users.append(first.setdefault((streams, fonts), number))
     return users
 
 

@@ -8,14 +8,15 @@ from leaktrace.media.document.formats.pages import Document
 from leaktrace.media.document.mark.image_planning import is_scanned, large_images
 from leaktrace.media.document.mark.planning import LEAST_CHIPS
 
-TEXT, IMAGES = "text", "images"
+TEXT, IMAGES = "text", "imagery"
 
 
 def tracks_of(original: Path) -> list[str]:
     """Its text comes first, unless it has little, or is mostly scans."""
     glyphs = scans = 0
     has_images = False
-    with Document(original) as document:
+    # By its password, which is then asked for at once and under the file's own name.
+    with Document(original, keys=None) as document:
         for page in map(document.page, range(len(document))):
             has_images |= any(large_images(page))
             if is_scanned(page) or glyphs < 10 * LEAST_CHIPS:

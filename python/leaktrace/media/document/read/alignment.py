@@ -35,6 +35,11 @@ _NEIGHBOURS = 14
 _SPANS = (10, 20, 45)
 _GRID = 6
 _LEAST_MATCHES = 8
+# Beyond a crease the paper slants another way. Such slants are tried until so many have failed.
+_CREASES = np.array(
+    [[[wide, 0], [rise, 1]] for wide, rise in ((1, 0), (1, 0.17), (1, -0.17), (0.85, 0), (1.15, 0))]
+)
+_CREASED_TRIES = 3000
 
 
 @dataclass(frozen=True)
@@ -156,6 +161,7 @@ class _Model:
 class _Growth:
     def __init__(self, page: Plane, leak: Plane) -> None:
         self._shape, self._leak = geometry.shape_of(page), leak
+        self._creased_tries = _CREASED_TRIES
         self._page = np.pad(page, _HALF[::-1, None].repeat(2, axis=1))
         # A ruled line has detail one way only, and would slide along itself.
         slopes = (cv2.Sobel(page, cv2.CV_32F, 1 - axis, axis) for axis in (0, 1))
@@ -204,27 +210,35 @@ class _Growth:
         if not len(patches):
             return found
         places, slants = model.predict(self.centres[patches].astype(float))
-        width, height = 2 * _HALF + 1
         for n in np.flatnonzero(_is_inside(places, geometry.shape_of(self._leak))):
-            (x, y), radius = self.centres[patches[n]], int(radii[n])
-            to_leak = np.column_stack([slants[n], places[n] - slants[n] @ (_HALF + radius)])
-            size = width + 2 * radius, height + 2 * radius
-            window = cv2.warpAffine(
-                self._leak, to_leak, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            )
-            patch = self._page[y : y + height, x : x + width]
-            scores = cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED)
-            if (peak := _lone_peak(scores)) is not None:
-                found[n] = places[n] + slants[n] @ (peak - radius)
+            for crease in _CREASES if self._creased_tries > 0 else _CREASES[:1]:
+                found[n] = self._found(patches[n], places[n], slants[n] @ crease, int(radii[n]))
+                if not np.isnan(found[n, 0]):
+                    break
+                self._creased_tries -= 1
         return found
 
+    def _found(self, patch: int, place: Matrix, slant: Matrix, radius: int) -> Matrix:
+        (x, y), (width, height) = self.centres[patch], 2 * _HALF + 1
+        to_leak = np.column_stack([slant, place - slant @ (_HALF + radius)])
+        size, flags = (
+            (width + 2 * radius, height + 2 * radius),
+            cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        )
+        window = cv2.warpAffine(self._leak, to_leak, size, flags=flags)
+        scores = cv2.matchTemplate(
+            window, self._page[y : y + height, x : x + width], cv2.TM_CCOEFF_NORMED
+        )
+        return np.asarray(place + slant @ (_lone_peak(scores) - radius))
 
-def _lone_peak(scores: Plane) -> Matrix | None:
+
+def _lone_peak(scores: Plane) -> Matrix:
+    """NaN if there is none."""
     _, best, _, (x, y) = cv2.minMaxLoc(scores)
     # The more places are tried, the higher the best of them comes by chance.
     least = _LEAST_CORRELATION + 0.002 * len(scores)
     if best < least or not 0 < min(x, y) <= max(x, y) < len(scores) - 1:
-        return None
+        return np.full(2, np.nan)
     peak = geometry.summit(scores, x, y)
     scores[max(0, y - 2) : y + 3, max(0, x - 2) : x + 3] = 0
-    return peak if scores.max() < best - _LEAST_LEAD else None
+    return peak if scores.max() < best - _LEAST_LEAD else np.full(2, np.nan)

@@ -6,7 +6,7 @@ Williams, 2006, chapters 2 and 5), whose size and reach are those that make the 
 Each glyph is then judged against what the other glyphs of its line predict.
 """
 
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,14 @@ from leaktrace.media.document.formats.glyphs import Floats, Glyphs, Integers
 # Lines are packed into blocks of this many glyphs, and longer ones are cut.
 _BLOCK = 64
 _SAMPLED_BLOCKS = 8
-# In ems, and in ems squared.
-_REACHES = (2.0, 6.0, 30.0)
-_VARIANCES = (2e-6, 2e-5, 2e-4, 2e-3)
+# For each reach in ems, the variances that are tried, in ems squared.
+_VARIANCES = {
+    30.0: (2e-6, 2e-4),
+    6.0: (2e-5, 2e-4, 5e-3),
+    2.5: (1e-4, 1e-3, 5e-3),
+    1.2: (3e-4, 3e-3),
+}
+_NEAR = 2.5
 
 
 def lines_of(glyphs: Glyphs) -> tuple[Integers, Floats]:
@@ -56,10 +61,10 @@ class Lines:
         )
         self._kernels: dict[float, Floats] = {}
 
-    def mean(self, values: Floats, weights: Floats, reach: float = _REACHES[0]) -> Floats:
+    def mean(self, values: Floats, weights: Floats) -> Floats:
         """Of each glyph and those near it."""
         pairs = np.stack([values * weights, weights], axis=-1)[self._rows]
-        total, weight = (self._kernel(reach) @ pairs)[self._is_used].T
+        total, weight = (self._kernel(_NEAR) @ pairs)[self._is_used].T
         return np.asarray(total / (weight + 1e-30))
 
     def detrended(self, values: Floats, variances: Floats) -> Detrended:
@@ -74,7 +79,8 @@ class Lines:
             sizes = np.log(np.linalg.cholesky(covariance).diagonal(0, 1, 2))[self._is_used[some]]
             return float(misfit + 2 * sizes.sum())
 
-        reach, variance = min(product(_REACHES, _VARIANCES), key=surprise)
+        settings = ((reach, each) for reach in _VARIANCES for each in _VARIANCES[reach])
+        reach, variance = min(settings, key=surprise)
         inverse = np.linalg.inv(variance * self._kernel(reach) + noise)
         weighted = (inverse @ blocks)[self._is_used][:, 0]
         precisions = inverse.diagonal(0, 1, 2)[self._is_used]

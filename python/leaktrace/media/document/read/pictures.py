@@ -63,7 +63,9 @@ class LeakPicture:
             if number == len(self._found):
                 view = view or self.load().view
                 seen = view_of_rgb(255 - view.rgb) if is_negative else view
-                self._found.append(features.detect(seen, *size))
+                found = features.detect(seen, *size)
+                # A long scan has hundreds of these.
+                self._found.append(Detected(found.features, found.descriptors.astype(np.float16)))
             yield self._found[number], is_negative
 
 

@@ -72,7 +72,7 @@ def shifts_between(original: Glyphs, leak: Glyphs) -> Shifts:
     seen /= original.size[:-1]
     is_along = (np.diff(line) == 0) & (abs(steps) > 0.1)
     if not is_along.any():
-        return Shifts(np.zeros(len(line)), np.full(len(line), np.inf))
+        return Shifts(np.zeros(len(line)), np.full(len(line), np.inf), np.zeros(len(line)))
     # The leak's own font sizes would give the scale too, but some programs round them.
     scale = np.median(seen[is_along] / steps[is_along])
     close = is_along & (abs(seen - scale * steps) < _MOST_STEP_ERROR * scale)
@@ -93,4 +93,4 @@ def shifts_between(original: Glyphs, leak: Glyphs) -> Shifts:
     shifts -= stretch[run] * distance
     # What is taken off each run holds a little of the mark, and that is all the noise there is.
     variances = SHIFT**2 * (1 + 2 / sizes[run])
-    return Shifts(shifts, np.where(sizes[run] >= _LEAST_RUN, variances, np.inf))
+    return Shifts(shifts, np.where(sizes[run] >= _LEAST_RUN, variances, np.inf), shifts)

@@ -21,10 +21,10 @@ from leaktrace.media.imaging.geometry import Matrix, Plane, Shape
 # All in ems. A glyph's pixels reach this far beyond its ink, unless another glyph is nearer.
 _MARGINS = (0.14, 0.07, 0.03, 0.0)
 _BLURS = (0.025, 0.05, 0.1, 0.2)
-_MOST_SHIFT = 0.15
-_ROUNDS = 3
+_MOST_SHIFT = 0.1
+_ROUNDS = 4
 # Of a glyph with what stands in its place. Below this, the leak shows something else there.
-_LEAST_CORRELATION = 0.55
+_LEAST_CORRELATION = 0.45
 _FITTED_PIXELS = 60_000
 
 
@@ -34,6 +34,8 @@ class Shifts(NamedTuple):
     values: Floats
     variances: Floats
     """Of the value, with the mark's own share. It is infinite if the glyph was not seen."""
+    with_trend: Floats
+    """The value as it was measured, with whatever moved its whole line."""
 
 
 def shifts_in(leak: Plane, page: Plane, glyphs: Glyphs, to_pixels: Matrix) -> Shifts:
@@ -71,12 +73,15 @@ def shifts_in(leak: Plane, page: Plane, glyphs: Glyphs, to_pixels: Matrix) -> Sh
             values = trends[axis] + step.clip(-_MOST_SHIFT, _MOST_SHIFT)
             variances = _variances(step, noise, is_seen)
             if round_ == _ROUNDS - 1:
+                measured = values.copy()
                 values -= _shared_by_kind(step, 1 / variances, glyphs.kind)
             found.append(lines.detrended(values, variances))
             trends[axis] = found[-1].trend
     along = found[0]
     limit = 2.5 * np.sqrt(along.variances)
-    return Shifts(along.values.clip(-limit, limit), np.where(is_seen, along.variances, np.inf))
+    return Shifts(
+        along.values.clip(-limit, limit), np.where(is_seen, along.variances, np.inf), measured
+    )
 
 
 class _GlyphPixels:

@@ -13,6 +13,7 @@ from leaktrace.media.document.read import pictures, positions
 from leaktrace.media.document.read.evidence import PageReading
 from leaktrace.media.document.read.shifts import Shifts, shifts_in
 from leaktrace.media.document.read.sightings import Sighting, page_previews
+from leaktrace.media.document.read.snapping import without_rounding
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Pyramid
 from leaktrace.media.imaging.raster import Pixels
@@ -68,7 +69,8 @@ class TextReader:
         if len(glyphs := glyphs[warp.covers(leak, shape)[y, x].all(axis=0)]) < _LEAST_GLYPHS:
             return None
         laid = warp.sample(leak, shape, cv2.INTER_CUBIC).clip(0)
-        return glyphs, shifts_in(laid, drawn.astype(np.float32), glyphs, to_pixels)
+        shifts = shifts_in(laid, drawn.astype(np.float32), glyphs, to_pixels)
+        return glyphs, shifts if to_leak.field else without_rounding(glyphs, shifts, to_leak.matrix)
 
     def in_text(
         self, number: int, leak: Document, leak_page: Page, seen: Glyphs
