@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+from scipy import ndimage
 
 import leaktrace as lt
 from leaktrace.media.imaging.combining import combined
@@ -42,6 +43,12 @@ def work(chart, register, tmp_path_factory):
     return register(path)
 
 
+def curled(image):
+    y, x = np.indices((image.height, image.width))
+    places = y + 4 * np.sin(x / 70), x + 3 * np.cos(y / 60)
+    return Image.fromarray(ndimage.map_coordinates(image.convert("L"), places, mode="nearest"))
+
+
 def on(colour, image):
     behind = Image.new("RGBA", image.size, colour)
     return Image.alpha_composite(behind, image.convert("RGBA")).convert("RGB")
@@ -64,9 +71,11 @@ def test_only_pixels_on_edges_change(work, chart, psnr):
         lambda image: image.crop((33, 21, 360, 250)),
         lambda image: image.rotate(17, Image.Resampling.BICUBIC, expand=True, fillcolor="white"),
         lambda image: image.quantize(4).convert("RGB"),
+        ImageOps.invert,
+        curled,
         lambda image: image.convert("L").point(lambda level: 255 * (level > 140)),
     ],
-    ids=["half size", "crop", "turn", "four colours", "threshold"],
+    ids=["half size", "crop", "turn", "four colours", "negative", "curl", "threshold"],
 )
 def test_a_leaker_is_named(work, edit):
     assert work.accused(edit(work.image(3))) == [3]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+from scipy import ndimage
 from skimage import data
 
 import leaktrace as lt
@@ -27,6 +28,19 @@ def screenshot(image):
     return screen
 
 
+def bent(image, move):
+    """Through SciPy. `move` takes places from -1 to 1, and tells where each comes from."""
+    half = np.reshape([image.height, image.width], (2, 1, 1)) / 2
+    places = (np.stack(move(*np.indices((image.height, image.width)) / half - 1)) + 1) * half
+    return Image.fromarray(ndimage.map_coordinates(image.convert("L"), places, mode="nearest"))
+
+
+BENDS = {
+    "wave": lambda y, x: (y + 0.02 * np.sin(9 * x), x),
+    "lens": lambda y, x: np.stack([y, x]) * (0.9 + 0.08 * (x * x + y * y)),
+    "dent": lambda y, x: (y, x + 0.06 * np.exp(-12 * ((x - 0.2) ** 2 + y * y))),
+}
+
 EDITS = {
     "third": lambda image: image.resize((171, 171)),
     "stretch": lambda image: image.resize((600, 400)),
@@ -43,6 +57,8 @@ EDITS = {
     "blur": lambda image: image.filter(ImageFilter.GaussianBlur(2)),
     "sharpen": lambda image: image.filter(ImageFilter.UnsharpMask(3, 200)),
     "denoise": lambda image: image.filter(ImageFilter.MedianFilter(5)),
+    "negative": ImageOps.invert,
+    "turned negative": lambda image: ImageOps.invert(image.rotate(65, BICUBIC)),
     "grey": lambda image: image.getchannel("G"),
     "tone": lambda image: ImageEnhance.Color(image.point(lambda v: 16 * v**0.5)).enhance(1.6),
 }
@@ -99,6 +115,20 @@ def test_an_edit_takes_nothing_from_the_share_shown(work, edit):
     assert work.read(EDITS[edit](work.image(1))).facts["share of the original shown"] > 0.97
 
 
+@pytest.mark.parametrize("work", ["jpg"], indirect=True)
+@pytest.mark.parametrize("bend", BENDS)
+def test_a_bend_costs_little_and_is_reported(work, descriptors, bend):
+    leak = work.open_leak(bent(work.image(42), BENDS[bend]), quality=90)
+    assert leak.rank(descriptors, limit=8)[0].index == 2
+    found, flat = leak.read(work.marked), work.read(work.image(42), quality=90)
+    symbols = 2.0 * work.code.codewords([42])[0] - 1
+    agreements = [np.nan_to_num(each.soft) * symbols for each in (found, flat)]
+    bent_db, flat_db = (20 * np.log10(each.mean() / each.std()) for each in agreements)
+    assert bent_db > flat_db - 4
+    assert found.facts["bend, per cent of the width"] > 0.2
+    assert "bend, per cent of the width" not in flat.facts
+
+
 def test_three_colluders(work):
     copies = np.stack([work.image(user) for user in (5, 50, 95)]).astype(np.float32)
     blocks = np.random.default_rng(0).integers(3, size=(16, 16)).repeat(32, 0).repeat(32, 1)
@@ -122,7 +152,12 @@ def test_averaging_then_saving_with_the_originals_tables(tmp_path, photo, regist
 
 def test_unmarked_pictures_show_no_mark(work, photo, register, descriptors):
     stranger = register(work.marked.original, seed=2)
-    for leak in work.marked.original.read_bytes(), photo.rotate(3), stranger.copy(42):
+    for leak in (
+        work.marked.original.read_bytes(),
+        photo.rotate(3),
+        bent(photo, BENDS["wave"]),
+        stranger.copy(42),
+    ):
         assert lt.tracing.mark_presence(work.code.biases, work.read(leak).soft) > 1e-3
     rocket = Image.fromarray(data.rocket())
     assert work.read(rocket) is None

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from scipy import ndimage
 from skimage import data
 
 import leaktrace as lt
@@ -62,6 +63,31 @@ def test_a_pasted_copy_that_marking_missed_never_names_its_recipient(photo, monk
         "poster.jpg",
         "photo.png",
     )
+
+
+def rippled(image):
+    y, x = np.indices((image.height, image.width))
+    places = y + 6 * np.sin(x / 25), x + 6 * np.cos(y / 25)
+    return Image.fromarray(ndimage.map_coordinates(image.convert("L"), places, mode="nearest"))
+
+
+@pytest.mark.parametrize("edit", [rippled, ImageOps.invert])
+def test_a_bent_or_negative_paste_is_found_from_a_turned_leak(seeded, photo, monkeypatch, edit):
+    miss_when_marking(monkeypatch)
+    poster = Image.fromarray(data.coffee()).resize((1500, 1000))
+    poster.paste(edit(Image.open("out/Ana/photo.png")), (900, 500))
+    poster.save("poster.jpg", quality=95)
+
+    def leak_of(path):
+        part = Image.open(path).crop((900, 500, 1220, 820))
+        part.rotate(30, Image.Resampling.BICUBIC, expand=True, fillcolor="white").save("leak.png")
+        return "leak.png"
+
+    assert named(lt.trace(leak_of("poster.jpg"))) == ["Ana"]
+    lt.mark("poster.jpg", ["Ben"], "out")
+    found = lt.trace(leak_of("out/Ben/poster.jpg"))
+    assert "Ana" not in named(found)
+    assert found.findings[0].host.name == "poster.jpg"
 
 
 def test_a_paste_far_smaller_than_its_poster_is_found(seeded, photo, monkeypatch):

@@ -10,6 +10,7 @@ import numpy as np
 
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Plane, Pyramid
+from leaktrace.media.imaging.previews import NEGATIVE, BentReading
 from leaktrace.media.imaging.registration.sliding import least_part, places
 from leaktrace.media.imaging.sketch import SketchQuery, look_alike
 from leaktrace.media.imaging.still import Box, Still, are_same, from_tile
@@ -26,6 +27,9 @@ class PartSearch(PartFinder):
     The leak as it is finds a paste that was turned or partly covered. The part of the original
     that it shows finds one whose leak was turned, framed or captioned afterwards. The leak
     straightened finds a paste that was partly covered, and whose leak was then turned or framed.
+
+    A reading undoes a bend and a negative, but the paste may have either. So such a leak is also
+    sought straightened with its bend left in, and in negative.
     """
 
     def __init__(
@@ -35,9 +39,10 @@ class PartSearch(PartFinder):
         self._least_pixels = least_source_pixels(reading)
         self._sought = [leak.luma] if leak else []
         if reading.aligned[..., 3].any():
-            original, straightened = _shown(reading)
+            original, *others = _shown(reading)
             self._sought.insert(0, original)
-            self._sought += [straightened] if _is_new(straightened, self._sought) else []
+            for form in others:
+                self._sought += [form] if _is_new(form, self._sought) else []
 
     @cached_property
     def _queries(self) -> list[SketchQuery]:
@@ -91,9 +96,12 @@ def _shown(reading: Reading) -> list[Pyramid]:
     """What a leak shows of its work, upright: as the original has it, and as the leak does."""
     left, top, width, height = cv2.boundingRect(reading.aligned[..., 3].copy())
     part = np.s_[top : top + height, left : left + width]
-    original, aligned = reading.original_preview[part], reading.aligned[part]
-    leak = np.where(aligned[..., 3:] == 255, aligned[..., :3], original)
-    return [Pyramid(cv2.cvtColor(rgb.astype("f4"), cv2.COLOR_RGB2GRAY)) for rgb in (original, leak)]
+    forms = [original := reading.original_preview[part]]
+    laid = [reading.aligned, *([reading.still_bent] if isinstance(reading, BentReading) else [])]
+    forms += [np.where(each[part][..., 3:] == 255, each[part][..., :3], original) for each in laid]
+    if reading.facts.get(NEGATIVE):
+        forms += [255 - each for each in forms]
+    return [Pyramid(cv2.cvtColor(rgb.astype("f4"), cv2.COLOR_RGB2GRAY)) for rgb in forms]
 
 
 def _is_new(form: Pyramid, others: Sequence[Pyramid]) -> bool:

@@ -1,6 +1,7 @@
 """What a report shows and says of an alignment."""
 
 import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,7 +16,14 @@ from leaktrace.media.imaging.view import View
 from leaktrace.media.places import Place, Region
 from leaktrace.media.protocol import Reading
 
+AGREEMENT, NEGATIVE = "agreement of fine detail", "negative"
 _PREVIEW_SIDE = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class BentReading(Reading):
+    still_bent: Pixels
+    """As `aligned`, but only turned and scaled, so that it looks as the leak's source may."""
 
 
 def reading(
@@ -25,9 +33,16 @@ def reading(
     aligned, preview = overlay(leak, original, alignment.warp)
     share, points = coverage.part_shown(aligned, preview)
     to_original = geometry.stretching(geometry.shape_of(preview), original.shape)
-    region = _region(points, alignment.warp.matrix @ to_original, leak.shape)
-    facts = _facts(alignment, original.shape, scale, share)
-    return Reading(soft, aligned, preview, facts, place=Place(region))
+    flat, bend = alignment.warp, None
+    if flat.field:
+        flat, bend = _nearest_flat(flat, original.shape)
+    place = Place(_region(points, flat.matrix @ to_original, leak.shape))
+    facts = _facts(replace(alignment, warp=flat), original.shape, scale, share)
+    if bend is None:
+        return Reading(soft, aligned, preview, facts, place=place)
+    facts["bend, per cent of the width"] = round(100 * bend / original.shape[1], 2)
+    still_bent, _ = overlay(leak, original, flat)
+    return BentReading(soft, aligned, preview, facts, place=place, still_bent=still_bent)
 
 
 def _region(points: Matrix, to_leak: Matrix, leak: Shape) -> Region:
@@ -51,6 +66,18 @@ def overlay(leak: View, original: View, warp: Warp) -> tuple[Pixels, Pixels]:
     return aligned, geometry.resized(original.rgb, shape)
 
 
+def _nearest_flat(warp: Warp, shape: Shape) -> tuple[Warp, float]:
+    """The homography nearest to a warp, and by how many pixels the warp typically strays."""
+    grid = (12, 12)
+    to_frame = geometry.stretching(grid, shape)
+    places = Warp(to_frame).positions(grid).reshape(-1, 2)
+    moved = (Warp(np.eye(3), warp.field) @ to_frame).positions(grid).reshape(-1, 2)
+    found, _ = cv2.findHomography(places, moved)
+    nearest = np.eye(3) if found is None else np.asarray(found, np.float64)
+    strays = np.linalg.norm(moved - geometry.apply(nearest, places), axis=1)
+    return Warp(warp.matrix @ nearest), float(np.sqrt(np.mean(strays**2)))
+
+
 def _facts(
     alignment: Alignment, shape: Shape, scale: float, share: float
 ) -> dict[str, float | bool | str]:
@@ -62,5 +89,5 @@ def _facts(
         "rotation, degrees clockwise": round(math.degrees(math.atan2(c - b, a + d)), 1) + 0.0,
         "mirrored": mirrored,
         "share of the original shown": round(share, 2),
-        "agreement of fine detail": round(alignment.agreement, 2),
+        AGREEMENT: round(alignment.agreement, 2),
     }

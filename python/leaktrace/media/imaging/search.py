@@ -12,6 +12,7 @@ from leaktrace.media.imaging.registration import features, matches, outlines
 from leaktrace.media.imaging.registration.alignment import Alignment, refine
 from leaktrace.media.imaging.registration.crops import CropSlider
 from leaktrace.media.imaging.view import View
+from leaktrace.media.multipart import likeliest
 from leaktrace.media.protocol import Candidate
 
 LEAST_SIDE = 16
@@ -29,16 +30,34 @@ _LEVELS = (4000, 16_000, 64_000)
 
 
 class Search:
-    def __init__(self, leak: View) -> None:
+    def __init__(self, leak: View, positive: "Search | None" = None) -> None:
+        """If `leak` is the negative of a picture, that one's search saves most of the work."""
         self._leak = leak.luma
-        self._index = features.FeatureIndex(*(features.detect(leak, *each) for each in LEAK_SCALES))
+        self._detected: list[features.Detected] = (
+            [each.in_negative() for each in positive._detected]
+            if positive
+            else [features.detect(leak, *each) for each in LEAK_SCALES]
+        )
+        self._index = features.FeatureIndex(*self._detected)
         self._slider = CropSlider(leak.luma)
         self._colours = colours_of(leak).reshape(-1, 3)[::3].astype(np.float32)
-        self._outlines = outlines.outlines(leak)
-        self._signatures = np.stack([outlines.signature(leak.luma, o) for o in self._outlines])
+        self._outlines: list[Matrix] = positive._outlines if positive else outlines.outlines(leak)
+        self._signatures: Plane = (
+            -positive._signatures
+            if positive
+            else np.stack([outlines.signature(leak.luma, o) for o in self._outlines])
+        )
 
     def rank(self, works: Sequence[Descriptor], limit: int) -> list[Candidate]:
         return [Candidate(index, fit.explained) for index, fit in self.fits(works, limit)]
+
+    def likely(self, works: Sequence[Descriptor], limit: int) -> list[Candidate]:
+        """As `rank`, but quicker where nothing fits: no crop is slid, and no doubtful work kept."""
+        fits = ((i, self._check(works[i])) for i in self._shortlist(works, limit + _SPARE_WORKS))
+        found = [
+            Candidate(i, f.explained) for i, f in fits if f and f.agreement >= _LIKELY_AGREEMENT
+        ]
+        return likeliest(found, limit)
 
     def fits(self, works: Sequence[Descriptor], limit: int) -> list[tuple[int, Alignment]]:
         """The likeliest works, each with the alignment of its thumbnail."""

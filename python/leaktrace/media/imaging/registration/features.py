@@ -51,6 +51,15 @@ class Detected:
     """Places and sizes are in the view's pixels; angles are in radians."""
     descriptors: Plane
 
+    def in_negative(self) -> "Detected":
+        """Every gradient is reversed there. A feature turns with its gradients, so their angles
+        to it stay, and only its cells come in the opposite order."""
+        descriptors = self.descriptors.reshape(-1, 16, 8)[:, ::-1].reshape(-1, 128)
+        features = self.features.copy()
+        features["angle"] = (features["angle"] + np.pi) % (2 * np.pi)
+        features["code"] = _codes(_projections(descriptors))
+        return Detected(features, descriptors)
+
 
 def detect(view: View, pixels: int, most: int) -> Detected:
     """The `most` features likeliest to outlast an edit, found at a size of about `pixels`."""

@@ -23,12 +23,12 @@ from leaktrace.media.imaging.registration.alignment import compared_details, sha
 from leaktrace.media.imaging.registration.warp import DisplacementField, Warp
 
 _COARSEST_PIXELS = 700
-_MOST_CELLS = 2500
+MOST_CELLS = 2500
 _LEAST_SPACING = 5
 _MOST_STEPS = 6
 # In pixels of the size at hand.
 _SETTLED = 0.05
-_FIRST_STIFFNESS = 30.0
+_STIFFEST_START = 30.0
 # Neighbouring pixels share their errors, so about this many count as one observation.
 _PIXELS_AN_OBSERVATION = 4
 _LEAST_ERROR = 0.01
@@ -36,7 +36,7 @@ _SWAP = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, 1]])
 
 
 def fit_field(
-    work: Pyramid, leak: Pyramid, start: Warp, pixels: float, *, cells: int = _MOST_CELLS
+    work: Pyramid, leak: Pyramid, start: Warp, pixels: float, *, cells: int = MOST_CELLS
 ) -> Warp:
     """`start`'s matrix, with the field that best lays the leak on the work.
 
@@ -53,12 +53,14 @@ def fit_field(
     to_work, finest = frame
     if finest[1] > finest[0]:  # A spline is quicker to solve with few columns.
         to_work, finest = to_work @ _SWAP, finest[::-1]
-    warp, stiffness = start, _FIRST_STIFFNESS
+    warp, stiffness = start, _STIFFEST_START
     halvings = int(math.log(max(1, math.prod(finest) / _COARSEST_PIXELS), 4))
     for level in range(halvings, -1, -1):
         shape = geometry.fitted(finest, math.prod(finest) / 4**level)
         if min(shape) >= 8:
             to_level = to_work @ geometry.stretching(shape, finest)
+            # A ripple too fine for the last size left a field so stiff that none would be found.
+            stiffness = min(stiffness, _STIFFEST_START)
             warp, stiffness = _refitted(work, leak, warp, to_level, shape, cells, stiffness)
     return warp
 

@@ -30,7 +30,7 @@ _REACH = 3
 _STEPS = range(-_REACH, _REACH + 1)
 # It keeps the equations solvable where the pixels say nothing at all.
 _RIDGE = 1e-4
-_STIFFNESS_STEP, _STIFFNESS_RANGE = 4.0, (1e-2, 1e7)
+_STIFFNESS_STEP, _STIFFNESS_RANGE = 6.0, (1e-2, 1e6)
 
 
 class SplineGrid:

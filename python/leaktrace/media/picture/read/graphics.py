@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from leaktrace.media.imaging.edges.pattern import MARKER_VERSION, EdgeLayout, EdgePattern
 from leaktrace.media.imaging.edges.reading import EdgeReader
 from leaktrace.media.imaging.registration.alignment import Alignment
+from leaktrace.media.imaging.registration.bends import bent_alignment
 from leaktrace.media.imaging.search import Search
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture import formats
@@ -14,6 +15,8 @@ from leaktrace.media.protocol import MarkedTrack
 
 # The reader refines the alignment itself, once it is within a pixel.
 _ALIGNED_PIXELS = 400_000
+# This mark is itself a bend, so a field must be much coarser than its cells.
+_FIELD_CELLS = 600
 # It brings the reader's symbols to the size of the photo mark's, `Pictures.symbol_gain`.
 _SCALE = 0.35
 
@@ -30,10 +33,14 @@ def edge_pattern_of(track: MarkedTrack) -> EdgePattern:
 def read_edges(
     track: MarkedTrack, original: View, leak: View, search: Search
 ) -> list[tuple[NDArray[np.float64], Alignment]]:
-    """The soft symbols and their alignment, or nothing if the leak does not show the original."""
-    alignment, _ = search.align(original, _ALIGNED_PIXELS)
-    if alignment is None:
+    """The soft symbols under each alignment, or nothing if the leak does not show the original."""
+    flat, tried = search.align(original, _ALIGNED_PIXELS)
+    bent = bent_alignment(original.luma, leak.luma, flat, tried, _ALIGNED_PIXELS, _FIELD_CELLS)
+    alignments = [each for each in (flat, bent) if each]
+    if not alignments:
         return []
-    to_leak = alignment.warp @ original.from_stored
-    soft = EdgeReader(edge_pattern_of(track)).read(leak.luma, to_leak, track.biases)
-    return [(_SCALE * soft, alignment)]
+    reader = EdgeReader(edge_pattern_of(track))
+    return [
+        (_SCALE * reader.read(leak.luma, each.warp @ original.from_stored, track.biases), each)
+        for each in alignments
+    ]

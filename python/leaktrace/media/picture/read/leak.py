@@ -12,6 +12,7 @@ from leaktrace.media.imaging.descriptor import Descriptor
 from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.imaging.registration.alignment import Alignment, assess
+from leaktrace.media.imaging.registration.bends import bent_alignment
 from leaktrace.media.imaging.registration.warp import Warp
 from leaktrace.media.imaging.search import LEAST_SIDE, SURE_AGREEMENT, Search, search_of
 from leaktrace.media.imaging.view import View
@@ -28,11 +29,14 @@ _DARK = 48
 
 
 class PictureLeak:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, positive: Search | None = None) -> None:
+        """`positive` is given if this is the negative of a leak, and is that leak's search."""
+        self._view, self._positive = view, positive
 
     @cached_property
     def _search(self) -> Search | None:
+        if self._positive:
+            return Search(self._view, self._positive)
         return search_of(self._view) if min(self._view.shape) >= LEAST_SIDE else None
 
     @cached_property
@@ -41,26 +45,44 @@ class PictureLeak:
         return bool(np.median(np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]])) < _DARK)
 
     @cached_property
-    def _search_of_negative(self) -> Search:
-        return Search(replace(self._view, rgb=255 - self._view.rgb))
+    def _negative(self) -> "PictureLeak":
+        return PictureLeak(replace(self._view, rgb=255 - self._view.rgb), self._search)
 
     def rank(self, descriptors: Sequence[bytes], limit: int) -> list[Candidate]:
         if not descriptors or self._search is None:
             return []
         works = [Descriptor.from_bytes(data) for data in descriptors]
         found = self._search.rank(works, limit)
+        if any(each.likeness > 0 for each in found) or not (negative := self._negative._search):
+            return found
         # Works are described as they look on white. On black, the edges of a transparent one run
         # the other way, as they do in a negative.
-        if self._is_on_black and not any(each.likeness > 0 for each in found):
-            return likeliest([*found, *self._search_of_negative.rank(works, limit)], limit)
-        return found
+        rank = negative.rank if self._is_on_black else negative.likely
+        return likeliest([*found, *rank(works, limit)], limit)
 
     def read(self, track: MarkedTrack) -> Reading | None:
         original = open_view(track.original)
         looks = [original]
         if original.opacity is not None and self._is_on_black:
             looks.append(original.on_black())
-        return plainest((self._read(track, look) for look in looks), track, _mark_score)
+        readings = [self._read(track, look) for look in looks]
+        is_sure = any(
+            each and float(each.facts[previews.AGREEMENT]) > SURE_AGREEMENT for each in readings
+        )
+        if not is_sure and self._is_negative_of(track, original):
+            reading = self._negative._read(track, original)
+            readings.append(
+                reading and replace(reading, facts={**reading.facts, previews.NEGATIVE: True})
+            )
+        return plainest(readings, track, _mark_score)
+
+    def _is_negative_of(self, track: MarkedTrack, original: View) -> bool:
+        if not (search := self._search and self._negative._search):
+            return False
+        work = (
+            Descriptor.from_bytes(track.descriptor) if track.descriptor else Descriptor.of(original)
+        )
+        return bool(search.likely([work], 1))
 
     def _read(self, track: MarkedTrack, original: View) -> Reading | None:
         if self._search is None:
@@ -93,7 +115,7 @@ class PictureLeak:
     def _alignments(
         self, original: View, pattern: PicturePattern, biases: Plane
     ) -> list[Alignment]:
-        """The one by content and, if that is in doubt, the one by the pilot.
+        """Those by content, flat and perhaps bent, and if they are in doubt, the one by the pilot.
 
         A smooth picture, such as a sky, agrees with itself almost as well when it is a few pixels
         out, which is enough to lose the mark. The pilot is then looked for near each rough
@@ -103,8 +125,10 @@ class PictureLeak:
             return []
         finest = 4 * math.prod(pattern.layout.tiles)
         by_content, tried = self._search.align(original, finest)
-        if by_content and by_content.agreement > SURE_AGREEMENT:
-            return [by_content]
+        bent = bent_alignment(original.luma, self._view.luma, by_content, tried, finest)
+        found = [each for each in (by_content, bent) if each]
+        if any(each.agreement > SURE_AGREEMENT for each in found):
+            return found
         tiles_to_view = original.from_stored @ pattern.layout.to_stored(samples_per_tile=1)
         expected, leak = pattern.pilot(biases), self._view.luma
         by_pilot = None
@@ -114,7 +138,7 @@ class PictureLeak:
                 matrix = locked @ geometry.inverse(tiles_to_view)
                 by_pilot = assess(original.luma, leak, Warp(matrix), finest)
                 break
-        return [alignment for alignment in (by_content, by_pilot) if alignment]
+        return [*found, by_pilot] if by_pilot else found
 
 
 def leak_of(views: Iterable[View]) -> Leak:
