@@ -18,8 +18,8 @@ import pytest
 
 import leaktrace as lt
 from leaktrace.vault.viewers import identifier_of
-from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.stream.viewer_playlists import ViewerPlaylists
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

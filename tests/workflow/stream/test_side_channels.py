@@ -23,9 +23,10 @@ import leaktrace as lt
 from leaktrace.media.stream import encoding
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.workflow.stream import writing
-from leaktrace.workflow.stream.addresses import ViewerPlaylists, variant_names, variants_of
+from leaktrace.workflow.stream.addresses import variant_files, variant_names
 from leaktrace.workflow.stream.caveats import side_channels
 from leaktrace.workflow.stream.description import Description
+from leaktrace.workflow.stream.viewer_playlists import ViewerPlaylists
 
 SMALL = {"segment_seconds": 0.5, "threads": 1}
 PIRATES = [f"pirate-{number}" for number in range(10)]
@@ -99,7 +100,7 @@ def looks(folder, vault="vault"):
     work = store.work(label["work"])
     packages = map(Description.from_json, store.packages(work))
     (package,) = (each for each in packages if each.id == label["package"])
-    pairs = chain(*variants_of(package, store.work_key(work)).values())
+    pairs = chain(*variant_files(package, store.work_key(work)).values())
     stats = [[Path(folder, name).stat() for name in pair] for pair in pairs]
     return [{(each.st_size, each.st_mtime_ns) for each in pair} for pair in stats]
 

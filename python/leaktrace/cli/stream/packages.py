@@ -22,8 +22,18 @@ def package(
         list[int] | None,
         typer.Option(help="A resolution, such as 720. Repeat it for more. [default: the film's]"),
     ] = None,
-    segment_seconds: Annotated[float, typer.Option(help="Each segment carries one symbol.")] = 2.0,
+    segment_seconds: Annotated[float, typer.Option(help="The length of a segment.")] = 2.0,
+    variants: Annotated[
+        int, typer.Option(help="2, 4, 8 or 16 encodes of each segment, which carry 1 to 4 symbols.")
+    ] = 2,
     crf: Annotated[float | None, typer.Option(help="x264's quality: lower is better.")] = None,
+    max_rate: Annotated[
+        int | None,
+        typer.Option(metavar="KBIT/S", help="A cap on the largest resolution's bit rate."),
+    ] = None,
+    dash: Annotated[
+        bool, typer.Option("--dash", help="Also write index.mpd, beside each index.m3u8.")
+    ] = False,
     edge: Annotated[
         bool, typer.Option("--edge", help="Write a/ and b/, for an edge that checks tokens.")
     ] = False,
@@ -33,7 +43,7 @@ def package(
     threads: ThreadsOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Encode a film as HLS, with every segment in two variants."""
+    """Encode a film as HLS, with every segment in two or more variants."""
     from leaktrace.workflow.stream import packaging
 
     with progress_bar("Packaging") as progress:
@@ -42,7 +52,10 @@ def package(
             out,
             heights=height or (),
             segment_seconds=segment_seconds,
+            variants=variants,
             crf=crf,
+            max_rate=max_rate,
+            dash=dash,
             layout="edge" if edge else "playlists",
             name=name,
             audience=audience,
@@ -68,7 +81,7 @@ def pad(
     vault: VaultOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Give both variants of each segment one size, in a package made by release 0.1.0.
+    """Give all variants of each segment one size, in a package made by release 0.1.0.
 
     Every address stays. After an interruption, run it again.
     """

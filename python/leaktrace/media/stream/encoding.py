@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import count, pairwise
+from math import ceil, prod
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from av import Packet, VideoFrame
@@ -20,11 +22,13 @@ from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.imaging.geometry import Plane
 from leaktrace.media.protocol import Advance, MarkedTrack, UnmarkableError
-from leaktrace.media.stream.fragments import LEAD_IN, Fragments, video_codec
+from leaktrace.media.stream.fragments import Fragments, video_codec
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.media.stream.renditions import (
+    LEAD_IN,
     Part,
     Picture,
+    Quality,
     Renditions,
     Write,
     bit_rates,
@@ -42,6 +46,10 @@ Size = tuple[int, int]
 """Width and height."""
 
 _LEAST_HEIGHT = 64
+# A smaller picture needs more bits a pixel.
+_RATE_BY_PIXELS = 0.75
+_BUFFERED = 0.25
+_LAMBDA_A_STEP = 118  # FFmpeg's FF_QP2LAMBDA
 _RANGES: dict[int, str] = {ColorTrc.SMPTE2084: "PQ", ColorTrc.ARIB_STD_B67: "HLG"}
 
 
@@ -66,7 +74,7 @@ def sizes_for(original: Path, heights: Sequence[int]) -> list[Size]:
 def encode(
     track: MarkedTrack,
     sizes: Sequence[Size],
-    crf: float | None,
+    quality: Quality,
     write: Write,
     threads: int,
     advance: Advance,
@@ -83,9 +91,10 @@ def encode(
         film = stack.enter_context(Film(track.original, threads))
         # Encoders with threads of their own work side by side.
         each = 1 if threads == 1 else max(2, threads // layout.variants)
+        controls = {size: _rate_control(quality, size, sizes[0], layout.epoch) for size in sizes}
         pictures = [
-            _Resolution(film, first, size, layout.variants, crf, each, positions, write)
-            for size in sizes
+            _Resolution(film, first, size, layout.variants, control, each, positions, write)
+            for size, control in controls.items()
         ]
         start = start_of_film(film, first)
         sounds = {
@@ -134,6 +143,20 @@ def encode(
         return Renditions(float(film.rate), positions, durations, shown, heard)
 
 
+def _rate_control(quality: Quality, size: Size, largest: Size, seconds: float) -> dict[str, str]:
+    """The settings of x264 or x265 for one resolution, with segments of so many seconds.
+
+    A segment can spend what flows in while it lasts, and all that the buffer held at its start.
+    So the two together, and not the flow alone, are set to the cap.
+    """
+    settings = {} if quality.crf is None else {"crf": f"{quality.crf:g}"}
+    if quality.max_rate:
+        cap = quality.max_rate * (prod(size) / prod(largest)) ** _RATE_BY_PIXELS
+        settings["vbv-maxrate"] = str(ceil((1 - _BUFFERED) * cap))
+        settings["vbv-bufsize"] = str(ceil(_BUFFERED * cap * seconds))
+    return settings
+
+
 class _Resolution:
     """An encoder for each variant, at one size. `positions` grows as segments are begun."""
 
@@ -143,7 +166,7 @@ class _Resolution:
         first: VideoFrame,
         size: Size,
         variants: int,
-        crf: float | None,
+        rate_control: dict[str, str],
         threads: int,
         positions: Sequence[int],
         write: Write,
@@ -154,14 +177,19 @@ class _Resolution:
             write,
         )
         self._name, self._range = picture_name(size[1]), _RANGES.get(first.color_trc, "SDR")
-        settings = SPLICEABLE[self._form.encoder] | ({} if crf is None else {"crf": f"{crf:g}"})
+        settings = SPLICEABLE[self._form.encoder] | rate_control
         self.variants = [Fragments() for _ in range(variants)]
         self._tracks = [
             self._form.add_track(variant.container, film, first, threads, settings)
             for variant in self.variants
         ]
+        if crf := rate_control.get("crf"):
+            # FFmpeg sets x264's CRF back to its own option at the first frame.
+            for track in self._tracks:
+                track.codec_context.options = {**track.codec_context.options, "crf": crf}
         self._waiting = [deque[bytes]() for _ in range(variants)]
         self._sizes: list[int] = []
+        self._quantisers: list[float] = []
         self._counts = [count() for _ in range(variants)]
 
     def add(self, frame: Frame, marks: Plane, starts_segment: bool) -> None:
@@ -181,12 +209,16 @@ class _Resolution:
         self._write(Part(self._name, [init]))
         rates = bit_rates(self._sizes, durations)
         size = self._form.width, self._form.height
-        return Picture(self._name, *size, self._range, video_codec(init), *rates)
+        coarseness = round(fmean(self._quantisers), 1) if self._quantisers else None
+        return Picture(self._name, *size, self._range, video_codec(init), *rates, coarseness)
 
     def _encode(self, number: int, picture: VideoFrame | None) -> None:
         for packet in self._tracks[number].encode(picture):
             # A first frame that is held for long would have the next decoded before time began.
             packet.dts = max(packet.dts or 0, next(self._counts[number]))
+            if not number and packet.has_sidedata("quality_stats"):
+                statistics = bytes(packet.get_sidedata("quality_stats"))
+                self._quantisers.append(int.from_bytes(statistics[:4], "little") / _LAMBDA_A_STEP)
             self.variants[number].container.mux(packet)
         self._drain(number)
 

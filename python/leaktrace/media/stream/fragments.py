@@ -9,8 +9,6 @@ import av
 # Each fragment states its own time, and there is no edit list, which some players would ignore.
 _FLAGS = "empty_moov+default_base_moof+frag_discont+skip_trailer"
 _OPTIONS = {"use_editlist": "0", "avoid_negative_ts": "disabled", "fflags": "+bitexact"}
-LEAD_IN = 1
-"""The second at which every track starts, since reordered frames are decoded before then."""
 
 _HEAD = struct.Struct(">I4s")
 

@@ -13,6 +13,7 @@ from av.stream import Disposition
 from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.stream.sound import is_copied, layout_for
+from leaktrace.media.stream.subtitles import text_tracks
 from leaktrace.media.stream.timing import start_of_film
 from leaktrace.media.video.formats import MP4
 from leaktrace.media.video.formats.encoding import VideoEncoding
@@ -83,8 +84,12 @@ def _has_tags(original: Path) -> bool:
 
 
 def _of_tracks(film: Film) -> Iterator[str]:
-    if film.container.streams.subtitles:
-        yield "its subtitles"
+    carried = text_tracks(film.container)
+    for text in film.container.streams.subtitles:
+        if text not in carried:
+            yield f"its track {text.index}, which holds subtitles that are not text"
+        elif text.codec_context.name in ("ass", "ssa"):
+            yield f"the fonts, colours and places of the subtitles in its track {text.index}"
     if film.container.chapters():
         yield "its chapters"
     for track in film.container.streams.video:

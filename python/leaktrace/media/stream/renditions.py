@@ -1,9 +1,18 @@
 """What an encoding of a film consists of."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any, NamedTuple, Self
+
+LEAD_IN = 1
+"""The second at which every track starts, since reordered frames are decoded before then."""
+
+
+class Quality(NamedTuple):
+    crf: float | None
+    max_rate: int | None
+    """In kbit/s, for the picture at the largest resolution."""
 
 
 class Part(NamedTuple):
@@ -30,6 +39,7 @@ class Picture:
     codec: str
     peak_rate: int
     mean_rate: int
+    mean_quantiser: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,18 @@ class Sound:
     codec: str
     peak_rate: int
     mean_rate: int
+    start: float = 0.0
+    """In seconds from the package's start."""
+
+
+@dataclass(frozen=True)
+class Subtitles:
+    """One track of text."""
+
+    name: str
+    title: str
+    language: str | None
+    is_forced: bool
 
 
 @dataclass(frozen=True)
@@ -54,16 +76,19 @@ class Renditions:
     durations: list[float]
     pictures: list[Picture]
     sounds: list[Sound]
+    subtitles: list[Subtitles] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
+        """Of those that have an initialization section."""
         return [picture.name for picture in self.pictures] + [sound.name for sound in self.sounds]
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         pictures = [Picture(**each) for each in fields["pictures"]]
         sounds = [Sound(**each) for each in fields["sounds"]]
-        return cls(**{**fields, "pictures": pictures, "sounds": sounds})
+        subtitles = [Subtitles(**each) for each in fields.get("subtitles", [])]
+        return cls(**{**fields, "pictures": pictures, "sounds": sounds, "subtitles": subtitles})
 
 
 def picture_name(height: int) -> str:

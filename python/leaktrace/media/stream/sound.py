@@ -12,8 +12,8 @@ from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
 
-from leaktrace.media.stream.fragments import LEAD_IN, Fragments, start_of
-from leaktrace.media.stream.renditions import Part, Sound, Write, bit_rates
+from leaktrace.media.stream.fragments import Fragments, start_of
+from leaktrace.media.stream.renditions import LEAD_IN, Part, Sound, Write, bit_rates
 
 _LOW_COMPLEXITY = "mp4a.40.2"
 _RATES = (48_000, 44_100)
@@ -95,7 +95,7 @@ class SoundRendition:
         language = None if self._source.language == "und" else self._source.language
         title = self._source.metadata.get("title") or language or ""
         facts = self._name, title, language, self._channels, durations, _LOW_COMPLEXITY
-        return Sound(*facts, *bit_rates(self._sizes, durations))
+        return Sound(*facts, *bit_rates(self._sizes, durations), self._starts[0] / self._rate)
 
     def _decoded(self, packet: "Packet[Any]") -> Iterator[AudioFrame]:
         """Samples without a break from time 0, in the encoder's form."""

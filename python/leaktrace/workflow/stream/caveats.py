@@ -1,13 +1,31 @@
-"""What a verdict on a stream must also say."""
+"""What a verdict on a stream, or its packaging, must also say."""
 
 from leaktrace.vault import Vault, VaultError, Work
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.verdicts import Trace
 
+# The highest CRF that is allowed gives from 30 to 33.
+_COARSEST_QUANTISER = 34
 _CONSEQUENCE = (
     "could have put that viewer's stream together from other accounts. The bound does not cover"
     " that."
 )
+
+
+def cap_caveats(package: Description) -> list[str]:
+    """A cap on the bit rate overrides the CRF, whose limit is there to keep the mark."""
+    if package.max_rate is None:
+        return []
+    said = [
+        f"The cap on the bit rate makes {picture.name} so coarse that it loses much of the mark."
+        " A leaker will need more segments than estimated, or may not be named: raise the cap, or"
+        " choose a lower resolution."
+        for picture in package.renditions.pictures
+        if (picture.mean_quantiser or 0) > _COARSEST_QUANTISER
+    ]
+    if (peak := package.renditions.pictures[0].peak_rate / 1000) > package.max_rate:
+        said.append(f"The encoder could not keep to the cap: the peak is {peak:,.0f} kbit/s.")
+    return said
 
 
 def stream_caveats(trace: Trace, vault: Vault) -> list[str]:

@@ -2,15 +2,24 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
-from leaktrace.media.stream.renditions import Renditions
+from leaktrace.media.stream.renditions import Quality, Renditions
 from leaktrace.vault import VaultError
 from leaktrace.vault.errors import DamagedVaultError
 
 Layout = Literal["playlists", "edge"]
 ADDRESS_FORMAT = 2
 """That of new packages."""
+
+
+class Settings(NamedTuple):
+    """What is chosen for each packaging of a work."""
+
+    layout: Layout
+    resolutions: list[tuple[int, int]]
+    quality: Quality
+    dash: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +33,13 @@ class Description:
     address_format: int = 1
     equal_sizes: bool = False
     """Whether both variants of each segment have had one size from the start."""
+    max_rate: int | None = None
+    dash: bool = False
+    variants: int = 2
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.layout, self.resolutions, Quality(self.crf, self.max_rate), self.dash)
 
     @property
     def addresses_show_variants(self) -> bool:

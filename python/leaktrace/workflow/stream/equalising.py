@@ -11,9 +11,10 @@ from leaktrace.keys import Key
 from leaktrace.media.stream.padding import common_size, is_whole, padded
 from leaktrace.progress import Progress, unwatched
 from leaktrace.vault import Vault, Work
-from leaktrace.workflow.stream.addresses import VIEWERS, ViewerPlaylists, variants_of
+from leaktrace.workflow.stream.addresses import VIEWERS, variant_files
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.folder import Revision, package_in, revising
+from leaktrace.workflow.stream.viewer_playlists import ViewerPlaylists
 from leaktrace.workflow.wording import counted
 
 _PURGE = {"playlists": "segments/ and viewers/", "edge": "a/, b/ and video_segment_*"}
@@ -50,7 +51,7 @@ def pad(
     vault: Vault | AnyPath | None = None,
     progress: Progress = unwatched,
 ) -> Padded:
-    """Give both variants of each segment one size and one time, and pad viewers' playlists.
+    """Give all variants of each segment one size and one time, and pad viewers' playlists.
 
     Every address stays. Each file is replaced whole, so the folder may be served meanwhile, and a
     call that was killed is finished by the next. The vault, or an export of the work, is only read.
@@ -58,18 +59,18 @@ def pad(
     folder, store = Path(folder), Vault.open(vault)
     work, package = package_in(folder, store)
     key = store.work_key(work)
-    pairs = _pairs(package, key)
+    groups = _groups(package, key)
     with revising(folder, package.layout) as revision:
-        if lost := [name for pair in pairs for name in pair if not is_whole(folder / name)]:
+        if lost := [name for group in groups for name in group if not is_whole(folder / name)]:
             raise InputError(
                 f"{folder} has {counted(len(lost), 'file')} of segments missing or cut short:"
                 " restore the folder, or package the film into it again"
             )
         segments = added = 0
-        for done, pair in enumerate(pairs):
-            if not _look_alike(folder, pair):
-                segments, added = segments + 1, added + _equalise(revision, pair)
-            progress(done + 1, len(pairs))
+        for done, group in enumerate(groups):
+            if not _look_alike(folder, group):
+                segments, added = segments + 1, added + _equalise(revision, group)
+            progress(done + 1, len(groups))
         playlists = _pad_playlists(revision, package, key)
     return Padded(work, folder, segments, playlists, added, _advice(package))
 
@@ -77,27 +78,28 @@ def pad(
 def needs_padding(folder: Path, vault: Vault) -> bool:
     """Whether a folder holds a package that was made with unequal sizes, and still has them."""
     work, package = package_in(folder, vault)
-    pairs = [] if package.equal_sizes else _pairs(package, vault.work_key(work))
-    paths = ((folder / a, folder / b) for a, b in pairs)
-    return any(a.exists() and b.exists() and a.stat().st_size != b.stat().st_size for a, b in paths)
+    groups = [] if package.equal_sizes else _groups(package, vault.work_key(work))
+    paths = ([folder / name for name in group] for group in groups)
+    return any(len({path.stat().st_size for path in each if path.exists()}) > 1 for each in paths)
 
 
-def _pairs(package: Description, work_key: Key) -> list[tuple[str, str]]:
-    return [pair for pairs in variants_of(package, work_key).values() for pair in pairs]
+def _groups(package: Description, work_key: Key) -> list[tuple[str, ...]]:
+    """The variants of each segment."""
+    return [group for groups in variant_files(package, work_key).values() for group in groups]
 
 
-def _look_alike(folder: Path, pair: Sequence[str]) -> bool:
-    first, second = ((folder / name).stat() for name in pair)
-    return (first.st_size, first.st_mtime_ns) == (second.st_size, second.st_mtime_ns)
+def _look_alike(folder: Path, group: Sequence[str]) -> bool:
+    found = ((folder / name).stat() for name in group)
+    return len({(each.st_size, each.st_mtime_ns) for each in found}) == 1
 
 
-def _equalise(revision: Revision, pair: Sequence[str]) -> int:
-    """Returns the bytes added. After a kill between the two files, the first is the size to reach.
+def _equalise(revision: Revision, group: Sequence[str]) -> int:
+    """Returns the bytes added. After a kill between two files, the first is the size to reach.
 
-    A file that is large enough gets the new time too: both variants must have the same
+    A file that is large enough gets the new time too: all variants must have the same
     Last-Modified, and a new one makes caches and mirrors fetch them again.
     """
-    sizes = {name: (revision.folder / name).stat().st_size for name in sorted(pair)}
+    sizes = {name: (revision.folder / name).stat().st_size for name in sorted(group)}
     size = common_size(list(sizes.values()))
     for name in sizes:
         if sizes[name] < size:

@@ -14,7 +14,7 @@ from leaktrace.files.locks import locked
 from leaktrace.files.outputs import real_path, replacing
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.outgoing import LABEL, LABEL_FORMAT, label_of
-from leaktrace.workflow.stream.addresses import FOLDERS, MASTER
+from leaktrace.workflow.stream.addresses import FOLDERS, MANIFEST, MASTER
 from leaktrace.workflow.stream.description import Description, Layout
 
 _UNFINISHED = ".leaktrace-unfinished"
@@ -79,7 +79,7 @@ class Draft:
             sync_folder(self._folder / name)
         names = {path.name for path in self._folder.iterdir()} - {_LOCK, LABEL}
         out = self._folder.parent
-        for name in sorted(names, key=lambda name: name == MASTER):
+        for name in sorted(names, key=lambda name: name in (MASTER, MANIFEST)):
             (self._folder / name).rename(out / name)
         sync_folder(out)
         (self._folder / LABEL).rename(out / LABEL)

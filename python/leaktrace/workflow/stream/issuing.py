@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from leaktrace.arguments import AnyPath
 from leaktrace.errors import InputError
 from leaktrace.files.outputs import replacing
+from leaktrace.media.variants import variants_of
 from leaktrace.vault import Vault, VaultError, Work
 from leaktrace.vault.database import now
 from leaktrace.vault.outgoing import label_of
@@ -22,10 +23,10 @@ from leaktrace.vault.viewers import RevokedViewerError
 from leaktrace.vault.works import code_of
 from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.stream import equalising
-from leaktrace.workflow.stream.addresses import ViewerPlaylists
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.token_ids import TokenIds
 from leaktrace.workflow.stream.tokens import TokenKeys, checked_life
+from leaktrace.workflow.stream.viewer_playlists import ViewerPlaylists
 
 _BLOCK = 4096
 
@@ -67,7 +68,7 @@ class Issuer:
         self._packages: dict[str | None, ViewerPlaylists] = {}
 
     def codeword(self, viewer: str) -> NDArray[np.uint8]:
-        """For each position, 0 for variant A and 1 for B. Whoever has it can frame the viewer."""
+        """For each position, 0 or 1: of two variants, A or B. Whoever has it can frame them."""
         return self._issue(viewer)[1]
 
     def token(self, viewer: str, keys: TokenKeys, *, expires_in: int) -> str:
@@ -75,6 +76,11 @@ class Issuer:
         if not isinstance(keys, TokenKeys):
             raise InputError(f"keys must be TokenKeys, not {type(keys).__name__}")
         checked_life(expires_in)
+        if (variants := variants_of(self.work.main_track.marking.parameters)) > 2:
+            raise InputError(
+                f"{self.work.name} has {variants} variants of each segment, and an edge chooses"
+                " between two: issue playlists"
+            )
         identifier, codeword = self._issue(viewer)
         id_for = partial(TokenIds(self._key).id_for, identifier)
         return keys.token(self.work.id, codeword, expires_in, id_for)
@@ -86,7 +92,7 @@ class Issuer:
         """
         maker = self._maker(package)
         identifier, codeword = self._issue(viewer)
-        return maker.of(identifier, codeword.tolist())
+        return maker.of(identifier, codeword)
 
     def write_playlist(self, viewer: str, folder: AnyPath) -> str:
         """Put a viewer's playlists in a package's folder. Returns the path to open, within it."""

@@ -10,6 +10,8 @@ from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for, medium_named
 from leaktrace.media.protocol import Advance
+from leaktrace.media.stream.renditions import Quality
+from leaktrace.media.variants import checked_variants, symbols_a_segment, variants_of
 from leaktrace.progress import Notify, Progress, step_of, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, Work
@@ -19,7 +21,8 @@ from leaktrace.workflow.mark.originals import check_unmarked, new_track
 from leaktrace.workflow.registering import check_name, lock_name
 from leaktrace.workflow.search import Catalogue, check_is_file
 from leaktrace.workflow.stream import addresses, equalising, tokens, writing
-from leaktrace.workflow.stream.description import Description, Layout
+from leaktrace.workflow.stream.caveats import cap_caveats
+from leaktrace.workflow.stream.description import Description, Layout, Settings
 from leaktrace.workflow.stream.folder import check_free
 from leaktrace.workflow.stream.registering import (
     AUDIENCE,
@@ -34,6 +37,7 @@ from leaktrace.workflow.wording import counted
 
 # Above the highest, the package's own compression would take much of the mark.
 _CRF = (10, 28)
+_MAX_RATE = (20, 800_000)
 _SEGMENT_SECONDS = (0.2, 30)
 # In hundredths of the whole job: looking for a mark in the film, and then surveying it.
 _CHECKED, _SURVEYED = 5, 15
@@ -48,6 +52,8 @@ class Package(Stream):
     layout: Layout
     segments: int
     resolutions: list[tuple[int, int]]
+    variants: int
+    dash: bool
 
     def to_dict(self) -> dict[str, Any]:
         """What `leaktrace stream package --json` prints."""
@@ -58,6 +64,8 @@ class Package(Stream):
             "layout": self.layout,
             "segments": self.segments,
             "resolutions": [list(size) for size in self.resolutions],
+            "variants": self.variants,
+            "dash": self.dash,
         }
 
 
@@ -67,7 +75,10 @@ def package(
     *,
     heights: Iterable[int] = (),
     segment_seconds: float = 2.0,
+    variants: int = 2,
     crf: float | None = None,
+    max_rate: int | None = None,
+    dash: bool = False,
     layout: Layout = "playlists",
     name: str | None = None,
     audience: int = AUDIENCE,
@@ -76,7 +87,9 @@ def package(
     progress: Progress = unwatched,
     notify: Notify = unwatched,
 ) -> Package:
-    """Encode a film as HLS in a new folder, with every segment in two variants.
+    """Encode a film as HLS in a new folder, with every segment in 2, 4, 8 or 16 `variants`.
+
+    `dash` adds a manifest over the same segments. `max_rate` caps the picture, in kbit/s.
 
     The "playlists" layout is for any static server, and "edge" for a CDN that checks tokens.
     Packaging a film again, at any `heights`, keeps its work and its viewers' codewords, unless it
@@ -87,12 +100,16 @@ def package(
     film, out, threads = Path(film), Path(out), thread_count(threads)
     seconds = real_number("segment_seconds", segment_seconds, *_SEGMENT_SECONDS)
     crf = None if crf is None else real_number("crf", crf, *_CRF)
+    max_rate = None if max_rate is None else whole_number("max_rate", max_rate, *_MAX_RATE)
+    variants = checked_variants(variants)
     heights = [whole_number("a height", height, 1, 10**5) for height in heights]
     audience = checked_audience(audience)
     check_name(film.name if name is None else name)
     if layout not in addresses.FOLDERS:
         raise InputError(f'layout must be "playlists" or "edge", not {layout!r}')
     if layout == "edge":
+        if variants > 2:
+            raise InputError(f"an edge chooses between two variants: {variants} need playlists")
         tokens.check_installed()
     medium_named(STREAM)  # It says so if PyAV is missing.
     from leaktrace.media.stream import encoding
@@ -102,18 +119,20 @@ def package(
     check_is_file(film)
     if medium_for(film).name != "video":
         raise InputError(f"{film.name} is not a film, and only a film can be streamed")
-    sizes = encoding.sizes_for(film, heights)
+    settings = Settings(
+        layout, encoding.sizes_for(film, heights), Quality(crf, max_rate), bool(dash)
+    )
     sha256 = file_sha256(film)
-    work = store and _known_work(store, film, sha256, seconds, name)
+    work = store and _known_work(store, film, sha256, (seconds, variants), name)
 
     def result(work: Work, made: Description) -> Package:
         strength, segments = withstood(work, audience), len(made.renditions.positions)
-        return Package(work, audience, strength, made.id, out, layout, segments, made.resolutions)
+        shape = layout, segments, made.resolutions, variants, made.dash
+        return Package(work, audience, strength, made.id, out, *shape)
 
     if store and work:
         for made in map(Description.from_json, store.packages(work)):
-            same = (made.layout, made.crf, made.resolutions) == (layout, crf, sizes)
-            if same and label_of(out) == (work.id, made.id):
+            if made.settings == settings and label_of(out) == (work.id, made.id):
                 _mend(store, work, out, made, threads, step_of(progress, 0, 100, 100), notify)
                 return result(work, made)
     check_free(out)
@@ -127,17 +146,19 @@ def package(
 
         if store:
             check_unmarked(film, sha256, Catalogue(store), step_of(progress, 0, _CHECKED, 100))
-        plan = plan_segments(film, seconds, step_of(progress, _CHECKED, _SURVEYED, 100))
-        if plan.length > tokens.MAX_LENGTH:
+        plan = plan_segments(film, seconds, step_of(progress, _CHECKED, _SURVEYED, 100), variants)
+        if plan.length > tokens.MAX_LENGTH * symbols_a_segment(variants):
             raise InputError(f"that is over {tokens.MAX_LENGTH:,} segments: make them longer")
         track, store = new_track("picture", STREAM, plan), open_or_create(home, notify)
         tuning = best_tuning(audience, positions_in(track.marking), plan.snr_db)
         with lock_name(store, name or film.name, notify):
-            work = _known_work(store, film, sha256, seconds, name) or store.register(
+            work = _known_work(store, film, sha256, (seconds, variants), name) or store.register(
                 film, sha256, STREAM, [track], name=name or film.name, max_colluders=tuning
             )
         encoding_stage = step_of(progress, _SURVEYED, 100, 100)
-    made = writing.write(store, work, out, layout, sizes, crf, threads, encoding_stage)
+    made = writing.write(store, work, out, settings, threads, encoding_stage)
+    for sentence in cap_caveats(made):
+        notify(sentence)
     return result(work, made)
 
 
@@ -163,17 +184,21 @@ def _mend(
 
 
 def _known_work(
-    vault: Vault, film: Path, sha256: str, seconds: float, name: str | None
+    vault: Vault, film: Path, sha256: str, segments: tuple[float, int], name: str | None
 ) -> Work | None:
-    """The work that this film already is. If there is none, its name must be free."""
+    """The work that this film already is. If there is none, its name must be free.
+
+    `segments` is their length in seconds, and the number of their variants.
+    """
     earlier = [work for work in vault.works_with_hash(sha256, STREAM) if name in (None, work.name)]
-    lengths = [work.main_track.marking.parameters["epoch"] for work in earlier]
-    if seconds in lengths:
-        return earlier[lengths.index(seconds)]
+    parameters = [work.main_track.marking.parameters for work in earlier]
+    known = [(each["epoch"], variants_of(each)) for each in parameters]
+    if segments in known:
+        return earlier[known.index(segments)]
     if earlier:
         raise InputError(
-            f"{earlier[0].name} has segments of {lengths[0]:g} s: keep to those, or give a new"
-            " `name` for a separate work, with codewords of its own"
+            f"{earlier[0].name} has segments of {known[0][0]:g} s in {known[0][1]} variants: keep"
+            " to those, or give a new `name` for a separate work, with codewords of its own"
         )
     name = name or film.name
     if any(work.is_stream and work.name == name for work in vault.works()):

@@ -13,10 +13,10 @@ from leaktrace.files.durable import sync_folder
 from leaktrace.files.outputs import real_path
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.outgoing import label_of
-from leaktrace.workflow.stream.addresses import PlaylistAddresses
 from leaktrace.workflow.stream.description import Description
 from leaktrace.workflow.stream.issuing import open_stream, package_of
 from leaktrace.workflow.stream.token_ids import TokenIds
+from leaktrace.workflow.stream.viewer_playlists import PlaylistAddresses
 
 
 @dataclass(frozen=True)

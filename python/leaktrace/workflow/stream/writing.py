@@ -2,39 +2,45 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
 from leaktrace.media.protocol import Advance
 from leaktrace.media.stream.padding import is_whole
-from leaktrace.media.stream.renditions import Part, Renditions, picture_name
+from leaktrace.media.stream.renditions import Part, Renditions, Subtitles, picture_name
+from leaktrace.media.variants import symbols_a_segment, variants_of
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.search import marked_track
 from leaktrace.workflow.stream import addresses
-from leaktrace.workflow.stream.description import ADDRESS_FORMAT, Description, Layout
+from leaktrace.workflow.stream.description import ADDRESS_FORMAT, Description, Settings
 from leaktrace.workflow.stream.folder import Revision, drafting, listing_guards, revising
 from leaktrace.workflow.wording import counted
 
 
 def write(
-    vault: Vault,
-    work: Work,
-    out: Path,
-    layout: Layout,
-    sizes: Sequence[tuple[int, int]],
-    crf: float | None,
-    threads: int,
-    advance: Advance,
+    vault: Vault, work: Work, out: Path, settings: Settings, threads: int, advance: Advance
 ) -> Description:
     """Make a new package, and record it."""
     package_id = secrets.token_hex(8)
-    scheme = layout, ADDRESS_FORMAT, package_id
-    with drafting(out, layout) as draft:
-        renditions = _encode(vault, work, scheme, sizes, crf, draft.write, threads, advance)
-        for name, content in addresses.shared_files(layout, renditions):
+    scheme = ADDRESS_FORMAT, package_id
+    with drafting(out, settings.layout) as draft:
+        renditions = _encode(vault, work, scheme, settings, draft.write, threads, advance)
+        subtitles = _subtitles(vault, work, renditions)
+        made = Description(
+            package_id,
+            settings.layout,
+            settings.quality.crf,
+            replace(renditions, subtitles=list(subtitles)),
+            ADDRESS_FORMAT,
+            equal_sizes=True,
+            max_rate=settings.quality.max_rate,
+            dash=settings.dash,
+            variants=variants_of(work.main_track.marking.parameters),
+        )
+        for name, content in addresses.shared_files(made, subtitles):
             draft.write(name, content)
-        made = Description(package_id, layout, crf, renditions, ADDRESS_FORMAT, equal_sizes=True)
         vault.record_package(work, made.to_json())
         vault.note_package_folder(work, out)
         draft.publish(work, made)
@@ -47,7 +53,8 @@ def restore(
     """Write again whatever is missing or cut short, at its old address. Returns how many files."""
     media = [name for name in _media(package, vault.work_key(work)) if not is_whole(out / name)]
     others = [(name, b"") for name in listing_guards(package.layout)]
-    others += addresses.shared_files(package.layout, package.renditions)
+    subtitles = _subtitles(vault, work, package.renditions) if package.renditions.subtitles else {}
+    others += addresses.shared_files(package, subtitles)
     others = [(name, content) for name, content in others if _is_lost(out / name, content)]
     if media or others:
         with revising(out, package.layout) as revision:
@@ -78,8 +85,8 @@ def _restore_media(
         if name in lost or name in inits:
             kept[name] = revision.set_aside(content)
 
-    scheme = package.layout, package.address_format, package.id
-    again = _encode(vault, work, scheme, package.resolutions, package.crf, keep, threads, advance)
+    scheme = package.address_format, package.id
+    again = _encode(vault, work, scheme, package.settings, keep, threads, advance)
     if _shape(again) != _shape(package.renditions) or any(
         kept[name].read_bytes() != (revision.folder / name).read_bytes() for name in inits - lost
     ):
@@ -111,29 +118,36 @@ def _media(package: Description, work_key: Key) -> list[str]:
     """Every file that an encoder made."""
     names = [addresses.init_name(each) for each in package.renditions.names]
     for sound in package.renditions.sounds:
-        names += [addresses.sound_name(sound.name, n) for n in range(len(sound.durations))]
-    for pairs in addresses.variants_of(package, work_key).values():
-        names += [name for pair in pairs for name in pair]
+        names += addresses.sound_names(sound)
+    for segments in addresses.variant_files(package, work_key).values():
+        names += [name for variants in segments for name in variants]
     return names
+
+
+def _subtitles(vault: Vault, work: Work, renditions: Renditions) -> dict[Subtitles, str]:
+    from leaktrace.media.stream.subtitles import subtitles_of
+
+    return subtitles_of(vault.original(work), sum(renditions.durations))
 
 
 def _encode(
     vault: Vault,
     work: Work,
-    scheme: tuple[Layout, int, str],
-    sizes: Sequence[tuple[int, int]],
-    crf: float | None,
+    scheme: tuple[int, str],
+    settings: Settings,
     write_file: Callable[[str, bytes], None],
     threads: int,
     advance: Advance,
 ) -> Renditions:
-    """`scheme` is what the addresses follow from: a layout, their format and a package's id."""
+    """`scheme` is what the addresses follow from: their format and a package's id."""
     from leaktrace.media.stream.encoding import encode
 
-    (layout, address_format, package_id), key = scheme, vault.work_key(work)
-    length = work.main_track.marking.length
+    (address_format, package_id), key = scheme, vault.work_key(work)
+    (layout, sizes, quality, _), marking = settings, work.main_track.marking
+    count = variants_of(marking.parameters)
+    shape = marking.length // symbols_a_segment(count), count
     variants = {
-        name: addresses.variant_names(layout, address_format, key, package_id, name, length)
+        name: addresses.variant_names(layout, address_format, key, package_id, name, *shape)
         for name in (picture_name(height) for _, height in sizes)
     }
 
@@ -149,5 +163,5 @@ def _encode(
             write_file(name, content)
 
     return encode(
-        marked_track(vault, work, work.main_track), sizes, crf, write_part, threads, advance
+        marked_track(vault, work, work.main_track), sizes, quality, write_part, threads, advance
     )
