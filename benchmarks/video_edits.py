@@ -25,12 +25,12 @@ EDITS = {
 # How several inputs become one.
 MIXES = {
     "average": lambda count, seconds: f"mix=inputs={count}",
-    "alternate": lambda count, seconds: _picking(count, f"mod(n,{count})"),
-    "splice": lambda count, seconds: _picking(count, f"floor(t/{seconds / count})"),
+    "alternate": lambda count, seconds: picking(count, f"mod(n,{count})"),
+    "splice": lambda count, seconds: picking(count, f"floor(t/{seconds / count})"),
 }
 
 
-def _picking(count: int, whose: str) -> str:
+def picking(count: int, whose: str) -> str:
     """Lays each copy over the ones before it, while its turn lasts."""
     graph = "[0:v]null"
     for number in range(1, count):

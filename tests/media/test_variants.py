@@ -30,13 +30,15 @@ def test_frozen_variants():
     assert hashlib.sha256(np.array(signs, np.int8)).hexdigest()[:16] == "f13d41798adae14e"
     assert chosen_variants(codeword[0, :16], 16).tolist() == [3, 6, 12, 8]
     assert chosen_variants(codeword[0, :16], 8).tolist() == [3, 4, 1, 6, 0]
+    weights = [replace(AB, at_joins=0.3).weights_at(time) for time in (4, 5, 5.875)]
+    assert weights == [{2: 0.3}, {2: 1}, {2: pytest.approx(0.3 + 0.7 * 0.5**0.5)}]
 
 
-def test_only_more_than_two_variants_need_the_new_marker():
+def test_only_what_video_1_lacks_needs_the_new_marker():
     assert AB.marker_version == "video-1"
     assert list(AB.to_parameters()) == ["rows", "columns", "epoch", "fade", "strength", "segments"]
     more = replace(AB, variants=4)
-    assert more.marker_version == "variants-1"
+    assert more.marker_version == replace(AB, at_joins=0.3).marker_version == "variants-1"
     assert VideoLayout.from_parameters(more.to_parameters()) == more
     with pytest.raises(lt.InputError, match="upgrade"):
         pattern_of(MarkedTrack(None, KEY, "variants-2", {}, np.zeros(8)))

@@ -21,7 +21,8 @@ from leaktrace.cli.options import (
 )
 from leaktrace.cli.output import EXIT_ERROR, progress_bar, say, say_json, warn
 from leaktrace.cli.passwords import ask_password
-from leaktrace.workflow.wording import BACK_UP, counted, withstands
+from leaktrace.cli.variants import VariantsOption, of_kept, suggest_variants
+from leaktrace.workflow.wording import BACK_UP, counted, roughly, withstands
 
 if TYPE_CHECKING:
     from leaktrace.vault import Track
@@ -66,6 +67,7 @@ def mark(
             "--as-pdf", help="Send Word, PowerPoint and OpenDocument files as PDFs, by LibreOffice."
         ),
     ] = False,
+    variants: VariantsOption = None,
     vault: VaultOption = None,
     threads: ThreadsOption = None,
     json: JsonOption = False,
@@ -102,6 +104,7 @@ def mark(
             keep_sound=keep_sound,
             as_pdf=as_pdf,
             password=ask_password,
+            variants=variants,
             threads=threads,
             progress=lambda done, total: progress(done, total),
             notify=warn,
@@ -152,16 +155,10 @@ def _say_plan(plan: "MarkPlan") -> None:
         warn(
             f"{counted(plan.originals, 'file')} for {counted(plan.recipients, 'recipient')}:"
             f" {counted(plan.copies, 'new copy', 'new copies')}. It should take"
-            f" {_roughly(plan.seconds)}, and at most {decimal(plan.disk_bytes)} of disk."
+            f" {roughly(plan.seconds)}, and at most {decimal(plan.disk_bytes)} of disk."
         )
-
-
-def _roughly(seconds: float) -> str:
-    if seconds < 60:
-        return "under a minute"
-    if seconds < 90 * 60:
-        return f"about {counted(round(seconds / 60), 'minute')}"
-    return f"about {counted(round(seconds / 3600), 'hour')}"
+    for place, choices in plan.variant_choices.items():
+        suggest_variants(place, choices)
 
 
 def _strength(track: "Track", colluders: int) -> str:
@@ -176,6 +173,7 @@ def _say_strengths(result: "MarkResult") -> None:
         (main, colluders), *others = each.tracks
         lines = [f"{counted(each.recipients, 'recipient')}; {_strength(main, colluders)}"]
         lines += [f"Its {track.name} alone: {_strength(track, n)}." for track, n in others]
+        lines += of_kept(each.variants) if each.variants else []
         alike.setdefault("\n  ".join(lines + each.remarks + each.omissions), []).append(
             each.work.name
         )

@@ -19,7 +19,7 @@ EXIT_BROKEN_PIPE = 141
 _SECONDS_A_LINE = 15
 # The library's messages give arguments by their Python names.
 _ARGUMENT = re.compile(
-    "`(biases|code|column|keep_spaces|length|name|readmit|recipients|vault|work)`"
+    "`(biases|code|column|keep_spaces|length|name|readmit|recipients|variants|vault|work)`"
 )
 
 # Control codes and direction overrides in a name could redraw the terminal; a file name that is

@@ -57,6 +57,7 @@ _MEDIA: dict[str, _Requirement | None] = {
     "video": _AV,
     "audio": _AV,
     "stream": _AV,
+    "spliced": _AV,
 }
 
 

@@ -65,12 +65,15 @@ class Descriptors(Folder):
         return _checked(*row)
 
     def tracks_made_after(self, work: Work) -> dict[int, str]:
-        """By number, the medium of each track that could hold a copy of this work."""
+        """By number, the medium of each track that could hold a copy of this work.
+
+        The same file, as another work, cannot: it was there before any of its copies.
+        """
         query = f"""SELECT t.number, t.medium FROM works JOIN tracks t ON t.work = works.number
-            WHERE works.number > {WORK} AND sha256 IS NOT NULL
+            WHERE works.number > {WORK} AND sha256 IS NOT NULL AND sha256 IS NOT ?
             AND last_issue >= (SELECT {_FIRST_OUT} FROM works WHERE id = ?) ORDER BY t.number"""
         with self._read() as db:
-            return dict(db.execute(query, (work.id, work.id)).fetchall())
+            return dict(db.execute(query, (work.id, work.sha256, work.id)).fetchall())
 
     def sketches(self, tracks: Iterable[int], first_level: int) -> dict[int, list[bytes]]:
         """By track, the levels of its sketch from one on. A damaged sketch counts as missing."""

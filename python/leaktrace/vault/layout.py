@@ -28,6 +28,7 @@ KEY = "key"
 WORK_KEYS = "work-keys"
 RECORDS = "records.sqlite"
 ORIGINALS = "originals"
+VARIANTS = "variants"
 LOCK = "lock"
 LOCKS = "locks"
 

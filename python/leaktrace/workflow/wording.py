@@ -61,6 +61,14 @@ def withstands(colluders: int) -> str | None:
     return "withstands 1 leaker, but no colluders," if colluders else None
 
 
+def roughly(seconds: float) -> str:
+    if seconds < 60:
+        return "under a minute"
+    if seconds < 90 * 60:
+        return f"about {counted(round(seconds / 60), 'minute')}"
+    return f"about {counted(round(seconds / 3600), 'hour')}"
+
+
 def new_vault(folder: object) -> str:
     return f"Made a new vault in {folder}. Back it up: without it, no copy can be traced."
 

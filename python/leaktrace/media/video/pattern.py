@@ -2,9 +2,9 @@
 
 A grid of tiles is stretched over the stored frame, and time is cut into epochs. In each epoch the
 tiles are dealt afresh among the symbols, with fresh signs. An epoch carries either the whole
-codeword or, as a segment, only a few symbols. "variants-1" is for segments of more than one symbol,
-which a reader of "video-1" would misread. What follows from the parameters and the key must never
-change: copies marked long ago are read with it.
+codeword or, as a segment, only a few symbols. "variants-1" is for segments with more than two
+variants or with a mark at their joins, of which "video-1" knows nothing. What follows from the
+parameters and the key must never change: copies marked long ago are read with it.
 """
 
 import math
@@ -42,10 +42,13 @@ class VideoLayout:
     """The number of epochs, if each is a segment that carries only its own symbols."""
     variants: int = 2
     """Of each segment."""
+    at_joins: float = 0
+    """The strength to which a segment's pattern fades at its ends."""
 
     @property
     def marker_version(self) -> str:
-        return MARKER_VERSION if self.variants == 2 else VARIANTS_MARKER_VERSION
+        is_plain = self.variants == 2 and not self.at_joins
+        return MARKER_VERSION if is_plain else VARIANTS_MARKER_VERSION
 
     @property
     def tiles(self) -> Shape:
@@ -59,7 +62,7 @@ class VideoLayout:
     def to_parameters(self) -> dict[str, Any]:
         parameters = asdict(self)
         if self.marker_version == MARKER_VERSION:
-            del parameters["variants"]
+            del parameters["variants"], parameters["at_joins"]
         return parameters
 
     @classmethod
@@ -77,7 +80,8 @@ class VideoLayout:
         since = max(0, time - epoch * self.epoch)
         if self.segments:  # The next segment may be any variant, so patterns cannot overlap.
             ramp = min(1, min(since, self.epoch - since) / self.fade)
-            return {epoch: math.sin(ramp * math.pi / 2)} if ramp > 0 else {}
+            weight = self.at_joins + (1 - self.at_joins) * math.sin(ramp * math.pi / 2)
+            return {epoch: weight} if weight > 0 else {}
         if epoch == 0 or since >= self.fade:
             return {epoch: 1.0}
         angle = since / self.fade * math.pi / 2

@@ -25,6 +25,7 @@ _FEW_BYTES = 20 * 10**6
 _ROUGH_BYTES_A_SECOND = 2 * 10**6
 _DISK_BYTES_A_SECOND = 100 * 10**6
 _SECONDS_A_FILE = 0.003
+_SOUND_SAMPLES_A_SECOND = 1.5 * 10**6
 
 
 def seconds_to_mark(
@@ -49,6 +50,14 @@ def seconds_to_mark(
                 rate = _trial(original, copies, threads, vault, scratch) / original.size / copies
         seconds += rate * size
     return seconds
+
+
+def seconds_to_splice(original: Original, copies: int, threads: int) -> float:
+    """From variants that are kept. There are none yet to try it with, so this is rough."""
+    samples = sum(each.parameters.get("samples", 0) for each in original.markings.values())
+    size = min(original.size, max(each.copy_bytes for each in original.markings.values()))
+    sound: float = copies * samples / _SOUND_SAMPLES_A_SECOND / min(threads, thread_count(None))
+    return sound + seconds_to_write(copies, copies * size)
 
 
 def seconds_to_write(files: int, size: int) -> float:

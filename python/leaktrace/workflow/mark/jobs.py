@@ -10,6 +10,7 @@ from leaktrace.workflow.mark.kit import KitFile
 from leaktrace.workflow.mark.originals import Original
 from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
 from leaktrace.workflow.mark.unmarked import Unmarked
+from leaktrace.workflow.mark.variants import SPLICED, variants_to_encode
 
 # Generous allowances for the vault's records.
 _BYTES_A_RECORD = 1_000
@@ -25,10 +26,16 @@ class Job:
     waiting: list[Person]
     replaces: bool
     """Whether any of them takes the place of another version."""
+    variants: float
+    """If its copies are spliced, how many times the film has first to be encoded."""
 
     @property
     def copy_bytes(self) -> int:
         return sum(each.copy_bytes for each in self.original.markings.values())
+
+    @property
+    def variant_bytes(self) -> int:
+        return round(self.variants * next(iter(self.original.markings.values())).copy_bytes)
 
     @property
     def vault_bytes(self) -> int:
@@ -58,7 +65,10 @@ def plan_job(original: Original, people: list[Person], vault: Vault, output: Out
         if work and person.identifier in done
     ]
     waiting = [person for person in people if person.identifier not in done]
-    return Job(original, finished, waiting, len(done) < len(present))
+    variants = 0.0
+    if medium.name == SPLICED and waiting:
+        variants = variants_to_encode(original.markings[medium.signal], vault, work)
+    return Job(original, finished, waiting, len(done) < len(present), variants)
 
 
 def plan_passing_on(unmarked: Unmarked, people: list[Person], output: OutputFolder) -> PassingOn:

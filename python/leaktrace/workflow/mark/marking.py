@@ -7,9 +7,10 @@ from pathlib import Path
 from leaktrace.arguments import AnyPath
 from leaktrace.files.outputs import real_path
 from leaktrace.media.passwords import AskPassword, asking_for_passwords
+from leaktrace.media.variants import checked_variants, marked_positions
 from leaktrace.progress import Notify, Progress, unwatched
 from leaktrace.tracing.threads import thread_count
-from leaktrace.vault import Recipient, Vault, Work
+from leaktrace.vault import Recipient, Vault, Work, layout
 from leaktrace.workflow.mark.as_pdf import Conversions
 from leaktrace.workflow.mark.bundles import ARCHIVE, DRAFT, Bundles
 from leaktrace.workflow.mark.deliveries import DELIVERY_LISTS, listed_folders
@@ -19,6 +20,7 @@ from leaktrace.workflow.mark.originals import Original, survey
 from leaktrace.workflow.mark.output_folder import OutputFolder
 from leaktrace.workflow.mark.results import MarkPlan, MarkResult, Protection
 from leaktrace.workflow.mark.sending import Sending
+from leaktrace.workflow.mark.variants import kept_variants
 from leaktrace.workflow.recipients import as_recipients, enrol
 from leaktrace.workflow.strength import colluders_withstood
 from leaktrace.workflow.vaults import find_vault, open_or_create
@@ -41,6 +43,7 @@ def mark(
     keep_sound: bool = False,
     as_pdf: bool = False,
     password: str | AskPassword | None = None,
+    variants: int | None = None,
     threads: int | None = None,
     progress: Progress = unwatched,
     notify: Notify = unwatched,
@@ -61,12 +64,16 @@ def mark(
     LibreOffice converts office files, and they are sent as PDFs. `password` opens encrypted PDFs:
     it is one for all, or a function that is given a file's path.
 
+    With `variants`, which is 2, 4, 8 or 16, a film is encoded so many times and kept in the vault,
+    and its copies are spliced from those. That is far quicker, but one frame then names nobody.
+
     An entry that contradicts whoever has its id or email raises `IdentityError`. `same_person`
     gives the id or email of each such entry that is the same person, and `renamed` says so of all
     those that plainly have only a new surname or email. Someone who was erased raises
     `ErasedError`, unless `readmit` is set.
     """
     wanted, out, threads = as_recipients(recipients), Path(out), thread_count(threads)
+    variants = None if variants is None else checked_variants(variants)
     home, existing = find_vault(vault, out)
     message = None if drafts is None else read_message(Path(drafts), notify)
     refused: list[Refusal] = []
@@ -76,6 +83,7 @@ def mark(
         on_refusal(refusal)
 
     left_out = [out, home, *_paths(leave_out), *_paths(drafts or ()), *out.glob(DELIVERY_LISTS)]
+    left_out.append(home / layout.VARIANTS)  # It may be a link to another disk.
     # The copies may lie among the originals.
     left_out += [
         out / f"{name}{end}" for name in listed_folders(out) for end in ("", ARCHIVE, DRAFT)
@@ -83,7 +91,16 @@ def mark(
     kit = kit_files(_paths(files), left_out, refuse)
     with asking_for_passwords(password), Conversions(refuse) as conversions:
         given = conversions.applied(kit) if as_pdf else kit
-        found = survey(given, existing, keep_sound, pass_through, progress, conversions.refuse)
+        found = survey(
+            given,
+            existing,
+            keep_sound,
+            pass_through,
+            variants,
+            progress,
+            notify,
+            conversions.refuse,
+        )
         # An office file that an earlier run passed through must not stay beside its marked PDF.
         found.unmarkable.extend(conversions.sources.values())
         if not (found.originals or found.unmarked):
@@ -104,7 +121,7 @@ def mark(
             with output.open():
                 if on_plan:
                     on_plan(sending.plan(disk_bytes, threads))
-                deliveries = sending.run(threads, progress, on_wait)
+                deliveries = sending.run(threads, progress, notify)
             sending.tell(notify)
     return MarkResult(
         sending.copies,
@@ -130,7 +147,10 @@ def _protection(vault: Vault, work: Work, original: Original) -> Protection:
         (
             each,
             colluders_withstood(
-                users, each.marking.length, each.marking.snr_db, work.max_colluders
+                users,
+                marked_positions(each.marking.parameters, each.marking.length),
+                each.marking.snr_db,
+                work.max_colluders,
             ),
         )
         for each in original.marked_tracks(work)
@@ -138,4 +158,6 @@ def _protection(vault: Vault, work: Work, original: Original) -> Protection:
     remarks = [
         said for track, _ in tracks for said in original.medium.remarks(track.marking.parameters)
     ]
-    return Protection(work, recipients, tracks, original.omissions, remarks)
+    return Protection(
+        work, recipients, tracks, original.omissions, remarks, kept_variants(vault, work)
+    )

@@ -16,10 +16,11 @@ from leaktrace.media import (
     medium_named,
 )
 from leaktrace.media.protocol import Advance
-from leaktrace.progress import Progress, step_of
+from leaktrace.progress import Notify, Progress, step_of
 from leaktrace.vault import Marking, NewTrack, Track, Vault, Work
 from leaktrace.workflow.mark.kit import KitFile, Refuse, reading, refusing
 from leaktrace.workflow.mark.unmarked import Unmarked, as_unmarked
+from leaktrace.workflow.mark.variants import medium_with_variants, tell_of_earlier_choice
 from leaktrace.workflow.reuse.new_original import work_marked_in
 from leaktrace.workflow.search import Catalogue
 
@@ -71,7 +72,9 @@ def survey(
     vault: Vault | None,
     keep_sound: bool,
     pass_through: bool,
+    variants: int | None,
     progress: Progress,
+    notify: Notify,
     refuse: Refuse,
 ) -> Survey:
     found = Survey(files)
@@ -92,13 +95,16 @@ def survey(
     media = {}
     for file in files:
         with sorting(file):
-            media[file] = medium_for(file.path)
+            medium = medium_for(file.path)
+            media[file] = medium_with_variants(file.path, medium, variants, notify)
     catalogue = Catalogue(vault) if vault else None
     for done, (file, medium) in enumerate(media.items()):
         advance = step_of(progress, done, done + 1, len(media))
         advance(0)
         with sorting(file):
-            found.originals.append(_examine(file, medium, catalogue, keep_sound, advance))
+            found.originals.append(new := _examine(file, medium, catalogue, keep_sound, advance))
+            if vault:
+                tell_of_earlier_choice(file.path, new.sha256, medium, variants, vault, notify)
     return found
 
 

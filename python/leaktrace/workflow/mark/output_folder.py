@@ -16,14 +16,13 @@ from pathlib import Path, PurePosixPath
 from leaktrace.errors import InputError, OutputError
 from leaktrace.files.durable import durable_file, file_sha256, partial_path, publish
 from leaktrace.files.outputs import real_path
-from leaktrace.media import medium_named
+from leaktrace.media import Marker
 from leaktrace.vault import Person, Track, Vault, Work
 from leaktrace.workflow.mark.archives import Enclosure
 from leaktrace.workflow.mark.deliveries import not_theirs
 from leaktrace.workflow.mark.kit import is_hidden
 from leaktrace.workflow.mark.staging import naming_the_output, stage_copies
 from leaktrace.workflow.mark.unmarked import Unmarked
-from leaktrace.workflow.search import marked_track
 
 
 @dataclass(frozen=True)
@@ -129,14 +128,13 @@ class OutputFolder:
         self,
         work: Work,
         tracks: Sequence[Track],
+        marker: Marker,
         place: str,
         people: Sequence[Person],
         threads: int,
         written: Callable[[float], None],
     ) -> Generator[Copy, None, None]:
         """Write copies. Each is issued, then written, then recorded, and only then named."""
-        marked = [marked_track(self._vault, work, track) for track in tracks]
-        marker = medium_named(work.medium).open_marker(marked)
         identifiers = [person.identifier for person in people]
         codes = [self._vault.codebook(work, identifiers, track) for track in tracks]
         self._vault.issue(work, people)

@@ -6,9 +6,11 @@ from typing import Any
 
 from leaktrace.vault import Person, Track, Work
 from leaktrace.workflow.mark.bundles import Bundle
+from leaktrace.workflow.mark.choices import VariantChoice
 from leaktrace.workflow.mark.kit import Refusal
 from leaktrace.workflow.mark.output_folder import Copy
 from leaktrace.workflow.mark.unmarked import Unmarked
+from leaktrace.workflow.mark.variants import KeptVariants
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class MarkPlan:
     seconds: float
     disk_bytes: int
     """At most, for the output and the vault together."""
+    variant_choices: dict[str, list[VariantChoice]] = field(default_factory=dict)
+    """If the run takes over an hour, the ways to mark its largest film, by that film's place."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Protection:
     """What the original has and its copies lack, and what is in them unmarked."""
     remarks: list[str] = field(default_factory=list)
     """What else the sender should know of the mark, such as the pages that carry too little."""
+    variants: KeptVariants | None = None
+    """If its copies are spliced."""
 
     @property
     def colluders(self) -> int:
@@ -66,6 +72,7 @@ class Protection:
             "tracks": [{"name": name, **facts} for name, facts in tracks.items()],
             "omissions": self.omissions,
             "remarks": self.remarks,
+            "variants": self.variants and self.variants.to_dict(),
         }
 
 

@@ -9,9 +9,10 @@ from leaktrace.vault import Person, Vault, Work
 from leaktrace.workflow.destinations import check_space
 from leaktrace.workflow.mark import notices
 from leaktrace.workflow.mark.bundles import DRAFT, Bundles
+from leaktrace.workflow.mark.choices import variant_choices
 from leaktrace.workflow.mark.deliveries import check_folders, list_deliveries
 from leaktrace.workflow.mark.drafts import GROWTH
-from leaktrace.workflow.mark.estimate import seconds_to_mark, seconds_to_write
+from leaktrace.workflow.mark.estimate import seconds_to_mark, seconds_to_splice, seconds_to_write
 from leaktrace.workflow.mark.jobs import (
     Job,
     PassingOn,
@@ -23,7 +24,9 @@ from leaktrace.workflow.mark.kit import Refuse, refusing
 from leaktrace.workflow.mark.originals import Original, Survey
 from leaktrace.workflow.mark.output_folder import Copy, OutputFolder
 from leaktrace.workflow.mark.results import MarkPlan
+from leaktrace.workflow.mark.variants import SPLICED, check_kept_apart, ready_marker
 from leaktrace.workflow.reuse.sketches import keep_sketches
+from leaktrace.workflow.wording import WAITING
 
 
 class Sending:
@@ -75,13 +78,23 @@ class Sending:
         """Returns the bytes needed."""
         kept = sum(job.vault_bytes for job in self.jobs)
         written = sum(len(job.waiting) * job.copy_bytes for job in self.jobs) + self._other_bytes()
-        check_space([(self._vault.path, kept), (self._output.folder, written)])
-        return kept + written
+        needs = [(self._vault.path, kept), (self._output.folder, written)]
+        if any(job.original.medium.name == SPLICED for job in self.jobs):
+            folder = check_kept_apart(self._vault, self._output.folder)
+            needs.append((folder, sum(job.variant_bytes for job in self.jobs)))
+        check_space(needs)
+        return sum(size for _, size in needs)
 
     def plan(self, disk_bytes: int, threads: int) -> MarkPlan:
-        counts = [(job.original, len(job.waiting)) for job in self.jobs]
-        copies = sum(count for _, count in counts)
-        seconds = seconds_to_mark(counts, threads, self._vault, self._output.staging)
+        copies, scratch = sum(len(job.waiting) for job in self.jobs), self._output.staging
+        encodings, seconds = [], 0.0
+        for job in self.jobs:
+            if job.original.medium.name == SPLICED:
+                encodings.append((job.original, round(job.variants)))
+                seconds += seconds_to_splice(job.original, len(job.waiting), threads)
+            else:
+                encodings.append((job.original, len(job.waiting)))
+        seconds += seconds_to_mark(encodings, threads, self._vault, scratch)
         replaced = [job.original.file.place for job in self.jobs if job.replaces]
         return MarkPlan(
             len(self._people),
@@ -92,12 +105,13 @@ class Sending:
             self._withdrawn,
             seconds + seconds_to_write(copies, self._other_bytes()),
             disk_bytes,
+            variant_choices(self.jobs, seconds, len(self._people), threads, self._vault, scratch),
         )
 
-    def run(self, threads: int, progress: Progress, on_wait: Callable[[], None]) -> Path | None:
+    def run(self, threads: int, progress: Progress, notify: Notify) -> Path | None:
         """Returns the list of deliveries, if there is anything to deliver."""
         # All works are registered first, so that a resumed run need not examine any again.
-        self.works = [_register(self._vault, job.original, on_wait) for job in self.jobs]
+        self.works = [_register(self._vault, job.original, notify) for job in self.jobs]
         self._vault.record_kit_files(self._output.folder, {f.place: f.kit for f in self._files})
         everyone = [person.identifier for person in self._people]
         self._vault.note_location("copies", self._output.folder, everyone)
@@ -111,7 +125,7 @@ class Sending:
             progress(done + written, total)
 
         for job, work in zip(self.jobs, self.works, strict=True):
-            self._write(job, work, threads, advance)
+            self._write(job, work, threads, advance, notify)
             done += len(job.waiting)
         for each in self.passings:
             self._pass_on(each, advance)
@@ -145,16 +159,24 @@ class Sending:
             notices.of_other_files(self._output, self._people, places, self._bundles, notify)
             notices.of_other_people(self._output.folder, self._people, notify)
 
-    def _write(self, job: Job, work: Work, threads: int, advance: Callable[[float], None]) -> None:
+    def _write(
+        self, job: Job, work: Work, threads: int, advance: Callable[[float], None], notify: Notify
+    ) -> None:
         if job.finished:  # They may be listed differently this time.
             with refusing(job.original.path, self._refuse):
                 self._vault.issue(work, [copy.recipient for copy in job.finished])
         self.copies += job.finished
         if job.waiting:
             tracks, place = job.original.marked_tracks(work), job.original.file.place
-            writing = self._output.write(work, tracks, place, job.waiting, threads, advance)
-            with refusing(job.original.path, self._refuse), closing(writing):
-                self.copies.extend(writing)
+            ready = ready_marker(
+                self._vault, work, tracks, len(job.waiting), threads, advance, notify
+            )
+            with refusing(job.original.path, self._refuse), ready as (marker, written):
+                writing = self._output.write(
+                    work, tracks, marker, place, job.waiting, threads, written
+                )
+                with closing(writing):
+                    self.copies.extend(writing)
 
     def _pass_on(self, passing: PassingOn, advance: Callable[[float], None]) -> None:
         unmarked = passing.unmarked
@@ -184,7 +206,7 @@ class Sending:
         return sum(size * len(waiting) for size, waiting in passed) + round(bundled)
 
 
-def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> Work:
+def _register(vault: Vault, original: Original, notify: Notify) -> Work:
     work = vault.register(
         original.path,
         original.sha256,
@@ -192,7 +214,7 @@ def _register(vault: Vault, original: Original, on_wait: Callable[[], None]) -> 
         original.new_tracks,
         place=original.file.place,
         retired=original.medium.retired_markers,
-        on_wait=on_wait,
+        on_wait=lambda: notify(WAITING),
     )
     keep_sketches(work, vault)
     return work

@@ -185,6 +185,10 @@ class Film:
                 oldest.time_base = self.time_base
                 yield Frame(containers.checked_seconds(self._time_of(last)), oldest)
 
+    def packets(self) -> Iterator["Packet[Stream]"]:
+        """Those of every track, with nothing decoded."""
+        return self._packets(list(self.container.streams))
+
     def first_frame(self) -> Frame:
         if (first := next(self.frames(), None)) is None:
             raise NoVideoError

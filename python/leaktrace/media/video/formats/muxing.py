@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, Self, cast
 
@@ -40,6 +40,8 @@ class Opening:
     extras: Extras
     covers: dict[int, bytes]
     """By the number of their track."""
+    settings: dict[str, str] = field(default_factory=dict)
+    """Any of x264's or x265's own that the copies' video is to have."""
 
     @classmethod
     def of(cls, path: Path, transparent: bool = False) -> Self:
@@ -49,6 +51,9 @@ class Opening:
             check_layers(film, first)
             form = found.form_for(film, first, transparent or is_transparent(first))
             return cls(found, first, form, found.extras(path), containers.covers_in(path))
+
+    def add_video(self, container: OutputContainer, film: Film, threads: int) -> VideoStream:
+        return self.form.add_track(container, film, self.first, threads, self.settings)
 
 
 def check_layers(film: Film, first: VideoFrame) -> None:
@@ -111,7 +116,7 @@ class CopyWriter:
         tracks: dict[Stream, Stream] = {}
         for source in film.container.streams:
             if source is film.track:
-                self._video = opening.form.add_track(container, film, opening.first, threads)
+                self._video = opening.add_video(container, film, threads)
                 tracks[source] = self._video
             elif is_left_out(source):
                 continue  # The muxer makes chapter and timecode tracks anew.
@@ -148,6 +153,11 @@ class CopyWriter:
             self._container.mux(self._numbering.encode(self._video, picture))
         else:
             self._container.mux(self._video.encode(picture))
+
+    def add_encoded(self, packet: "Packet[Stream]") -> None:
+        """In place of `encode`, a frame from another encoder that had the same settings."""
+        self.has_frames, packet.stream = True, self._video
+        self._container.mux_one(packet)
 
     def pass_on(self, packet: "Packet[Stream]", index: int) -> None:
         # An edit list cuts these out. Those at the start prime the decoder, and the copy's own

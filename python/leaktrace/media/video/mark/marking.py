@@ -1,7 +1,7 @@
 """Writing copies, several from one decoding."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from leaktrace.media import containers
 from leaktrace.media.audio.mark.film import TrackMarker, film_sound_of
 from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
-from leaktrace.media.video.formats.frames import Film, has_alpha
+from leaktrace.media.video.formats.frames import Film, OtherTracks, has_alpha
 from leaktrace.media.video.formats.gif import GifWriter
-from leaktrace.media.video.formats.muxing import Opening, copying
+from leaktrace.media.video.formats.muxing import CopyWriter, Opening, copying
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.mark.palette import Paletted
 from leaktrace.media.video.pattern import pattern_of
@@ -48,7 +48,26 @@ class VideoMarker:
         threads: int = 1,
         advance: Advance = unwatched,
     ) -> None:
-        original, embedder = self._track.original, Embedder(pattern_of(self._track), codewords[0])
+        embedder = Embedder(pattern_of(self._track), codewords[0])
+        with self._copying(codewords[1:], destinations, threads) as (film, copies, pass_on):
+            for frame in film.frames(pass_on):
+                pictures = marked(frame, embedder.marks(frame), self._opening.form)
+                ends_on_a_still = film.ends_on(frame)
+                for copy, picture in zip(copies, pictures, strict=True):
+                    if ends_on_a_still:  # MP4 keeps the length only of the frame coded last.
+                        picture.pict_type = PictureType.I
+                    copy.encode(picture)
+                advance(film.share_before(frame))
+
+    @contextmanager
+    def _copying(
+        self,
+        sound_codewords: Sequence[NDArray[np.uint8]],
+        destinations: Sequence[BinaryIO],
+        threads: int,
+    ) -> Iterator[tuple[Film, list[CopyWriter], OtherTracks]]:
+        """The original, its copies, and what takes the packets of every track but the picture."""
+        original = self._track.original
         with (
             containers.decoding(original),
             Film(original, threads, to_copy=True) as film,
@@ -56,7 +75,7 @@ class VideoMarker:
         ):
             sounds = {
                 form.stream: TrackMarker(track, form, film.container, words)
-                for (track, form), words in zip(self._sounds, codewords[1:], strict=True)
+                for (track, form), words in zip(self._sounds, sound_codewords, strict=True)
             }
             copies = []
             for number, file in enumerate(destinations):
@@ -73,14 +92,7 @@ class VideoMarker:
                     for copy in copies:
                         copy.pass_on(packet, index)
 
-            for frame in film.frames(pass_on):
-                pictures = marked(frame, embedder.marks(frame), self._opening.form)
-                ends_on_a_still = film.ends_on(frame)
-                for copy, picture in zip(copies, pictures, strict=True):
-                    if ends_on_a_still:  # MP4 keeps the length only of the frame coded last.
-                        picture.pict_type = PictureType.I
-                    copy.encode(picture)
-                advance(film.share_before(frame))
+            yield film, copies, pass_on
             for sound in sounds.values():
                 sound.finish()
 

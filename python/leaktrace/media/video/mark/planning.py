@@ -25,10 +25,34 @@ _AMPLE_SNR = 2.0
 _GIF_BYTES_A_PIXEL = 1.2
 # A frame at the very start or end of a segment has less of its pattern than this.
 _LEAST_WEIGHT = 0.5
+# Without it, a copy's key frames would be an unmarked film. The step that it leaves at a join is
+# smaller than the one that a key frame's own coding makes.
+_AT_JOINS = 0.3
 
 
 def plan(original: Path, advance: Advance) -> TrackPlan:
     """For copies that each carry a whole codeword in every frame."""
+    found = _survey_for_copies(original, advance)
+    length = code_length(found.snr * found.seconds, _LENGTHS, _AMPLE_SNR)
+    total = share_left(found.index) * found.snr * min(found.seconds, EXCERPT_SECONDS)
+    made = _plan(found, found.layout, length, total / length, after_removal(EDIT, found.seconds))
+    return replace(made, parameters={**made.parameters, "transparent": found.transparent})
+
+
+def plan_spliced(original: Path, seconds: float, advance: Advance, variants: int) -> TrackPlan:
+    """For copies that are spliced from so many variants of each segment."""
+    found = _survey_for_copies(original, advance)
+    with naming(original):
+        if found.transparent:
+            raise UnmarkableError("it has transparency, which variants cannot keep")
+        layout = replace(found.layout, at_joins=_AT_JOINS)
+        left = replace(found, layout=layout, snr=share_left(found.index) * found.snr)
+        made = _plan_segments(left, seconds, variants)
+    parameters = {**made.parameters, "transparent": False}
+    return replace(made, parameters=parameters, typical_edit=after_removal(EDIT))
+
+
+def _survey_for_copies(original: Path, advance: Advance) -> Survey:
     # What cannot be copied is refused now, and not after hours of work.
     form = None if is_gif(original) else _try_copy(original)
     found = survey(original, advance)
@@ -44,11 +68,7 @@ def plan(original: Path, advance: Advance) -> TrackPlan:
         form = _try_copy(original, transparent=True)
     bytes_a_pixel = ENCODERS[form.encoder].bytes_a_pixel if form else _GIF_BYTES_A_PIXEL
     pixels = len(found.frame_times) * math.prod(found.index.shape)
-    found = replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
-    length = code_length(found.snr * found.seconds, _LENGTHS, _AMPLE_SNR)
-    total = share_left(found.index) * found.snr * min(found.seconds, EXCERPT_SECONDS)
-    made = _plan(found, found.layout, length, total / length, after_removal(EDIT, found.seconds))
-    return replace(made, parameters={**made.parameters, "transparent": found.transparent})
+    return replace(found, copy_bytes=found.copy_bytes + int(bytes_a_pixel * pixels))
 
 
 def _try_copy(original: Path, transparent: bool = False) -> VideoEncoding:
@@ -71,13 +91,18 @@ def plan_segments(original: Path, seconds: float, advance: Advance, variants: in
         raise UnmarkableError(
             f"{original.name} has transparency, which a stream cannot keep: give it a background"
         )
+    with naming(original):
+        return _plan_segments(found, seconds, variants)
+
+
+def _plan_segments(found: Survey, seconds: float, variants: int) -> TrackPlan:
     layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
     layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1, variants=variants)
     weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())
     marked = len({epoch for epoch, weight in weights if weight > _LEAST_WEIGHT})
     if 2 * marked < layout.segments:
         raise UnmarkableError(
-            f"{original.name} has so few frames that {layout.segments - marked:,} of its"
+            f"it has so few frames that {layout.segments - marked:,} of its"
             f" {layout.segments:,} segments would carry no mark: save it at a constant frame rate"
         )
     symbols = symbols_a_segment(variants)
