@@ -14,6 +14,8 @@ from leaktrace.media.picture.formats import DECODER_ERRORS, metadata
 
 FAILURES = (InputError, *DECODER_ERRORS)
 MOST_FRAMES = 24
+# Pillow decodes the others whole or not at all, and skips that if pixels are already allocated.
+_DECODED_IN_PARTS = ("PNG", "GIF", "BMP", "PPM", "QOI", "PSD")
 # The passes of an interlaced picture after the first: top, left, and the steps down and across.
 _PASSES = {
     "PNG": ((0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1)),
@@ -69,16 +71,14 @@ def _loaded(image: ImageFile.ImageFile) -> Raster:
     )
     # On a failure Pillow drops the pixels, unless they were allocated before the call. Its own
     # switch for truncated files is global, and would also let a truncated original be marked.
-    ImageFile.ImageFile.load_prepare(image)
+    if in_parts := image.format in _DECODED_IN_PARTS:
+        ImageFile.ImageFile.load_prepare(image)
     try:
         image.load()
     except DECODER_ERRORS:
         # What was decoded before the failure is still there, once Pillow has no tiles left to try.
         image.tile = []
-        if (
-            image.format not in ("PNG", "GIF", "BMP", "PPM", "QOI", "PSD")
-            or not np.asarray(image).any()
-        ):
+        if not (in_parts and np.asarray(image).any()):
             raise
         if interlaced:
             image.frombytes(_without_gaps(np.array(image), str(image.format)).tobytes())
