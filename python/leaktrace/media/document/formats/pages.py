@@ -104,8 +104,12 @@ class Document:
             texts, images, count = [own], [], 0
             for uses, each in enumerate(_drawn_by(own, page, {})):
                 count += 1 + (len(each.content.scan) if each.content else 0)
-                if count > MAX_DRAWN or uses > MAX_FORMS_DRAWN:
+                if count > MAX_DRAWN:
                     raise too_much_drawn()
+                if uses > MAX_FORMS_DRAWN:
+                    raise UnreadableFileError(
+                        f"a page is past the limit of {MAX_FORMS_DRAWN:,} uses of forms and images"
+                    )
                 if each.content is None:
                     images.append(each)
                 elif len(each.content.scan):

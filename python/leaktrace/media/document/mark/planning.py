@@ -31,8 +31,8 @@ _LONGEST_CODE = 6144
 _EDIT = "screenshots of all its pages"
 _SCREEN_SCALE, _QUALITY = 96 / 72, 75
 _REHEARSED_PAGES = 2
-# The total signal-to-noise ratio that names one leaker among 100, with some room to spare.
-_ONE_LEAKER = 130
+# The total signal-to-noise ratio that names one leaker among 100.
+_ONE_LEAKER = 95
 _MOST_SNR = 100.0
 
 

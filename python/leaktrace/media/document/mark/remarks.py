@@ -22,9 +22,7 @@ def on_text(parameters: Mapping[str, Any]) -> list[str]:
     part = next((words for most, words in _SHARES if share <= most), None)
     amount = f"{part} a typical page" if part else f"{np.ceil(share):.0f} typical pages"
     if needed > chips.sum():
-        return [
-            "It has too little text for a screenshot to name anyone, though the file itself can."
-        ]
+        return ["It has little text: the file itself names one leaker, but a screenshot may not."]
     remarks = [f"A screenshot of {amount}, about {round(needed, -1):,} letters, names one leaker."]
     if sparse := (np.flatnonzero(chips < needed) + 1).tolist():
         remarks.append(f"Too little text to name anyone from one page alone: {page_list(sparse)}.")

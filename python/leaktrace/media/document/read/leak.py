@@ -50,8 +50,10 @@ class DocumentLeak:
         open_pictures: Callable[[], Sequence[LeakPicture]] = tuple,
         pdf: Path | None = None,
         advance: Advance = unwatched,
+        pages: Sequence[int] = (),
     ) -> None:
-        """It is either some pictures or a PDF."""
+        """It is either some pictures, or a PDF: all of it, or only these `pages`."""
+        self._numbers = pages
         self._open_pictures, self._path, self._advance = open_pictures, pdf, advance
         self._document: Document | None = None
         self._keys: list[bytes] = []
@@ -142,11 +144,13 @@ class DocumentLeak:
         if not self._path:
             return None
         document = self._document or Document(self._path, is_leak=True, keys=self._keys)
-        return PdfPages(document, self._advance)
+        return PdfPages(document, self._numbers or range(len(document)), self._advance)
 
     @cached_property
     def _images(self) -> Sequence[LeakPicture]:
-        return pictures.embedded(self._pdf.document) if self._pdf else self._open_pictures()
+        if self._pdf:
+            return pictures.embedded(self._pdf.document, self._numbers or None)
+        return self._open_pictures()
 
     def _pages(self, read_as_text: set[int]) -> Sequence[LeakPicture]:
         return self._pdf.pictures(read_as_text) if self._pdf else self._images

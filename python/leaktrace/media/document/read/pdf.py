@@ -1,6 +1,7 @@
 """A leak that is a PDF. A page is read by its text if that is a work's, and else as a picture."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,14 +23,14 @@ _LEAST_IMAGE_PIXELS = 20_000
 
 
 class PdfPages:
-    def __init__(self, document: Document, advance: Advance) -> None:
+    def __init__(self, document: Document, numbers: Sequence[int], advance: Advance) -> None:
         self.document = document
         shingles, owners = [np.zeros(0, np.uint32)], [np.zeros(0, np.intp)]
         self._pictures: dict[int, LeakPicture] = {}
         self._has_image: set[int] = set()
         refusals = []
-        for number in range(len(document)):
-            advance(number / len(document))
+        for done, number in enumerate(numbers):
+            advance(done / len(numbers))
             try:
                 page = document.page(number)
                 glyphs = document.glyphs(page)
@@ -47,10 +48,10 @@ class PdfPages:
             if (
                 number in self._has_image
                 or len(glyphs) < _AMPLE_GLYPHS
-                or len(document) <= _SHORT_FILE
+                or len(numbers) <= _SHORT_FILE
             ):
                 self._pictures[number] = pictures.of_page(document, page)
-        if len(refusals) == len(document):
+        if len(refusals) == len(numbers):
             raise refusals[0]
         order = np.argsort(every := np.concatenate(shingles))
         self._shingles, self._owners = every[order], np.concatenate(owners)[order]

@@ -19,21 +19,21 @@ _TILE_STEP, _TILE_OVERLAP = 950, 350
 _WORKS_A_TILE = 48
 
 
-class WholeDocument(Still):
-    """To other media it is a picture of one page. As a document it is read whole."""
+class DocumentPages(Still):
+    """Some pages of a PDF, or all if none is given. Other media see a picture of the first."""
 
-    def __init__(self, path: Path, number: int) -> None:
-        self.path = path
+    def __init__(self, path: Path, pages: Sequence[int]) -> None:
+        self.path, self.pages = path, pages
 
         def page() -> Still:
-            return pictures.page_still(Document(path), number)
+            return pictures.page_still(Document(path), pages[0] if pages else 0)
 
         super().__init__(lambda: raster_of(self.view.rgb), lambda: page().view)
 
 
 def leak_of(still: Still, *, look_closer: bool = True) -> DocumentLeak:
-    if isinstance(still, WholeDocument):
-        return DocumentLeak(pdf=still.path)
+    if isinstance(still, DocumentPages):
+        return DocumentLeak(pdf=still.path, pages=still.pages)
     return DocumentLeak(lambda: [pictures.of_still(still, look_closer=look_closer)])
 
 
@@ -70,11 +70,11 @@ def has_more_pages(path: Path, places: Sequence[Place]) -> bool:
 
 
 class PagesShown(PartFinder):
-    """All of a later document, and the images on those of its pages that a leak shows."""
+    """The pages of a later document that a leak shows, and their images. If in doubt, all."""
 
     def parts(self, original: Path, against_it: Reading | None) -> Iterator[Still]:
         shown = against_it.pages_shown if isinstance(against_it, DocumentReading) else ()
-        yield WholeDocument(original, shown[0] if shown else 0)
+        yield DocumentPages(original, shown)
         for image in pictures.embedded(Document(original), shown or None):
             with suppress(UnreadableFileError):
                 yield image.load()

@@ -16,7 +16,8 @@ from leaktrace.media.imaging.registration.features import FeatureIndex
 # Pages that are the same all keep theirs.
 _MOST_WORSE = 3
 _PAGES_CHECKED, _MOST_MISSES = 256, 24
-_LEAST_SEEDS, _SURE_SEEDS = 6, 16
+# Among thousands of pages, some have `_CHANCE_SEEDS` matches that agree by chance.
+_LEAST_SEEDS, _CHANCE_SEEDS, _SURE_SEEDS = 6, 11, 20
 # In ems.
 _SEED_SLACK = 0.8
 
@@ -48,6 +49,8 @@ class PageSearch:
         for detected, is_negative in picture.features():
             found += self._guesses(FeatureIndex(detected), is_negative, most)
             if any(len(guess.seeds) >= _SURE_SEEDS for guess in found):
+                # The picture is sharp enough for any page in it to do better than chance.
+                found = [guess for guess in found if len(guess.seeds) > _CHANCE_SEEDS]
                 break
         return sorted(found, key=lambda guess: -len(guess.seeds))
 
