@@ -1,12 +1,12 @@
 """How many segments name one leaker among a million, with 2 variants of each and with 16.
 
-    python benchmarks/stream_variants.py symbols [--snr-db DB] [--trials N]
+    python benchmarks/stream_variants.py symbols [--snr-db DB] [--segments N] [--trials N]
     python benchmarks/stream_variants.py video FILM [--segment-seconds S] [--trials N]
 
 `symbols` shares a segment's signal-to-noise ratio among its symbols, and tunes the biases as
-`package` would for a film of two hours. `video` has the ffmpeg program play each viewer's stream
-from loopback, halve it and encode it at CRF 30. `trace` reads that, and excerpts of its symbols
-are decoded. A trial's figure is the length at which its excerpt comes to name the leaker.
+`package` would for a film of so many segments. `video` has the ffmpeg program play each viewer's
+stream from loopback, halve it and encode it at CRF 30. `trace` reads that, and excerpts of its
+symbols are decoded. A trial's figure is the length at which its excerpt comes to name the leaker.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import leaktrace as lt
 from leaktrace.media.variants import symbols_a_segment
 from leaktrace.workflow.stream.registering import best_tuning
 
-FEATURE, LONGEST, EXCERPTS = 3600, 128, 4
+LONGEST, EXCERPTS = 128, 4
 
 
 def segments_needed(
@@ -49,7 +49,7 @@ def segments_needed(
 def symbols(options: argparse.Namespace, variants: int, random: np.random.Generator) -> list[int]:
     count = symbols_a_segment(variants)
     snr_db = options.snr_db - 10 * np.log10(count)
-    tuning = best_tuning(VIEWERS, FEATURE * count, snr_db)
+    tuning = best_tuning(VIEWERS, options.segments * count, snr_db)
     print(f"{variants} variants: {snr_db:.1f} dB a symbol, biases for {tuning} colluders")
     needed = []
     for _ in range(options.trials):
@@ -89,6 +89,7 @@ def main() -> None:
     parser.add_argument("film", nargs="?", type=Path)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--snr-db", type=float, default=18, help="of a segment")
+    parser.add_argument("--segments", type=int, default=3600)
     parser.add_argument("--segment-seconds", type=float, default=2)
     options, random = parser.parse_args(), np.random.default_rng(0)
     means = []

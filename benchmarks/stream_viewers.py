@@ -90,6 +90,11 @@ def measure(folder: Path, viewers: int, length: int) -> None:
                 )
     command("Merging an export of them all", "vault", "merge", export.path)
 
+    # Viewers are searched in the order of their identifiers, so this one takes longest.
+    last = max(ids, key=lt.Vault().identifier_of)
+    token = lt.stream.Issuer(work).token(last, keys, expires_in=3600)
+    assert last in command("Looking up a token", "trace", token)
+
     words = np.array([lt.stream.Issuer(work).codeword(each) for each in ids[:4]])
     np.save(folder / "leak.npy", words[random.integers(4, size=length), np.arange(length)])
     verdict = command(

@@ -49,6 +49,8 @@ def test_an_address_is_found_however_it_is_quoted(made):
     Path("notepad.txt").write_text(f"watch {url} now", "utf-16")
     for leak in (url, url.upper(), *quoted, "notepad.txt", Path("notepad.txt")):
         assert named(leak, made) == [("ana", "address")]
+    saved = made.site / made.issuer.write_playlist("ana", made.site)
+    assert named(saved, made) == [("ana", "address")]
     at = url.index("/index") - 1
     assert named(url[:at] + "01"[url[at] == "0"] + url[at + 1 :], made) == []
 

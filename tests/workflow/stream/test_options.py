@@ -108,11 +108,12 @@ def test_subtitles_are_webvtt_at_their_times(made):
     [
         (r"{\an8\fs20\b1}a{\i1}b{\r}c", "<b>a</b><i><b>b</b></i>c"),
         (r"a\N\N{\p1}m 0 0 l 9 9{\p0}b{\blur3\bord2\pos(1,2)}c", "a\nbc"),
-        (r"\{{}a} <script>", "{a} &lt;script&gt;"),
+        (r"\{{}a} {b} <script>", "{a} {b} &lt;script&gt;"),
     ],
 )
 def test_styling_goes_and_text_stays_text(event, text):
     assert cue_text(event) == text
+    assert cue_text("{note}" + event, has_comments=True) == text.replace("{b}", "")
 
 
 def test_lost_subtitles_and_variants_are_written_again(made):

@@ -49,6 +49,8 @@ def revoke(
             if result.addresses:
                 say(f"  Purge {listed(result.addresses)} from every cache and copy.")
             say(f"  An edge can refuse tokens whose cti starts with {result.token_tag}.")
+        if result.addresses and not result.removed:
+            warn(f"No playlists of {each!r} were found. If there are some, give --playlists DIR.")
         if not result.is_on_record:
             warn(f"{each!r} is not on record here: check the id, unless an export issued it.")
     if not undo:

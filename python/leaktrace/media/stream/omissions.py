@@ -13,7 +13,7 @@ from av.stream import Disposition
 from leaktrace.media import containers
 from leaktrace.media.protocol import UnmarkableError
 from leaktrace.media.stream.sound import is_copied, layout_for
-from leaktrace.media.stream.subtitles import text_tracks
+from leaktrace.media.stream.subtitles import is_styled, text_tracks
 from leaktrace.media.stream.timing import start_of_film
 from leaktrace.media.video.formats import MP4
 from leaktrace.media.video.formats.encoding import VideoEncoding
@@ -88,7 +88,7 @@ def _of_tracks(film: Film) -> Iterator[str]:
     for text in film.container.streams.subtitles:
         if text not in carried:
             yield f"its track {text.index}, which holds subtitles that are not text"
-        elif text.codec_context.name in ("ass", "ssa"):
+        elif is_styled(text):
             yield f"the fonts, colours and places of the subtitles in its track {text.index}"
     if film.container.chapters():
         yield "its chapters"

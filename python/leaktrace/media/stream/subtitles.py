@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 from av.subtitles.stream import SubtitleStream
 from av.subtitles.subtitle import AssSubtitle
 
@@ -21,7 +21,8 @@ Cue = tuple[float, float, str]
 """When it starts and ends, in seconds from the package's start, and its text."""
 
 _FIELDS_BEFORE_TEXT = 8
-_OVERRIDE = re.compile(r"(?<!\\)\{([^}]*)\}")
+_OVERRIDE = re.compile(r"(?<!\\)\{(\\[^{}]*)\}")
+_OVERRIDE_OR_COMMENT = re.compile(r"(?<!\\)\{([^{}]*)\}")
 _SWITCH = re.compile(r"\\([ibup])(\d+)|\\r")
 _ESCAPES = {r"\N": "\n", r"\n": " ", r"\h": "\N{NO-BREAK SPACE}", r"\{": "{", r"\}": "}"}
 # For a cue that does not say when it ends, and has no other after it.
@@ -32,6 +33,10 @@ def text_tracks(container: InputContainer) -> list[SubtitleStream]:
     """The others are pictures, as on a DVD, or cannot be decoded."""
     tracks = container.streams.subtitles
     return [each for each in tracks if each.codec_context and each.codec_context.codec.text_sub]
+
+
+def is_styled(track: Stream) -> bool:
+    return track.codec_context.name in ("ass", "ssa")
 
 
 def subtitles_of(original: Path, seconds: float) -> dict[Subtitles, str]:
@@ -69,15 +74,19 @@ def _cues_in(packet: "av.Packet[Any]", origin: float) -> Iterator[Cue]:
     end = start + float((packet.duration or 0) * packet.time_base)
     for event in events:
         text = event.ass.decode(errors="replace").split(",", _FIELDS_BEFORE_TEXT)[-1]
-        yield start, end, cue_text(text)
+        yield start, end, cue_text(text, is_styled(packet.stream))
 
 
-def cue_text(event: str) -> str:
-    """Italics, bold and underlining stay. Other styling and drawings go, and the rest is text."""
+def cue_text(event: str, has_comments: bool = False) -> str:
+    """Italics, bold and underlining stay. Other styling and drawings go, and the rest is text.
+
+    Braces with no tag in them are a comment in ASS itself, and text in any other format.
+    """
+    braces = _OVERRIDE_OR_COMMENT if has_comments else _OVERRIDE
     styles: set[str] = set()
     pieces = []
     # FFmpeg writes a brace that is text as \{{}, and puts a word joiner after such a backslash.
-    for at, piece in enumerate(_OVERRIDE.split(event.replace(r"\{{}", r"\{"))):
+    for at, piece in enumerate(braces.split(event.replace(r"\{{}", r"\{"))):
         if at % 2:
             for style, value in _SWITCH.findall(piece):
                 styles = styles | {style} if int(value or 0) else styles - set(style or "ibu")

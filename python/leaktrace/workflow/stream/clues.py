@@ -62,7 +62,9 @@ def clues_in(leak: AnyPath) -> Clues:
             return _clues("")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the {MAX_BYTES // 10**6} MB that can be looked up")
-        return _clues((head + file.read()).decode(encoding, "replace"))
+        text = (head + file.read()).decode(encoding, "replace")
+    # A downloader may have kept the folders of a playlist's address.
+    return _clues(f"{text}\n{path}" if _PLAYLIST.search(start) else text)
 
 
 def has_clues(leak: AnyPath) -> bool:
