@@ -18,7 +18,7 @@ from leaktrace.media.video.read.crops import CropSearch
 
 SURE_LIKENESS = 0.75
 _LEAST_LIKENESS = 0.45
-_LEAST_CROP_LIKENESS = 0.6
+_LEAST_CROP_LIKENESS = 0.72
 _VIEW_PIXELS = 1_000_000
 _LANDMARKS_TRIED = 3
 

@@ -4,13 +4,13 @@ The state is a framing, and an offset from the leak's clock to the film's. For e
 leak, four searches are tried, each costlier than the last and only if the last did not do:
 
     1. the frame that the offset predicts, and its neighbours     (a change of speed)
-    2. the same frames, under a framing near the last             (shake, or a moving zoom)
-    3. anywhere that the index suggests, under the same framing   (a cut)
+    2. anywhere that the index suggests, under the same framing   (a cut)
+    3. those frames, under a framing near the last                (shake, or a moving zoom)
     4. anywhere, under any framing                                (a new crop or zoom)
 
 A leak may hold minutes of other material, in which the last three fail at every frame, so they
 back off. A misfit is judged against a running mean, since a blurred leak never fits well. But one
-that is always a little out of frame never does either, so the second is tried now and then anyway.
+that is always a little out of frame never does either, so the third is tried now and then anyway.
 """
 
 from leaktrace.media.video.read.backoff import Backoff
@@ -26,6 +26,8 @@ _SUSPECT, _NEGLIGIBLE = 2.0, 0.01
 _FRAMES_BETWEEN_CHECKS, _FRAMES_TO_REST = 4, 4
 # After so long with no frame that fits, the framing may have changed.
 _LOST_SECONDS = 0.5
+# A frame no further than this from the one that is due may only be making up for a shake.
+_NEAR_SECONDS = 0.5
 
 
 class Synchroniser:
@@ -61,10 +63,20 @@ class Synchroniser:
         # Past the film's end no frame is due, and any will do for a cut to be judged against.
         due = self._locator.film.at(leak_frame.time + self._offset) or self._first
         in_doubt, self._in_doubt = self._in_doubt, False
-        best = self._tracked(self._downhill(registered, due), due)
-        if best.original.time != due.time and best.misfit < LOST:
+        near = self._downhill(registered, due)
+        # A wrong frame can be made to fit fairly by moving it, so a framing that has stood still
+        # is given up only if no other moment fits it. One that is moving is refitted first.
+        if self._moving_for > 0:
+            near = self._tracked(near, due)
+            if (best := self._across_cut(leak_frame, near, in_doubt)) is not near:
+                best = self._tracked(best, best.original)
+        else:
+            best = self._across_cut(leak_frame, near, in_doubt)
+            is_cut = best is not near and abs(best.original.time - due.time) > _NEAR_SECONDS
+            self._moving_for = int(best is not near and not is_cut)
+            best = self._tracked(best, best.original if is_cut else due)
+        if best.original.time != due.time and (best.misfit < LOST or best is not near):
             self._offset = best.original.time - leak_frame.time
-        best = self._across_cut(leak_frame, best, in_doubt)
         best = self._reframed(leak_frame, best, in_doubt)
         if best.misfit >= LOST:
             return None
@@ -125,9 +137,10 @@ class Synchroniser:
                 best.registered, self._elsewhere(leak_frame, best.misfit < LOST)
             )
             if other and (misfit := best.registered.misfit(other)) < CLEARLY_BETTER * best.misfit:
+                best = Comparison(best.registered, other, misfit)
                 self._catching_up.reset()
-                best = self._tracked(Comparison(best.registered, other, misfit), other)
-                self._offset = best.original.time - leak_frame.time
+                if not self._is_suspect(best):
+                    self._seeking.reset()
         return best
 
     def _reframed(self, leak_frame: LeakFrame, best: Comparison, in_doubt: bool) -> Comparison:
