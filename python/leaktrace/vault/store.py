@@ -94,4 +94,5 @@ class Vault(Holders, Descriptors, Sendings):
             JOIN tracks t ON t.work = other.number
             WHERE this.id = ? AND this.merged AND other.sha256 != this.sha256 ORDER BY 1"""
         with self._read() as db:
-            return dict(db.execute(query, (work.id,)).fetchall()) or super().tracks_made_after(work)
+            others = dict(db.execute(query, (work.id,)).fetchall())
+        return others or super().tracks_made_after(work)
