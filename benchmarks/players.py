@@ -23,6 +23,7 @@ player, faults = Gst.ElementFactory.make("playbin"), []
 sink = Gst.parse_bin_from_description("appsink name=pictures sync=false max-buffers=4", True)
 player.props.uri, player.props.video_sink = uri, sink
 player.props.audio_sink = Gst.parse_launch("fakesink sync=false")
+player.props.text_sink = Gst.parse_launch("fakesink sync=false async=false")
 pictures, count = sink.get_by_name("pictures"), 0
 player.set_state(Gst.State.PLAYING)
 player.get_state(60 * Gst.SECOND)

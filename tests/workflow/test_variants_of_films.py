@@ -80,6 +80,8 @@ def test_it_says_where_variants_are_kept_and_what_it_did_otherwise(home, capsys)
     assert "of 1 segment of film.mp4 were damaged" in err
     for name in ("Cy", "Di"):  # One film is now two works.
         assert films.named_by(home / "out" / name / "film.mp4", home) == [name]
+    vault = lt.Vault(home / "vault")
+    assert not any(map(vault.tracks_made_after, vault.works()))
 
 
 def test_kept_variants_stay_in_the_vault(made, tmp_path):
