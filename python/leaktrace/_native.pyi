@@ -23,10 +23,10 @@ __all__ = [
     "derive_key",
     "estimate_attack",
     "estimate_attacks",
-    "harvest",
     "identify",
     "key_stream",
     "ln_tails",
+    "range_search",
     "round_weights",
     "sample_coalitions",
     "tests_without",
@@ -92,7 +92,9 @@ def round_weights(weights: NDArray[np.float32], biases: _Floats) -> NDArray[np.i
 def ln_tails(
     weights: NDArray[np.int32], biases: _Floats, scores: Sequence[int], threads: int
 ) -> list[float]: ...
-def harvest(codes: Sequence[Codebook], queries: Sequence[Query], threads: int) -> list[Hits]: ...
+def range_search(
+    codes: Sequence[Codebook], queries: Sequence[Query], threads: int
+) -> list[Hits]: ...
 def estimate_attack(
     soft: _Floats, biases: _Floats, copies: bool, size: int, symmetric: bool
 ) -> tuple[Model, list[float]]: ...

@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
-from leaktrace.media.protocol import MarkedTrack, unwatched
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.spliced import encoding
 from leaktrace.media.spliced.padding import equalised
 from leaktrace.media.spliced.splicing import Splicer
 from leaktrace.media.variants import variant_codewords
 from leaktrace.media.video.mark.marking import VideoMarker
 from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.progress import unwatched
 
 SECONDS, LENGTH, VARIANTS = 4, 8, 4
 CODEWORDS = np.array([[0, 1, 1, 1, 0, 0, 1, 0], [1, 0, 0, 0, 1, 1, 0, 1]], np.uint8)

@@ -9,11 +9,12 @@ import pytest
 
 import leaktrace as lt
 from leaktrace.media import medium_named
-from leaktrace.media.protocol import MarkedTrack, unwatched
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.stream.encoding import encode
 from leaktrace.media.variants import checked_variants, chosen_variants, variant_codewords
 from leaktrace.media.video.mark.planning import plan_segments
 from leaktrace.media.video.pattern import VideoLayout, VideoPattern, pattern_of
+from leaktrace.progress import unwatched
 
 KEY = lt.Key.from_seed(1)
 AB = VideoLayout(9, 16, 2.0, 0.25, 1.0, segments=512)

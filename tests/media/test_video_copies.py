@@ -15,12 +15,12 @@ import pytest
 
 import leaktrace as lt
 from leaktrace import media
-from leaktrace.media.protocol import unwatched
 from leaktrace.media.video.formats.encoding import VideoEncoding
 from leaktrace.media.video.formats.frames import Frame, plane_of
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.mark.survey import survey
 from leaktrace.media.video.pattern import VideoLayout, VideoPattern
+from leaktrace.progress import unwatched
 from leaktrace.workflow.mark import staging
 
 HDR = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")

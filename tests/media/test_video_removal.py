@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import leaktrace as lt
-from leaktrace.media.protocol import unwatched
 from leaktrace.media.video.mark.removal import share_left
 from leaktrace.media.video.mark.survey import survey
 from leaktrace.media.video.read import reweighting
+from leaktrace.progress import unwatched
 
 
 @pytest.fixture(scope="module")

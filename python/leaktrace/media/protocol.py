@@ -9,7 +9,7 @@ A medium sees symbols and biases, never recipients. Reading sees no codeword at 
 it chooses (the work, the alignment, the weights) is independent of every innocent's codeword.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,20 +23,14 @@ from leaktrace.keys import Key
 from leaktrace.media.places import Place, PlacesFound
 from leaktrace.media.stretches import Stretch
 from leaktrace.media.sufficiency import MoreNeeded, more_needed
+from leaktrace.progress import Advance, unwatched
 from leaktrace.tracing.decode.pieces import Piece
 
 Signal = Literal["picture", "sound"]
 """What is seen, or what is heard. Media that read the same signal of a leak compete for it."""
 
-Advance = Callable[[float], None]
-"""Called often with the share of a long job that is done. It may raise, to end the job."""
-
 AnyStill: TypeAlias = Any
 """An `imaging.still.Still`, which `workflow` only hands from one medium to another."""
-
-
-def unwatched(share: float) -> None:
-    """An `Advance` for a job that nobody watches."""
 
 
 class _FileError(InputError):

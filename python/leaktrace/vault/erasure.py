@@ -22,7 +22,7 @@ _SHORTEST_MENTION = 3
 
 
 @dataclass
-class Known:
+class KnownDetails:
     """All the details under which one identifier is known."""
 
     details: set[Details] = field(default_factory=set)
@@ -41,9 +41,11 @@ class Known:
         return {text for each in self.details for text in each if text} | self.former_names
 
 
-def known_people(db: sqlite3.Connection, schemas: Sequence[str] = ("main",)) -> dict[bytes, Known]:
+def known_people(
+    db: sqlite3.Connection, schemas: Sequence[str] = ("main",)
+) -> dict[bytes, KnownDetails]:
     """Everyone who has a name, by identifier."""
-    known: dict[bytes, Known] = defaultdict(Known)
+    known: dict[bytes, KnownDetails] = defaultdict(KnownDetails)
     for schema in schemas:
         people = f"{schema}.people"
         query = f"""SELECT identifier, readmitted, name, email, id, 0 FROM {people} WHERE name != ''
@@ -60,7 +62,7 @@ def known_people(db: sqlite3.Connection, schemas: Sequence[str] = ("main",)) -> 
     return dict(known)
 
 
-def extend_erasures(db: sqlite3.Connection, known: Mapping[bytes, Known]) -> list[bytes]:
+def extend_erasures(db: sqlite3.Connection, known: Mapping[bytes, KnownDetails]) -> list[bytes]:
     """Record as erased whoever is listed as an erased person was. Returns all who must be blanked.
 
     Such a person may have further details, which others may share, so this goes on until nobody is

@@ -8,7 +8,7 @@ from typing import Any
 
 from leaktrace.errors import InputError
 from leaktrace.vault.database import salt_of
-from leaktrace.vault.erasure import Known, known_people
+from leaktrace.vault.erasure import KnownDetails, known_people
 from leaktrace.vault.holders import load_issue
 from leaktrace.vault.people import Person, label, load_person
 from leaktrace.vault.records import Issue, Work, load_works
@@ -99,7 +99,7 @@ def find(db: sqlite3.Connection, who: str) -> list[History]:
 
 
 def history_of(
-    db: sqlite3.Connection, identifier: bytes, known: Mapping[bytes, Known]
+    db: sqlite3.Connection, identifier: bytes, known: Mapping[bytes, KnownDetails]
 ) -> History | None:
     row = db.execute("SELECT number FROM people WHERE identifier = ?", (identifier,)).fetchone()
     unmarked = []
@@ -116,7 +116,7 @@ def history_of(
         return None
     copies.sort(key=lambda copy: copy[1].issued)
     person = load_person(db, row[0]) if row else copies[0][1].person
-    own = known.get(identifier, Known())
+    own = known.get(identifier, KnownDetails())
     names = {text for name, email, _ in own.details for text in (name, email) if text}
     others = sorted((names | own.former_names) - {person.name, person.email})
     query = """SELECT id, traced FROM traces JOIN works ON works.number = work
@@ -126,7 +126,7 @@ def history_of(
     return History(person, not row, others, copies, unmarked, named)
 
 
-def _is_called(person: Known, text: str) -> bool:
+def _is_called(person: KnownDetails, text: str) -> bool:
     names = set(person.former_names)
     for name, email, id_ in person.details:
         if text == id_:

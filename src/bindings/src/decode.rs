@@ -185,7 +185,7 @@ pub fn ln_tails(
 }
 
 /// What a [`Remote`] function runs on each share of the users.
-#[pyfunction(name = "harvest")]
+#[pyfunction]
 pub fn range_search<'py>(
     py: Python<'py>,
     codes: Vec<Py<Codebook>>,

@@ -8,15 +8,8 @@ import av
 
 from leaktrace.media.containers import covers_in, decoding, kinds_in, seconds_of
 from leaktrace.media.places import Place, gaps
-from leaktrace.media.protocol import (
-    Advance,
-    Leak,
-    MarkedTrack,
-    Marker,
-    Medium,
-    TrackPlan,
-    unwatched,
-)
+from leaktrace.media.protocol import Leak, MarkedTrack, Marker, Medium, TrackPlan
+from leaktrace.progress import Advance, unwatched
 
 # Less than this of another recording would name nobody.
 _LEAST_EXCERPT_SECONDS = 2.0

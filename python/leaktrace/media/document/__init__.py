@@ -9,7 +9,6 @@ from typing import Any
 from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.places import Place, PlacesFound
 from leaktrace.media.protocol import (
-    Advance,
     AnyStill,
     Excerpt,
     Leak,
@@ -20,8 +19,8 @@ from leaktrace.media.protocol import (
     Reading,
     TrackPlan,
     naming,
-    unwatched,
 )
+from leaktrace.progress import Advance, unwatched
 
 # Viewers allow this much before a PDF's header.
 _PREAMBLE_BYTES = 1024

@@ -50,7 +50,7 @@ def to_parameters(contents: Sequence[MarkedContent]) -> dict[str, Any]:
     return {"contents": rows}
 
 
-class Carriers(NamedTuple):
+class GlyphCarriers(NamedTuple):
     """For each glyph of a content."""
 
     symbols: NDArray[np.int16]
@@ -69,7 +69,7 @@ class TextPattern:
         self._first_chips = [0, *accumulate(content.chips for content in self.contents)]
         self._places = {c.id.form or c.id.page: place for place, c in enumerate(self.contents)}
 
-    def carriers(self, content: ContentId) -> Carriers | None:
+    def carriers(self, content: ContentId) -> GlyphCarriers | None:
         """None if nothing in it moves."""
         if (place := self._places.get(content.form or content.page)) is None:
             return None
@@ -83,4 +83,4 @@ class TextPattern:
         signs = (self._sign_key.stream(stop - first, first) & 1).astype(np.int16) * 2 - 1
         moves = self.contents[place].moves
         chips = (np.cumsum(moves > 0) - 1).clip(0)
-        return Carriers(symbols[chips], signs[chips] * abs(moves))
+        return GlyphCarriers(symbols[chips], signs[chips] * abs(moves))

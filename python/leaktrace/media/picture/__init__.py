@@ -22,7 +22,6 @@ from leaktrace.media.picture.mark.marking import JpegMarker, RasterMarker, movab
 from leaktrace.media.picture.read.leak import PictureLeak, leak_of
 from leaktrace.media.places import Place, PlacesFound
 from leaktrace.media.protocol import (
-    Advance,
     Excerpt,
     Leak,
     MarkedTrack,
@@ -30,9 +29,9 @@ from leaktrace.media.protocol import (
     PartFinder,
     Reading,
     TrackPlan,
-    unwatched,
 )
 from leaktrace.media.sufficiency import MoreNeeded
+from leaktrace.progress import Advance, unwatched
 
 # A crop with fewer pixels than this often goes unrecognised, however well it is marked.
 _RECOGNISED_PIXELS = 150**2

@@ -6,7 +6,7 @@ from pathlib import Path
 from leaktrace.errors import InputError
 from leaktrace.media import containers
 from leaktrace.media.picture.formats import is_gif
-from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, unwatched
+from leaktrace.media.protocol import TrackPlan, UnmarkableError
 from leaktrace.media.stream.medium import Streams
 from leaktrace.media.variants import symbols_a_segment
 from leaktrace.media.video import Videos
@@ -15,6 +15,7 @@ from leaktrace.media.video.formats.encoding import SPLICEABLE
 from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.formats.muxing import Opening
 from leaktrace.media.video.mark.planning import plan_spliced
+from leaktrace.progress import Advance, unwatched
 
 SEGMENT_SECONDS = 1.0
 """Longer ones would name a leaker later. Shorter ones cost more in key frames."""

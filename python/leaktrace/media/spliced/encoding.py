@@ -23,7 +23,7 @@ from av.video.stream import VideoStream
 
 from leaktrace.errors import Error
 from leaktrace.media import containers
-from leaktrace.media.protocol import Advance, MarkedTrack
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.spliced.kept import FRAME, Segment, SegmentFiles
 from leaktrace.media.spliced.padding import equalised, without_banner
 from leaktrace.media.variants import variant_codewords
@@ -32,6 +32,7 @@ from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.formats.muxing import Opening
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
+from leaktrace.progress import Advance
 
 # All variants must code their frames in one order, or a copy's index would tell which it has. x264
 # chooses for the first variant and is told for the others. x265 keeps to a fixed pattern.

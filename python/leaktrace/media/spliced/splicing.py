@@ -13,7 +13,7 @@ from av.stream import Stream
 from numpy.typing import NDArray
 
 from leaktrace.errors import Error
-from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.spliced.encoding import VariantEncoder, spliceable
 from leaktrace.media.spliced.kept import Segment, SegmentFiles
 from leaktrace.media.variants import chosen_variants
@@ -21,6 +21,7 @@ from leaktrace.media.video.formats.encoding import ENCODERS
 from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.mark.marking import VideoMarker
 from leaktrace.media.video.pattern import pattern_of
+from leaktrace.progress import Advance, unwatched
 
 # Neither encoder puts a frame further than this behind its place in the order of showing.
 _REORDERED = 2

@@ -21,7 +21,7 @@ from leaktrace.clock import clock
 from leaktrace.errors import Error, InputError
 from leaktrace.media import containers
 from leaktrace.media.imaging.geometry import Plane
-from leaktrace.media.protocol import Advance, MarkedTrack, UnmarkableError
+from leaktrace.media.protocol import MarkedTrack, UnmarkableError
 from leaktrace.media.stream.fragments import Fragments, video_codec
 from leaktrace.media.stream.padding import common_size, padded
 from leaktrace.media.stream.renditions import (
@@ -41,6 +41,7 @@ from leaktrace.media.video.formats.encoding import SPLICEABLE, VideoEncoding
 from leaktrace.media.video.formats.frames import Film, Frame
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.pattern import pattern_of
+from leaktrace.progress import Advance
 
 Size = tuple[int, int]
 """Width and height."""

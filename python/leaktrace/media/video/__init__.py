@@ -9,7 +9,6 @@ from leaktrace.media.picture import formats as picture_formats
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.places import PlacesFound
 from leaktrace.media.protocol import (
-    Advance,
     Excerpt,
     Leak,
     MarkedTrack,
@@ -20,7 +19,6 @@ from leaktrace.media.protocol import (
     TrackPlan,
     UnreadableFileError,
     naming,
-    unwatched,
 )
 from leaktrace.media.video.formats import is_heif_still, lacks_index
 from leaktrace.media.video.formats.omissions import omissions
@@ -30,6 +28,7 @@ from leaktrace.media.video.read import reuse
 from leaktrace.media.video.read.excerpts import excerpts
 from leaktrace.media.video.read.footage import StillFootage, VideoFootage, footage_in
 from leaktrace.media.video.read.leak import VideoLeak, leak_of
+from leaktrace.progress import Advance, unwatched
 
 
 class Videos(Medium):

@@ -73,7 +73,7 @@ def _build(origin: Keyed | Imported, biases: Any) -> Codebook:
 
 
 def _scan(first: int, queries: "list[Query]", *codes: Codebook) -> "list[Hits]":
-    hits = _native.harvest([code.native for code in codes], queries, 1)
+    hits = _native.range_search([code.native for code in codes], queries, 1)
     return [(users + np.uint32(first), codewords) for users, codewords in hits]
 
 

@@ -20,7 +20,6 @@ from leaktrace.tracing import Codebook
 from leaktrace.vault import Person, Recipient, Vault, Work
 from leaktrace.vault.outgoing import check_not_outgoing
 from leaktrace.vault.works import MAX_COLLUDERS
-from leaktrace.workflow.external.numbers import is_npy
 from leaktrace.workflow.recipients import as_recipients, enrol
 from leaktrace.workflow.registering import check_name, check_same_code, lock_name
 from leaktrace.workflow.vaults import open_or_create
@@ -64,7 +63,7 @@ def export_codewords(
         length = whole_number("length", length, 1, MAX_LENGTH)
     if max_colluders is not None:
         max_colluders = whole_number("max_colluders", max_colluders, 1, 1000)
-    roster = out.with_suffix(".recipients.csv") if is_npy(out) else None
+    roster = out.with_suffix(".recipients.csv") if _is_npy(out) else None
     biases_out = None if biases_out is None else Path(biases_out)
     files = [path for path in (out, roster, biases_out) if path]
     _check_outputs(files)
@@ -73,7 +72,7 @@ def export_codewords(
     with lock_name(store, work, notify):
         known = store.find_work(work)
         length = _settle_length(work, known, length, max_colluders)
-        if length > _MAX_CSV_LENGTH and not is_npy(out):
+        if length > _MAX_CSV_LENGTH and not _is_npy(out):
             raise InputError(f"a cell holds at most {_MAX_CSV_LENGTH:,} symbols: write a .npy file")
         people = enrol(store, wanted, renamed, same_person, notify, readmit)
         known = known or store.register_code(work, length, max_colluders or MAX_COLLUDERS)
@@ -107,7 +106,7 @@ def _write(
         words = (as_text(word) for block in _blocks(code) for word in block)
         lines = ((*label, word) for label, word in zip(labels, words, strict=True))
         _write_csv(out, ("recipient", "email", "id", "codeword"), lines)
-    if biases_out and is_npy(biases_out):
+    if biases_out and _is_npy(biases_out):
         with new_file(biases_out, OWNER_ONLY) as file:
             np.save(file, code.biases)
     elif biases_out:
@@ -161,3 +160,8 @@ def _write_csv(
         text = io.TextIOWrapper(file, "utf-8-sig", newline="")
         write_table(text, header, rows)
         text.detach()
+
+
+def _is_npy(path: Path) -> bool:
+    """Whether a file that is to be written is named as NumPy's are."""
+    return path.suffix.lower() == ".npy"

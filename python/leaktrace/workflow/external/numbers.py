@@ -41,11 +41,6 @@ class Columns:
     """Points to the entry with this index."""
 
 
-def is_npy(path: Path) -> bool:
-    """Whether a file that is to be written is named as NumPy's are."""
-    return path.suffix.lower() == ".npy"
-
-
 def read_columns(
     path: Path,
     value_names: Sequence[str],

@@ -15,8 +15,7 @@ from leaktrace.media import (
     medium_for,
     medium_named,
 )
-from leaktrace.media.protocol import Advance
-from leaktrace.progress import Notify, Progress, step_of
+from leaktrace.progress import Advance, Notify, Progress, step_of
 from leaktrace.vault import Marking, NewTrack, Track, Vault, Work
 from leaktrace.workflow.mark.kit import KitFile, Refuse, reading, refusing
 from leaktrace.workflow.mark.unmarked import Unmarked, as_unmarked

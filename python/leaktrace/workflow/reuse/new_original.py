@@ -13,7 +13,7 @@ from pathlib import Path
 
 from leaktrace.files.outputs import temporary_file
 from leaktrace.media import UnreadableFileError, medium_for
-from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.progress import Advance, unwatched
 from leaktrace.vault import Work
 from leaktrace.workflow.reuse.presence import is_marked
 from leaktrace.workflow.search import Catalogue, Match, read_against

@@ -9,10 +9,9 @@ from leaktrace.arguments import AnyPath, real_number, whole_number
 from leaktrace.errors import InputError
 from leaktrace.files.durable import file_sha256
 from leaktrace.media import medium_for, medium_named
-from leaktrace.media.protocol import Advance
 from leaktrace.media.stream.renditions import Quality
 from leaktrace.media.variants import checked_variants, symbols_a_segment, variants_of
-from leaktrace.progress import Notify, Progress, step_of, unwatched
+from leaktrace.progress import Advance, Notify, Progress, step_of, unwatched
 from leaktrace.tracing.threads import thread_count
 from leaktrace.vault import Vault, Work
 from leaktrace.vault.outgoing import label_of

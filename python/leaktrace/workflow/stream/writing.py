@@ -7,10 +7,10 @@ from pathlib import Path
 
 from leaktrace.errors import InputError
 from leaktrace.keys import Key
-from leaktrace.media.protocol import Advance
 from leaktrace.media.stream.padding import is_whole
 from leaktrace.media.stream.renditions import Part, Renditions, Subtitles, picture_name
 from leaktrace.media.variants import symbols_a_segment, variants_of
+from leaktrace.progress import Advance
 from leaktrace.vault import Vault, Work
 from leaktrace.workflow.search import marked_track
 from leaktrace.workflow.stream import addresses

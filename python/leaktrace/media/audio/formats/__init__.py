@@ -15,7 +15,7 @@ from leaktrace.media.audio.formats.mpeg import Adts, Mp3
 from leaktrace.media.audio.formats.ogg import Opus, Vorbis
 from leaktrace.media.audio.formats.opening import content_of, open_sound
 from leaktrace.media.audio.formats.pcm import Pcm
-from leaktrace.media.audio.formats.spans import Span, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, read_at
 from leaktrace.media.containers import main_stream
 from leaktrace.media.protocol import MarkedTrack, UnmarkableError, UnreadableFileError
 
@@ -61,7 +61,7 @@ def form_of_work(track: MarkedTrack) -> SoundFormat:
     if "stream" in track.parameters:
         return FilmSound.of(track.original, track.parameters["stream"])
     form, spans = form_of(track.original), track.parameters.get("spans")
-    form.spans = [Span(*each) for each in spans] if spans else None
+    form.spans = [ByteSpan(*each) for each in spans] if spans else None
     return form
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import BinaryIO, Literal, NamedTuple
 
-from leaktrace.media.audio.formats.spans import Span, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, read_at
 
 SOUND_CHUNKS = (b"data", b"SSND")
 
@@ -21,7 +21,7 @@ class Chunk(NamedTuple):
     """As declared, so perhaps past the file's end. Sound of unknown size runs to that end."""
 
 
-def chunks_in(file: BinaryIO, within: Span) -> Iterator[Chunk]:
+def chunks_in(file: BinaryIO, within: ByteSpan) -> Iterator[Chunk]:
     """Until something follows that is no chunk."""
     is_big = read_at(file, within.start, 4) in (b"FORM", b"RIFX")
     order: Literal["big", "little"] = "big" if is_big else "little"
@@ -41,7 +41,7 @@ def chunks_in(file: BinaryIO, within: Span) -> Iterator[Chunk]:
         at += size % 2 and not read_at(file, at, 1).isalpha()
 
 
-def with_sizes(file: BinaryIO, within: Span) -> list[Span | bytes] | None:
+def with_sizes(file: BinaryIO, within: ByteSpan) -> list[ByteSpan | bytes] | None:
     """An AIFF or RF64 file with the sizes that a pipe left at 0, which FFmpeg takes at their word.
 
     None if there is nothing to fill in.
@@ -56,12 +56,12 @@ def with_sizes(file: BinaryIO, within: Span) -> list[Span | bytes] | None:
     size = sound.stop - sound.start - 8
     if not is_aiff:
         sizes = (within.size - 8).to_bytes(8, "little") + size.to_bytes(8, "little")
-        return [head[:20] + sizes, Span(within.start + len(head), within.stop)]
+        return [head[:20] + sizes, ByteSpan(within.start + len(head), within.stop)]
     return [
         b"FORM" + min(within.size - 8, 2**32 - 1).to_bytes(4),
-        Span(within.start + 8, sound.start + 4),
+        ByteSpan(within.start + 8, sound.start + 4),
         min(size, 2**32 - 1).to_bytes(4),
-        Span(sound.start + 8, within.stop),
+        ByteSpan(sound.start + 8, within.stop),
     ]
 
 

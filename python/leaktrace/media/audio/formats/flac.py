@@ -8,7 +8,7 @@ from av import AudioStream, Packet
 
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged
 from leaktrace.media.audio.formats.opening import content_of
-from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
+from leaktrace.media.audio.formats.spans import ByteSpan, copy_bytes, places_of
 from leaktrace.media.audio.formats.tags import before_tags
 from leaktrace.media.protocol import UnmarkableError
 
@@ -30,7 +30,7 @@ class Flac(SoundFormat):
         self._kept: list[tuple[int, int, int]] = []
         with self.path.open("rb") as file:
             self._start, size = content = content_of(file)
-            self._tags = Span(before_tags(file, content), size)
+            self._tags = ByteSpan(before_tags(file, content), size)
             file.seek(self._start + 8)
             info = file.read(_INFO_BYTES)
             at, kind = self._start + 4, 0
@@ -52,7 +52,7 @@ class Flac(SoundFormat):
 
     def omissions(self) -> list[str]:
         with self.path.open("rb") as file:
-            frames = Span(self._first_frame, self._tags.start)
+            frames = ByteSpan(self._first_frame, self._tags.start)
             is_joined = any(places_of(rb"fLaC[\0\x80]\0\0\x22", file, frames))
         sentence = "It is several files joined together. Copies keep the first one's tags alone."
         return [sentence] if is_joined else []

@@ -13,7 +13,7 @@ from av import AudioCodecContext, AudioFrame, AudioStream, Packet
 from av.container import InputContainer, OutputContainer
 
 from leaktrace.media.audio.formats.opening import open_sound
-from leaktrace.media.audio.formats.spans import Span
+from leaktrace.media.audio.formats.spans import ByteSpan
 from leaktrace.media.audio.sound import (
     Sound,
     decoded_file,
@@ -68,7 +68,7 @@ class SoundFormat:
     """What to do about sound that cannot be coded again."""
     delay: int | None = None
     """How many coded samples precede the sound, if that is not left to the encoder."""
-    spans: list[Span] | None = None
+    spans: list[ByteSpan] | None = None
     """The bytes that are decoded, if not all. A work stores them: its mark's times follow them."""
     is_mixed = False
     """Whether the sample rate or the channels change along the way."""

@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from av import AudioStream, Packet
 
-from leaktrace.media.audio.formats.spans import Span, places_of, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, places_of, read_at
 from leaktrace.media.audio.formats.tags import ID3V2_PATTERN, after_tags, junk_bytes
 
 _SYNC = rb"\xff(?=[\xe2\xe3\xf0-\xf3\xf8-\xfb])"
@@ -40,14 +40,14 @@ class FrameParameters(NamedTuple):
 class Run(NamedTuple):
     """Frames of one coding, with nothing between them."""
 
-    span: Span
+    span: ByteSpan
     frames: int
     coding: FrameParameters
     is_constant: bool
     """In bit rate."""
 
 
-def runs_in(file: BinaryIO, within: Span) -> Iterator[Run]:
+def runs_in(file: BinaryIO, within: ByteSpan) -> Iterator[Run]:
     """Every whole frame, but for stray ones among junk."""
     start = first_frame(file, within)
     while start is not None:
@@ -57,24 +57,24 @@ def runs_in(file: BinaryIO, within: Span) -> Iterator[Run]:
             frames += 1
             sizes.add(last.size)
         cut = _next_file_within(file, last, within.stop)
-        following = first_frame(file, Span(cut or last.stop, within.stop))
+        following = first_frame(file, ByteSpan(cut or last.stop, within.stop))
         # Junk may as well begin within the last frame, and AAC's decoder would fail on that.
-        gap = Span(last.stop, following or last.stop)
+        gap = ByteSpan(last.stop, following or last.stop)
         is_suspect = coding.demuxer == "aac" and junk_bytes(file, gap)
         is_dropped = bool(cut or is_suspect)
-        span = Span(start, last.start if is_dropped else last.stop)
+        span = ByteSpan(start, last.start if is_dropped else last.stop)
         yield Run(span, frames - is_dropped, coding, max(sizes) - min(sizes) <= 1)
         start = following
 
 
-def first_frame(file: BinaryIO, within: Span) -> int | None:
+def first_frame(file: BinaryIO, within: ByteSpan) -> int | None:
     """Tags are not searched, since they may hold sound of their own."""
     at = within.start
-    while (at := after_tags(file, Span(at, within.stop))) < within.stop:
-        for place in places_of(_SYNC + b"|" + ID3V2_PATTERN, file, Span(at, within.stop)):
+    while (at := after_tags(file, ByteSpan(at, within.stop))) < within.stop:
+        for place in places_of(_SYNC + b"|" + ID3V2_PATTERN, file, ByteSpan(at, within.stop)):
             if _begins_run(file, place, within.stop):
                 return place
-            if (at := after_tags(file, Span(place, within.stop))) > place:
+            if (at := after_tags(file, ByteSpan(place, within.stop))) > place:
                 break
         else:
             break
@@ -112,11 +112,11 @@ def _is_dual(flags: int) -> bool:
     return flags & _MODE == _DUAL_CHANNEL
 
 
-def _next_file_within(file: BinaryIO, last: Span, stop: int) -> int | None:
+def _next_file_within(file: BinaryIO, last: ByteSpan, stop: int) -> int | None:
     """A file that is cut within a frame, and joined to another, seems to end in a whole frame."""
     if coding_at(file, last.stop):
         return None
-    inside = Span(last.start + 1, last.stop)
+    inside = ByteSpan(last.start + 1, last.stop)
     runs = (at for at in places_of(_SYNC, file, inside) if _begins_run(file, at, stop))
     return next(chain(places_of(ID3V2_PATTERN, file, inside), runs), None)
 
@@ -126,13 +126,13 @@ def _begins_run(file: BinaryIO, at: int, stop: int) -> bool:
     return any(count == _LEAST_FRAMES for count, _ in frames)
 
 
-def _frames_from(file: BinaryIO, at: int, stop: int) -> Iterator[tuple[Span, FrameParameters]]:
+def _frames_from(file: BinaryIO, at: int, stop: int) -> Iterator[tuple[ByteSpan, FrameParameters]]:
     first = coding_at(file, at)
     while header := _header(read_at(file, at, _HEADER_BYTES)):
         size, coding = header
         if coding != first or at + size > stop:
             return
-        yield Span(at, at := at + size), coding
+        yield ByteSpan(at, at := at + size), coding
 
 
 def _header(data: bytes) -> tuple[int, FrameParameters] | None:

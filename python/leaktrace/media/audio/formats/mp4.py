@@ -19,7 +19,7 @@ from leaktrace.media.audio.formats.form import (
     junk_omission,
     start_omission,
 )
-from leaktrace.media.audio.formats.spans import Span, copy_bytes
+from leaktrace.media.audio.formats.spans import ByteSpan, copy_bytes
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes
 from leaktrace.media.audio.sound import Sound
 from leaktrace.media.boxes import boxed, boxes_in
@@ -40,8 +40,10 @@ class Mp4(SoundFormat):
             self._movie = movie.movie_in(file)
             boxes = list(boxes_in(file))
             # XMP is kept in one of these, and may hold markers and loops.
-            self._extensions = [Span(box.start, box.stop) for box in boxes if box.kind == b"uuid"]
-            self._tail = Span(boxes[-1].stop if boxes else 0, file.seek(0, 2))
+            self._extensions = [
+                ByteSpan(box.start, box.stop) for box in boxes if box.kind == b"uuid"
+            ]
+            self._tail = ByteSpan(boxes[-1].stop if boxes else 0, file.seek(0, 2))
         if not self._movie:
             raise damaged("its boxes do not add up to its size")
         self._edits = movie.edits_in(self._movie)

@@ -16,7 +16,13 @@ from leaktrace.media.audio.formats import xing
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
 from leaktrace.media.audio.formats.frames import Run, copy_flags, mp3_options, runs_in, with_flags
 from leaktrace.media.audio.formats.opening import open_excerpt
-from leaktrace.media.audio.formats.spans import Span, after_zeros, copy_bytes, places_of, read_at
+from leaktrace.media.audio.formats.spans import (
+    ByteSpan,
+    after_zeros,
+    copy_bytes,
+    places_of,
+    read_at,
+)
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
 from leaktrace.media.audio.sound import conformed
 from leaktrace.media.containers import open_container, writing
@@ -56,20 +62,20 @@ class _Tagged(SoundFormat):
     def examine(self, track: AudioStream) -> None:
         with self.path.open("rb") as file:
             self._size = file.seek(0, 2)
-            self._body = untagged(file, Span(0, self._size))
+            self._body = untagged(file, ByteSpan(0, self._size))
             runs = islice(runs_in(file, self._body), _MOST_RUNS + 1)
             self._runs = [run for run in runs if run.coding.demuxer == self.demuxer]
             if not self._runs:
                 raise damaged("it has no sound to decode")
-        self._tail = Span(self._runs[-1].span.stop, self._size)
+        self._tail = ByteSpan(self._runs[-1].span.stop, self._size)
         self.spans = [run.span for run in self._runs]
         self.declared_seconds = _seconds(self._runs)
         self.allow_for({(run.coding.rate, run.coding.channels) for run in self._runs})
 
-    def _gaps(self) -> list[Span]:
+    def _gaps(self) -> list[ByteSpan]:
         """What lies before, between and after the runs, and is left out of copies."""
-        inner = [Span(a.span.stop, b.span.start) for a, b in pairwise(self._runs)]
-        return [Span(self._body.start, self._runs[0].span.start), *inner, self._tail]
+        inner = [ByteSpan(a.span.stop, b.span.start) for a, b in pairwise(self._runs)]
+        return [ByteSpan(self._body.start, self._runs[0].span.start), *inner, self._tail]
 
     def check(self) -> None:
         super().check()
@@ -141,7 +147,9 @@ class Mp3(_Tagged):
         with self.path.open("rb") as file:
             self._headers = [xing.header_at(file, run.span.start) for run in self._runs]
             # The first frame may be a Xing header, whose flags need not be those of the sound.
-            first = next(runs_in(file, Span(self._runs[0].span.start + 1, self._body.stop)), None)
+            first = next(
+                runs_in(file, ByteSpan(self._runs[0].span.start + 1, self._body.stop)), None
+            )
             self._flags = read_at(file, (first or self._runs[0]).span.start, 4)[3]
 
     @cached_property
@@ -164,7 +172,7 @@ class Mp3(_Tagged):
     def omissions(self) -> list[str]:
         with self.path.open("rb") as file:
             name = b"\0?".join(bytes([letter]) for letter in b"iTunSMPB")  # It may be in UTF-16.
-            has_note = any(places_of(name, file, Span(0, self._body.start)))
+            has_note = any(places_of(name, file, ByteSpan(0, self._body.start)))
         stale = (
             "Its iTunSMPB tag does not fit the copies' frames, so a player that goes by that tag"
             " may leave a short gap between tracks."

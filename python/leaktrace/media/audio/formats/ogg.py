@@ -16,7 +16,7 @@ from av import AudioFrame, AudioStream
 from leaktrace.media.audio.formats import pages, vorbis
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged, junk_omission
 from leaktrace.media.audio.formats.opening import content_of, open_excerpt
-from leaktrace.media.audio.formats.spans import Span, copy_bytes, places_of
+from leaktrace.media.audio.formats.spans import ByteSpan, copy_bytes, places_of
 from leaktrace.media.audio.formats.tags import copy_tags, junk_bytes, untagged
 from leaktrace.media.audio.sound import Sound, conformed, intact_frames
 from leaktrace.media.protocol import UnmarkableError
@@ -25,7 +25,7 @@ _LEAST_HEADER_BYTES = 19
 
 
 class _Link(NamedTuple):
-    span: Span
+    span: ByteSpan
     serial: int
     headers: list[bytes]
 
@@ -44,7 +44,7 @@ class _Ogg(SoundFormat):
         self.links = links
         self.allow_for({self.kind_of(link.headers[0]) for link in links})
 
-    def _link(self, file: BinaryIO, span: Span) -> _Link:
+    def _link(self, file: BinaryIO, span: ByteSpan) -> _Link:
         file.seek(span.start)
         serial = next(pages.pages_in(file)).serial
         if any(page.flags & pages.FIRST for page in islice(pages.pages_in(file), 1)):
@@ -62,7 +62,7 @@ class _Ogg(SoundFormat):
         raise NotImplementedError
 
     @cached_property
-    def _tails(self) -> list[Span]:
+    def _tails(self) -> list[ByteSpan]:
         """What follows each link's pages."""
         tails = []
         with self.path.open("rb") as file:
@@ -71,7 +71,7 @@ class _Ogg(SoundFormat):
                 for _ in pages.pages_in(file):
                     if (end := file.tell()) >= link.span.stop:
                         break
-                tails.append(Span(end, link.span.stop))
+                tails.append(ByteSpan(end, link.span.stop))
         return tails
 
     def check(self) -> None:
@@ -134,7 +134,9 @@ class _Ogg(SoundFormat):
             yield write
 
     @contextmanager
-    def _writer(self, link: _Link, tail: Span, file: BinaryIO, bit_rate: int) -> Iterator[Write]:
+    def _writer(
+        self, link: _Link, tail: ByteSpan, file: BinaryIO, bit_rate: int
+    ) -> Iterator[Write]:
         amend = partial(self.amended_headers, link.headers)
         retagger = pages.Retagger(file, self.header_count, amend, link.serial)
         gain = self.output_gain(link.headers[0])

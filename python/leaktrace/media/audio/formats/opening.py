@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from leaktrace.media.audio.formats import chunks, frames, pages
-from leaktrace.media.audio.formats.spans import Excerpt, Span, after_zeros, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, JoinedBytes, after_zeros, read_at
 from leaktrace.media.audio.formats.tags import after_tags
 from leaktrace.media.containers import open_container
 
@@ -23,19 +23,19 @@ _DEMUXERS = {
 _MOST_LEADING_JUNK = 2**20
 
 
-def content_of(file: BinaryIO) -> Span:
+def content_of(file: BinaryIO) -> ByteSpan:
     """A file but for any tags at its start, and their padding."""
     size = file.seek(0, 2)
-    start = after_tags(file, Span(0, size))
-    return Span(start and after_zeros(file, Span(start, size)), size)
+    start = after_tags(file, ByteSpan(0, size))
+    return ByteSpan(start and after_zeros(file, ByteSpan(start, size)), size)
 
 
 @contextmanager
 def open_excerpt(
-    path: Path, parts: Sequence[Span | bytes], demuxer: str
+    path: Path, parts: Sequence[ByteSpan | bytes], demuxer: str
 ) -> Iterator[InputContainer]:
     with path.open("rb") as file:
-        excerpt = cast(BinaryIO, Excerpt(file, parts))
+        excerpt = cast(BinaryIO, JoinedBytes(file, parts))
         with av.open(excerpt, "r", demuxer, metadata_errors="surrogateescape") as container:
             yield container
 
@@ -74,10 +74,10 @@ def containers_in(path: Path) -> Iterator[AbstractContextManager[InputContainer]
 
 
 def _open_frames(
-    path: Path, file: BinaryIO, content: Span
+    path: Path, file: BinaryIO, content: ByteSpan
 ) -> AbstractContextManager[InputContainer] | None:
-    early = Span(content.start, min(content.stop, content.start + _MOST_LEADING_JUNK))
+    early = ByteSpan(content.start, min(content.stop, content.start + _MOST_LEADING_JUNK))
     start = frames.first_frame(file, early)
     if start is None or not (coding := frames.coding_at(file, start)):
         return None
-    return open_excerpt(path, [Span(start, content.stop)], coding.demuxer)
+    return open_excerpt(path, [ByteSpan(start, content.stop)], coding.demuxer)

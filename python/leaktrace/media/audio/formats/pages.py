@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise
 from typing import BinaryIO, NamedTuple
 
-from leaktrace.media.audio.formats.spans import Span, places_of
+from leaktrace.media.audio.formats.spans import ByteSpan, places_of
 
 CONTINUED, FIRST, LAST = 1, 2, 4
 
@@ -16,7 +16,7 @@ _FULL = 255
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
-class Page(NamedTuple):
+class OggPage(NamedTuple):
     flags: int
     granule: int
     serial: int
@@ -32,13 +32,13 @@ class Page(NamedTuple):
         return page[:22] + mirrored.to_bytes(4).translate(_MIRRORED) + page[26:]
 
 
-def _next_page(file: BinaryIO) -> Page | None:
+def _next_page(file: BinaryIO) -> OggPage | None:
     """None, and the file is left where it was, if no whole page with a right checksum follows."""
     start = file.tell()
     if len(header := file.read(_HEADER.size)) == _HEADER.size and header.startswith(b"OggS"):
         _, _, flags, granule, serial, number, _, segments = _HEADER.unpack(header)
         lacing = file.read(segments)
-        page = Page(flags, granule, serial, number, lacing, file.read(sum(lacing)))
+        page = OggPage(flags, granule, serial, number, lacing, file.read(sum(lacing)))
         is_whole = len(lacing) == segments and len(page.body) == sum(lacing)
         if is_whole and page.to_bytes().startswith(header):
             return page
@@ -46,11 +46,11 @@ def _next_page(file: BinaryIO) -> Page | None:
     return None
 
 
-def pages_in(file: BinaryIO) -> Iterator[Page]:
+def pages_in(file: BinaryIO) -> Iterator[OggPage]:
     return iter(lambda: _next_page(file), None)
 
 
-def links_in(file: BinaryIO, within: Span) -> list[Span]:
+def links_in(file: BinaryIO, within: ByteSpan) -> list[ByteSpan]:
     """The links of a chain. Each begins with the first pages of all the streams that it holds."""
     starts, last_end = [], None
     for at in places_of(rb"OggS\x00\x02", file, within):
@@ -59,14 +59,14 @@ def links_in(file: BinaryIO, within: Span) -> list[Span]:
             if at != last_end:
                 starts.append(at)
             last_end = file.tell()
-    return [Span(*each) for each in pairwise([*starts, within.stop])]
+    return [ByteSpan(*each) for each in pairwise([*starts, within.stop])]
 
 
 class PacketSplitter:
     def __init__(self) -> None:
         self._parts: list[bytes] = []
 
-    def push(self, page: Page) -> list[bytes]:
+    def push(self, page: OggPage) -> list[bytes]:
         """The packets that end on this page."""
         packets, body = [], io.BytesIO(page.body)
         for size in page.lacing:
@@ -77,7 +77,7 @@ class PacketSplitter:
         return packets
 
 
-def first_packets(pages: Iterable[Page], count: int) -> list[bytes]:
+def first_packets(pages: Iterable[OggPage], count: int) -> list[bytes]:
     """The headers. Fewer than `count` if the pages run out."""
     return [*islice(chain.from_iterable(map(PacketSplitter().push, pages)), count)]
 
@@ -86,12 +86,12 @@ def lacing_of(packet: bytes) -> bytes:
     return bytes([_FULL] * (len(packet) // _FULL) + [len(packet) % _FULL])
 
 
-def _header_pages(packet: bytes) -> Iterator[Page]:
+def _header_pages(packet: bytes) -> Iterator[OggPage]:
     lacing = lacing_of(packet)
     for at in range(0, len(lacing), _FULL):
         granule = 0 if at + _FULL >= len(lacing) else -1
         body = packet[at * _FULL : (at + _FULL) * _FULL]
-        yield Page(CONTINUED if at else 0, granule, 0, 0, lacing[at : at + _FULL], body)
+        yield OggPage(CONTINUED if at else 0, granule, 0, 0, lacing[at : at + _FULL], body)
 
 
 class Retagger:
@@ -101,7 +101,7 @@ class Retagger:
         self, file: BinaryIO, headers: int, amend: Callable[[list[bytes]], list[bytes]], serial: int
     ) -> None:
         self._file, self._headers, self._amend, self._serial = file, headers, amend, serial
-        self._held: list[Page] = []
+        self._held: list[OggPage] = []
         self._written = 0
         self.inlet = io.BytesIO()
         """For the encoder to write to, without seeking."""
@@ -121,7 +121,7 @@ class Retagger:
         self.inlet.truncate(self.inlet.seek(0))
         self.inlet.write(rest)
 
-    def _write(self, page: Page) -> None:
+    def _write(self, page: OggPage) -> None:
         flags = page.flags if self._written else FIRST
         page = page._replace(flags=flags, serial=self._serial, number=self._written)
         self._file.write(page.to_bytes())

@@ -9,7 +9,7 @@ from av import AudioStream
 from leaktrace.media.audio.formats.chunks import SOUND_CHUNKS, chunks_in
 from leaktrace.media.audio.formats.form import SoundFormat, Write, damaged
 from leaktrace.media.audio.formats.opening import content_of
-from leaktrace.media.audio.formats.spans import Span, copy_bytes, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, copy_bytes, read_at
 from leaktrace.media.audio.formats.tags import ID3V1_BYTES, junk_bytes, untagged
 from leaktrace.media.protocol import UnmarkableError
 
@@ -25,7 +25,7 @@ class Pcm(SoundFormat):
             self._size = content.stop
             self._samples, self._left_out = self._find_samples(file, content)
 
-    def _find_samples(self, file: BinaryIO, content: Span) -> tuple[Span, Span]:
+    def _find_samples(self, file: BinaryIO, content: ByteSpan) -> tuple[ByteSpan, ByteSpan]:
         """The samples, and whatever follows the last chunk and may be more of them.
 
         Every chunk is walked, lest sound that a player skips be copied without a mark.
@@ -41,18 +41,20 @@ class Pcm(SoundFormat):
                 )
             if name in SOUND_CHUNKS:
                 lead = 8 + int.from_bytes(read_at(file, start + 8, 4)) if name == b"SSND" else 0
-                samples = Span(start + 8 + lead, stop)
+                samples = ByteSpan(start + 8 + lead, stop)
             elif stop > self._size:
                 break
             end = min(stop, self._size)
         if not samples:
             raise damaged("it has no sound to decode")
         is_harmless = self._is_harmless(file, end)
-        return samples, Span(end, end) if is_harmless else untagged(file, Span(end, self._size))
+        return samples, ByteSpan(end, end) if is_harmless else untagged(
+            file, ByteSpan(end, self._size)
+        )
 
     def _is_harmless(self, file: BinaryIO, at: int) -> bool:
         """Whether the rest is padding, tags appended as if to an MP3, or too little to matter."""
-        return junk_bytes(file, Span(at, self._size)) <= ID3V1_BYTES
+        return junk_bytes(file, ByteSpan(at, self._size)) <= ID3V1_BYTES
 
     def check(self) -> None:
         # Some programs count the header, or all of the file, in the size of the sound.

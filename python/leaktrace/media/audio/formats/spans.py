@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 _CHUNK_BYTES, _LONGEST_MATCH = 2**16, 16
 
 
-class Span(NamedTuple):
+class ByteSpan(NamedTuple):
     start: int
     stop: int
 
@@ -28,7 +28,7 @@ def read_at(file: BinaryIO, at: int, count: int) -> bytes:
     return file.read(count)
 
 
-def places_of(pattern: bytes, file: BinaryIO, within: Span) -> Iterator[int]:
+def places_of(pattern: bytes, file: BinaryIO, within: ByteSpan) -> Iterator[int]:
     """Where each match of a short regular expression begins. The caller may move the file."""
     for at in range(*within, _CHUNK_BYTES):
         for match in re.finditer(pattern, read_at(file, at, _CHUNK_BYTES + _LONGEST_MATCH)):
@@ -36,7 +36,7 @@ def places_of(pattern: bytes, file: BinaryIO, within: Span) -> Iterator[int]:
                 yield at + match.start()
 
 
-def after_zeros(file: BinaryIO, within: Span) -> int:
+def after_zeros(file: BinaryIO, within: ByteSpan) -> int:
     return next(places_of(rb"[^\0]", file, within), within.stop)
 
 
@@ -47,12 +47,12 @@ def copy_bytes(path: Path, start: int, stop: int, file: BinaryIO) -> None:
             file.write(source.read(min(2**20, stop - at)))
 
 
-class Excerpt(io.RawIOBase):
+class JoinedBytes(io.RawIOBase):
     """Spans of a file, and bytes that stand in for others, read one after another."""
 
-    def __init__(self, file: BinaryIO, parts: Sequence[Span | bytes]) -> None:
+    def __init__(self, file: BinaryIO, parts: Sequence[ByteSpan | bytes]) -> None:
         self._file, self._parts, self._at = file, parts, 0
-        sizes = (part.size if isinstance(part, Span) else len(part) for part in parts)
+        sizes = (part.size if isinstance(part, ByteSpan) else len(part) for part in parts)
         self._starts = [0, *accumulate(sizes)]
 
     def readable(self) -> bool:
@@ -71,7 +71,7 @@ class Excerpt(io.RawIOBase):
         if (number := bisect_right(self._starts, self._at) - 1) == len(self._parts):
             return b""
         part, skip = self._parts[number], self._at - self._starts[number]
-        if isinstance(part, Span):
+        if isinstance(part, ByteSpan):
             data = read_at(self._file, part.start + skip, min(size, part.size - skip))
         else:
             data = part[skip : skip + size]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from leaktrace.media.audio.formats.spans import Span, after_zeros, copy_bytes, read_at
+from leaktrace.media.audio.formats.spans import ByteSpan, after_zeros, copy_bytes, read_at
 
 ID3V1_BYTES = 128
 ID3V2_PATTERN = rb"ID3[\2-\4]\0[\0-\xff][\0-\x7f]{4}"
@@ -13,16 +13,16 @@ _APE_HAS_HEADER, _APE_IS_HEADER = 0x80, 0x20
 _LYRICS_BEGIN, _MOST_LYRICS_V1 = b"LYRICSBEGIN", 5120
 
 
-def after_tags(file: BinaryIO, within: Span) -> int:
+def after_tags(file: BinaryIO, within: ByteSpan) -> int:
     """Where the tags at the start of a span end, with any zeros between them."""
     end = at = within.start
     while 0 < (size := _size_from_start(read_at(file, at, _APE_HEADER))) <= within.stop - at:
         end = at + size
-        at = after_zeros(file, Span(end, within.stop))
+        at = after_zeros(file, ByteSpan(end, within.stop))
     return end
 
 
-def before_tags(file: BinaryIO, within: Span) -> int:
+def before_tags(file: BinaryIO, within: ByteSpan) -> int:
     """Where the tags at the end of a span begin."""
     at = within.stop
     while 0 < (size := _size_from_end(file, at)) <= at - within.start:
@@ -30,13 +30,13 @@ def before_tags(file: BinaryIO, within: Span) -> int:
     return at
 
 
-def untagged(file: BinaryIO, within: Span) -> Span:
+def untagged(file: BinaryIO, within: ByteSpan) -> ByteSpan:
     """What lies between the tags at a span's ends."""
     start = after_tags(file, within)
-    return Span(start, before_tags(file, Span(start, within.stop)))
+    return ByteSpan(start, before_tags(file, ByteSpan(start, within.stop)))
 
 
-def copy_tags(path: Path, within: Span, copy: BinaryIO) -> None:
+def copy_tags(path: Path, within: ByteSpan, copy: BinaryIO) -> None:
     """The tags at a span's ends, without what lies between them."""
     with path.open("rb") as file:
         rest = untagged(file, within)
@@ -44,9 +44,9 @@ def copy_tags(path: Path, within: Span, copy: BinaryIO) -> None:
     copy_bytes(path, rest.stop, within.stop, copy)
 
 
-def junk_bytes(file: BinaryIO, within: Span) -> int:
+def junk_bytes(file: BinaryIO, within: ByteSpan) -> int:
     """How much of a span is neither tags nor padding."""
-    rest = untagged(file, Span(after_zeros(file, within), within.stop))
+    rest = untagged(file, ByteSpan(after_zeros(file, within), within.stop))
     return rest.stop - after_zeros(file, rest)
 
 

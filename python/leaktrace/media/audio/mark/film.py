@@ -18,13 +18,8 @@ from leaktrace.media.audio.mark.embedding import SoundEmbedder
 from leaktrace.media.audio.mark.planning import plan_sound
 from leaktrace.media.audio.sound import Converter, Sound
 from leaktrace.media.containers import decoding
-from leaktrace.media.protocol import (
-    Advance,
-    MarkedTrack,
-    TrackPlan,
-    UnmarkableError,
-    UnreadableFileError,
-)
+from leaktrace.media.protocol import MarkedTrack, TrackPlan, UnmarkableError, UnreadableFileError
+from leaktrace.progress import Advance
 
 
 def plan_track(film: Path, stream: int, advance: Advance) -> TrackPlan:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from leaktrace.media.audio import formats, layout
 from leaktrace.media.audio.mark.embedding import marked_blocks
 from leaktrace.media.containers import decoding
-from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
+from leaktrace.media.protocol import MarkedTrack
+from leaktrace.progress import Advance, unwatched
 
 
 class AudioMarker:

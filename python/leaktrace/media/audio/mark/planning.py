@@ -15,8 +15,9 @@ from leaktrace.media.audio.mark.rehearsal import EDIT, SoundRehearsal, rehearse
 from leaktrace.media.audio.matching import PairIndex, likeness
 from leaktrace.media.audio.sound import Resampler, Sound, intact_blocks, joined, windows
 from leaktrace.media.containers import checked_seconds, decoding
-from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError
+from leaktrace.media.protocol import TrackPlan, UnmarkableError
 from leaktrace.media.rehearsal import EXCERPT_SECONDS, after_removal, code_length, decibels
+from leaktrace.progress import Advance
 
 _LEAST_SECONDS = 2
 _PASSAGES = 4

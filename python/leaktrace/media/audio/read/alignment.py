@@ -29,7 +29,7 @@ _LENGTHS = (0.7, 1.43)
 
 
 @dataclass(frozen=True)
-class Place:
+class BlockPlace:
     """Where in a leak one block of the work lies."""
 
     block: int
@@ -54,13 +54,13 @@ class Place:
 
 
 class Lock(NamedTuple):
-    place: Place
+    place: BlockPlace
     spectra: Spectra
     """The leak's, on the block's frames."""
     agreement: float
 
 
-def lock_on(leak: Spool, place: Place, original: Spectra) -> Lock | None:
+def lock_on(leak: Spool, place: BlockPlace, original: Spectra) -> Lock | None:
     """Refine a place that is right within about 10 ms and 0.5%; None if the sound differs."""
     reference = phases_of(original).conj()
     best = None

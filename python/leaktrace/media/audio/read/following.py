@@ -17,7 +17,7 @@ from leaktrace.media.audio.layout import BLOCK, HOP, RATE, Levels, Spectra
 from leaktrace.media.audio.masking import CONTEXT
 from leaktrace.media.audio.matching import LandmarkMatch, Passage
 from leaktrace.media.audio.read import residual
-from leaktrace.media.audio.read.alignment import Place, lock_on
+from leaktrace.media.audio.read.alignment import BlockPlace, lock_on
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.protocol import MarkedTrack
 from leaktrace.tracing.decode.pieces import Piece
@@ -36,7 +36,7 @@ _RIVALS, _RIVALS_A_WINDOW = 128, 0.5
 class BlockReading(NamedTuple):
     """One block of the work, as the leak has it."""
 
-    place: Place
+    place: BlockPlace
     piece: Piece
     spectra: Spectra
     present: Levels
@@ -93,7 +93,9 @@ class Follower:
             is_first = False
             block = int(guess.work * RATE // BLOCK)
             start = guess.leak * RATE - (guess.work * RATE - block * BLOCK) / guess.tempo
-            trial = list(islice(self._walk(Place(block, start, 1 / guess.tempo), 1), _TRIAL_BLOCKS))
+            trial = list(
+                islice(self._walk(BlockPlace(block, start, 1 / guess.tempo), 1), _TRIAL_BLOCKS)
+            )
             if self._shows_pilot(trial):
                 return trial
             best = max(best, trial, key=lambda blocks: sum(each.agreement for each in blocks))
@@ -114,7 +116,7 @@ class Follower:
                     return
                 recent = []
 
-    def _walk(self, place: Place, direction: int) -> Iterator[BlockReading]:
+    def _walk(self, place: BlockPlace, direction: int) -> Iterator[BlockReading]:
         """Blocks from `place` on, until the sound has differed for a while."""
         misses = 0
         while misses < _MOST_MISSES and self._is_within_both(place):
@@ -125,11 +127,11 @@ class Follower:
                 misses += 1
             place = place.moved(direction)
 
-    def _is_within_both(self, place: Place) -> bool:
+    def _is_within_both(self, place: BlockPlace) -> bool:
         in_leak = place.end > 0 and place.start < self._leak.samples
         return in_leak and place.block >= 0 and self._original.reaches(place.block * BLOCK)
 
-    def _read_block(self, place: Place, with_context: Spectra) -> BlockReading | None:
+    def _read_block(self, place: BlockPlace, with_context: Spectra) -> BlockReading | None:
         original = with_context[:, 1:-1]
         if not (lock := lock_on(self._leak, place, original.sum(axis=0))):
             return None

@@ -22,8 +22,9 @@ from leaktrace.media.audio.read.signals import LeakStream, MonoSignal
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.read.summary import Summary
 from leaktrace.media.containers import decoding, main_stream
-from leaktrace.media.protocol import Advance, Candidate, MarkedTrack, Reading, UnreadableFileError
+from leaktrace.media.protocol import Candidate, MarkedTrack, Reading, UnreadableFileError
 from leaktrace.media.stretches import Stretch, Stretches
+from leaktrace.progress import Advance
 
 _MOST_TRACKS = 32
 # In standard deviations. A reading with this much of the mark is not worth trying to better.

@@ -15,7 +15,7 @@ import numpy as np
 from leaktrace.media.audio import layout, masking
 from leaktrace.media.audio.layout import BLOCK, FRAMES, HOP, RATE
 from leaktrace.media.audio.matching import Passage
-from leaktrace.media.audio.read.alignment import Place
+from leaktrace.media.audio.read.alignment import BlockPlace
 from leaktrace.media.audio.read.following import BlockReading, block_with_context
 from leaktrace.media.audio.read.residual import smoothed
 from leaktrace.media.audio.read.spool import Spool
@@ -54,7 +54,7 @@ def blocks_of(
         present = (first <= centres) & (centres < last) & strengths.any(axis=(0, 2))
         in_leak = ((centres - first) * passage.pitch / passage.tempo).astype(np.intp)
         yield BlockReading(
-            Place(
+            BlockPlace(
                 block, (block * BLOCK - passage.offset * RATE) / passage.tempo, 1 / passage.tempo
             ),
             Piece(carriers.correlate(chips.real), precision),

@@ -24,7 +24,7 @@ from leaktrace.media.audio.matching import LandmarkIndex
 from leaktrace.media.audio.read.spool import Spool
 from leaktrace.media.audio.sound import Sound, salvaged_blocks
 from leaktrace.media.containers import checked_seconds, decoding, seconds_of
-from leaktrace.media.protocol import Advance
+from leaktrace.progress import Advance
 
 # Of a channel's power, the share that the mix accounts for. It is a half for each of two unrelated
 # channels that are equally loud, and near 1 in ordinary stereo.

@@ -18,8 +18,9 @@ from leaktrace.media.imaging.edges import pattern as edges
 from leaktrace.media.picture.formats import decoding
 from leaktrace.media.picture.formats.graphics import read_graphic
 from leaktrace.media.picture.mark.graphics import is_graphic_file
-from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, UnreadableFileError
+from leaktrace.media.protocol import TrackPlan, UnmarkableError, UnreadableFileError
 from leaktrace.media.rehearsal import decibels
+from leaktrace.progress import Advance
 
 # An image is marked if it has so many pixels and covers this share of its page.
 LEAST_PIXELS, _LEAST_SHARE = 100_000, 0.04

@@ -16,8 +16,9 @@ from leaktrace.media.document import image_layout
 from leaktrace.media.document.formats import images, writing
 from leaktrace.media.document.formats.content import ContentId, ContentSource
 from leaktrace.media.document.formats.opening import open_pdf, parsing
-from leaktrace.media.document.layout import MARKER_VERSION, Carriers, TextPattern
-from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
+from leaktrace.media.document.layout import MARKER_VERSION, GlyphCarriers, TextPattern
+from leaktrace.media.protocol import MarkedTrack
+from leaktrace.progress import Advance, unwatched
 
 # qpdf holds a file's objects, and a copy's new streams, in about this many times the file's size.
 _MEMORY_FACTOR = 8
@@ -27,7 +28,7 @@ _MOST_AT_ONCE, _HELD_BYTES = 16, 200 << 20
 class DocumentMarker:
     def __init__(self, tracks: Sequence[MarkedTrack]) -> None:
         self._tracks, self._original = tracks, tracks[0].original
-        self._carriers: dict[ContentId, Carriers] = {}
+        self._carriers: dict[ContentId, GlyphCarriers] = {}
         for track in tracks:
             if track.marker_version != image_layout.MARKER_VERSION:
                 track.check_marker(MARKER_VERSION)
@@ -105,7 +106,7 @@ def _marked_images(
 class _Draft:
     """The original, open and stripped. Each copy overwrites its marked streams, and saves it."""
 
-    def __init__(self, original: Path, carriers: Mapping[ContentId, Carriers]) -> None:
+    def __init__(self, original: Path, carriers: Mapping[ContentId, GlyphCarriers]) -> None:
         self._carriers = carriers
         with parsing(original):
             self.pdf = pdf = open_pdf(original, repair=False, file_keys=None)

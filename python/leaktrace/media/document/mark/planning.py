@@ -21,8 +21,9 @@ from leaktrace.media.document.mark.marking import DocumentMarker
 from leaktrace.media.document.read.text import TextReader
 from leaktrace.media.imaging.geometry import Pyramid
 from leaktrace.media.imaging.registration.warp import Warp
-from leaktrace.media.protocol import Advance, MarkedTrack, TrackPlan, UnmarkableError
+from leaktrace.media.protocol import MarkedTrack, TrackPlan, UnmarkableError
 from leaktrace.media.rehearsal import REHEARSAL_KEY, TrialCodeword, decibels
+from leaktrace.progress import Advance
 
 LEAST_CHIPS = 160
 """Fewer would not always name one leaker among 100, even from the file itself."""

@@ -25,14 +25,8 @@ from leaktrace.media.document.read.search import PageSearch
 from leaktrace.media.document.read.sightings import sightings
 from leaktrace.media.document.read.text import TextReader
 from leaktrace.media.passwords import keyring
-from leaktrace.media.protocol import (
-    Advance,
-    Candidate,
-    MarkedTrack,
-    Reading,
-    UnreadableFileError,
-    unwatched,
-)
+from leaktrace.media.protocol import Candidate, MarkedTrack, Reading, UnreadableFileError
+from leaktrace.progress import Advance, unwatched
 
 _T = TypeVar("_T")
 _Rivals = Iterator[Iterable[PageReading | None]]

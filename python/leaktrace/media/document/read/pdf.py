@@ -9,7 +9,8 @@ from leaktrace.media.document.formats.pages import Document, image_size
 from leaktrace.media.document.index import NO_SHINGLE, PageIndex, shingles_of
 from leaktrace.media.document.read import pictures
 from leaktrace.media.document.read.pictures import LeakPicture
-from leaktrace.media.protocol import Advance, UnreadableFileError
+from leaktrace.media.protocol import UnreadableFileError
+from leaktrace.progress import Advance
 
 MOST_PICTURED_PAGES = 200
 

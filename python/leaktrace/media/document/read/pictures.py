@@ -22,7 +22,8 @@ from leaktrace.media.imaging.still import Still
 from leaktrace.media.imaging.view import MOST_PIXELS, view_of_rgb
 from leaktrace.media.picture.formats.views import open_still, open_view, open_views
 from leaktrace.media.places import Place, Region, Span
-from leaktrace.media.protocol import Advance, UnreadableFileError
+from leaktrace.media.protocol import UnreadableFileError
+from leaktrace.progress import Advance
 
 MOST_FRAMES, MOST_IMAGES = 48, 100
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from leaktrace.media.document.formats.glyphs import Glyphs
 from leaktrace.media.document.formats.pages import Document, Page
-from leaktrace.media.document.layout import SHIFT, Carriers, TextPattern
+from leaktrace.media.document.layout import SHIFT, GlyphCarriers, TextPattern
 from leaktrace.media.document.read import pictures, positions
 from leaktrace.media.document.read.evidence import PageReading
 from leaktrace.media.document.read.shifts import Shifts, shifts_in
@@ -107,7 +107,7 @@ class TextReader:
         )
         return Piece(evidence, precision)
 
-    def carriers(self, page: Page, glyphs: Glyphs) -> Carriers:
+    def carriers(self, page: Page, glyphs: Glyphs) -> GlyphCarriers:
         """For each of these glyphs."""
         symbols, moves = np.zeros((2, len(glyphs)), np.int16)
         for place in np.unique(glyphs.content):
@@ -115,7 +115,7 @@ class TextReader:
             content = self._document.content_id(page, page.texts[place])
             if carriers := self._pattern.carriers(content):
                 symbols[own], moves[own] = (each[glyphs.number[own]] for each in carriers)
-        return Carriers(symbols, moves)
+        return GlyphCarriers(symbols, moves)
 
     def _previews(
         self, number: int, leak: Document, shown: int, to_leak: Warp

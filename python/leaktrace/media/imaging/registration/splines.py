@@ -98,14 +98,14 @@ class SplineGrid:
                 band[offset, first::2] += by_step[down, :, across + _REACH].ravel()
 
 
-class Solution(NamedTuple):
+class SplineFit(NamedTuple):
     coefficients: Plane
     stiffness: float
     evidence: float
     """Twice the logarithm of the marginal likelihood, but for a constant."""
 
 
-def solve(grid: SplineGrid, normal: Plane, pooled: Plane, stiffness: float) -> Solution:
+def solve(grid: SplineGrid, normal: Plane, pooled: Plane, stiffness: float) -> SplineFit:
     band = stiffness * grid.bending
     band += normal
     band[0] += _RIDGE + 1e-6 * normal[0].mean()
@@ -114,10 +114,10 @@ def solve(grid: SplineGrid, normal: Plane, pooled: Plane, stiffness: float) -> S
     # A plate can be moved and tilted in each direction without being bent.
     penalised = len(found) - 6
     complexity = 2 * np.log(factor[0]).sum() - penalised * math.log(stiffness)
-    return Solution(found.reshape(pooled.shape), stiffness, found @ pooled.ravel() - complexity)
+    return SplineFit(found.reshape(pooled.shape), stiffness, found @ pooled.ravel() - complexity)
 
 
-def likeliest(grid: SplineGrid, normal: Plane, pooled: Plane, stiffness: float) -> Solution:
+def likeliest(grid: SplineGrid, normal: Plane, pooled: Plane, stiffness: float) -> SplineFit:
     """The solution at the stiffness with the most evidence, climbing from the one given."""
     start = best = solve(grid, normal, pooled, stiffness)
     for step in 1 / _STIFFNESS_STEP, _STIFFNESS_STEP:

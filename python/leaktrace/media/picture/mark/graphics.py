@@ -20,8 +20,9 @@ from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.formats.graphics import read_graphic
 from leaktrace.media.picture.formats.views import open_view
 from leaktrace.media.picture.read.graphics import edge_pattern_of
-from leaktrace.media.protocol import Advance, MarkedTrack, TrackPlan, unwatched
+from leaktrace.media.protocol import MarkedTrack, TrackPlan
 from leaktrace.media.rehearsal import decibels
+from leaktrace.progress import Advance, unwatched
 
 # An A4 page at 600 dots an inch has 35 million.
 _MOST_PIXELS = 40_000_000

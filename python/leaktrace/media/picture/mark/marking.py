@@ -12,7 +12,7 @@ from leaktrace.media.imaging.raster import Pixels, Raster
 from leaktrace.media.picture.formats.jpeg import FREQUENCIES, JpegTemplate
 from leaktrace.media.picture.layout import MASK_UNITS, PicturePattern
 from leaktrace.media.picture.mark import field
-from leaktrace.media.protocol import Advance, unwatched
+from leaktrace.progress import Advance, unwatched
 
 # Once it is interpolated both ways, one grey level is this many units of the field.
 _LEVEL = MASK_UNITS * field.UNIT**2

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from leaktrace.media import containers
 from leaktrace.media.audio.mark.film import TrackMarker, film_sound_of
-from leaktrace.media.protocol import Advance, MarkedTrack, unwatched
+from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.video.formats.frames import Film, OtherTracks, has_alpha
 from leaktrace.media.video.formats.gif import GifWriter
 from leaktrace.media.video.formats.muxing import CopyWriter, Opening, copying
 from leaktrace.media.video.mark.embedding import Embedder, marked
 from leaktrace.media.video.mark.palette import Paletted
 from leaktrace.media.video.pattern import pattern_of
+from leaktrace.progress import Advance, unwatched
 
 # Decoding and masking are then a small share of the work, and an interruption loses little.
 _COPIES_AT_ONCE = 4

@@ -8,7 +8,7 @@ from pathlib import Path
 from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.picture.formats import is_gif
-from leaktrace.media.protocol import Advance, TrackPlan, UnmarkableError, naming
+from leaktrace.media.protocol import TrackPlan, UnmarkableError, naming
 from leaktrace.media.rehearsal import EXCERPT_SECONDS, after_removal, code_length, decibels
 from leaktrace.media.variants import symbols_a_segment
 from leaktrace.media.video.formats import gif
@@ -17,8 +17,9 @@ from leaktrace.media.video.formats.frames import Film
 from leaktrace.media.video.formats.muxing import Opening, copying
 from leaktrace.media.video.mark.rehearsal import EDIT
 from leaktrace.media.video.mark.removal import share_left
-from leaktrace.media.video.mark.survey import Survey, survey
+from leaktrace.media.video.mark.survey import FilmSurvey, survey
 from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.progress import Advance
 
 _LENGTHS = (2048, 3072, 4096, 6144, 8192)
 _AMPLE_SNR = 2.0
@@ -52,7 +53,7 @@ def plan_spliced(original: Path, seconds: float, advance: Advance, variants: int
     return replace(made, parameters=parameters, typical_edit=after_removal(EDIT))
 
 
-def _survey_for_copies(original: Path, advance: Advance) -> Survey:
+def _survey_for_copies(original: Path, advance: Advance) -> FilmSurvey:
     # What cannot be copied is refused now, and not after hours of work.
     form = None if is_gif(original) else _try_copy(original)
     found = survey(original, advance)
@@ -95,7 +96,7 @@ def plan_segments(original: Path, seconds: float, advance: Advance, variants: in
         return _plan_segments(found, seconds, variants)
 
 
-def _plan_segments(found: Survey, seconds: float, variants: int) -> TrackPlan:
+def _plan_segments(found: FilmSurvey, seconds: float, variants: int) -> TrackPlan:
     layout = replace(found.layout, epoch=seconds, fade=min(found.layout.fade / 2, seconds / 4))
     layout = replace(layout, segments=layout.epoch_at(found.frame_times[-1]) + 1, variants=variants)
     weights = (pair for time in found.frame_times for pair in layout.weights_at(time).items())
@@ -112,7 +113,7 @@ def _plan_segments(found: Survey, seconds: float, variants: int) -> TrackPlan:
 
 
 def _plan(
-    found: Survey, layout: VideoLayout, length: int, snr: float, edit: str = EDIT
+    found: FilmSurvey, layout: VideoLayout, length: int, snr: float, edit: str = EDIT
 ) -> TrackPlan:
     snr_db = decibels(min(max(snr, 1e-4), 100))
     parameters, descriptor = layout.to_parameters(), found.index.to_bytes()

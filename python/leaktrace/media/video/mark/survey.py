@@ -13,12 +13,13 @@ from av.stream import Stream
 from leaktrace.clock import clock
 from leaktrace.media import containers
 from leaktrace.media.imaging import geometry
-from leaktrace.media.protocol import Advance, UnmarkableError, UnreadableFileError
+from leaktrace.media.protocol import UnmarkableError, UnreadableFileError
 from leaktrace.media.video.formats.encoding import is_high_range
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, is_transparent
 from leaktrace.media.video.index import FilmIndex, Indexer
 from leaktrace.media.video.mark.rehearsal import rehearse
 from leaktrace.media.video.pattern import VideoLayout
+from leaktrace.progress import Advance
 
 _LEAST_SIDE = 64
 # Finer tiles hide better, and coarser ones outlast shrinking and compression.
@@ -32,7 +33,7 @@ _EARLY_END = 0.5
 
 
 @dataclass(frozen=True)
-class Survey:
+class FilmSurvey:
     """What one pass over a sound film found."""
 
     index: FilmIndex
@@ -49,7 +50,7 @@ class Survey:
     """A time at which its clock is reset, if it has other tracks that would then be out of step."""
 
 
-def survey(original: Path, advance: Advance) -> Survey:
+def survey(original: Path, advance: Advance) -> FilmSurvey:
     other_bytes, other_end = 0, 0.0
 
     def count(packet: "Packet[Stream]") -> None:
@@ -87,7 +88,7 @@ def survey(original: Path, advance: Advance) -> Survey:
     video_bytes = _COPY_GROWTH * end * np.mean([each.bytes for each in outcomes])
     snr = float(np.median([each.snr for each in outcomes]))
     copy_bytes = int(video_bytes) + other_bytes + 100_000
-    return Survey(index, layout, end, times, snr, copy_bytes, transparent, jump)
+    return FilmSurvey(index, layout, end, times, snr, copy_bytes, transparent, jump)
 
 
 def _rehearsals(index: FilmIndex, seconds: float) -> int:

@@ -14,10 +14,11 @@ from av.stream import Disposition
 from leaktrace.media import containers
 from leaktrace.media.imaging.view import View
 from leaktrace.media.places import Span
-from leaktrace.media.protocol import Advance, UnreadableFileError, naming
+from leaktrace.media.protocol import UnreadableFileError, naming
 from leaktrace.media.video.formats.frames import EVERY_CORE, Film, Frame, NoVideoError
 from leaktrace.media.video.index import fingerprint_of_whole, is_blank
 from leaktrace.media.video.read.leak_frames import LeakFrame
+from leaktrace.progress import Advance
 
 # Shares of a file's length: each lies in the widest gap that those before it leave.
 _SCATTERED = (0.0, 0.5, 0.25, 0.75, 0.12, 0.62, 0.37, 0.87)

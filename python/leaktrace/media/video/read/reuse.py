@@ -9,7 +9,7 @@ import numpy as np
 from leaktrace.media.imaging.insets import InsetSearch
 from leaktrace.media.imaging.still import Still
 from leaktrace.media.imaging.view import view_of_rgb
-from leaktrace.media.protocol import Advance, PartFinder, Reading, unwatched
+from leaktrace.media.protocol import PartFinder, Reading
 from leaktrace.media.video.index import (
     SAME_SCENE,
     FilmIndex,
@@ -18,6 +18,7 @@ from leaktrace.media.video.index import (
     likeness,
 )
 from leaktrace.media.video.read.footage import VideoFootage
+from leaktrace.progress import Advance, unwatched
 
 # In seconds: between two frames that are searched, the least and, if nothing changes, the most.
 _GAPS = (0.4, 3.0)
