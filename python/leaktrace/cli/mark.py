@@ -180,7 +180,10 @@ def _say_strengths(result: "MarkResult") -> None:
     for said, names in alike.items():
         say(f"{', '.join(names)}: {said}")
     if any("colluders" in said for said in alike):
-        say("Colluders are recipients who mix their copies, to hide whose they are.")
+        say(
+            "Colluders are recipients who mix their copies, to hide whose they are. More of them"
+            " are named if they make no attempt at removal."
+        )
 
 
 def _summarise(result: "MarkResult", out: Path) -> None:
