@@ -20,8 +20,8 @@ from leaktrace.media.document.layout import MARKER_VERSION, GlyphCarriers, TextP
 from leaktrace.media.protocol import MarkedTrack
 from leaktrace.progress import Advance, unwatched
 
-# qpdf holds a file's objects, and a copy's new streams, in about this many times the file's size.
-_MEMORY_FACTOR = 8
+# qpdf holds a file's objects, and a copy's new streams, in about so many bytes for each page.
+_BYTES_A_PAGE = 90_000
 _MOST_AT_ONCE, _HELD_BYTES = 16, 200 << 20
 
 
@@ -37,7 +37,7 @@ class DocumentMarker:
                     if carriers := pattern.carriers(each.id):
                         self._carriers[each.id] = carriers
         self._idle = queue.SimpleQueue[_Draft]()
-        self._idle.put(_Draft(self._original, self._carriers))
+        self._idle.put(draft := _Draft(self._original, self._carriers))
         # Other threads open the original too, and need this one's passwords.
         self._context = copy_context()
         size = self._original.stat().st_size
@@ -45,8 +45,10 @@ class DocumentMarker:
         # Copies share the decoding of each image, but must all be held until the last is marked.
         self.copies_at_once = max(1, min(_MOST_AT_ONCE, _HELD_BYTES // size)) if has_images else 1
         self.bytes_per_call = (
-            _MEMORY_FACTOR + self.copies_at_once
-        ) * size + has_images * _HELD_BYTES
+            _BYTES_A_PAGE * len(draft.pdf.pages)
+            + self.copies_at_once * size
+            + has_images * _HELD_BYTES
+        )
 
     def write_copies(
         self,

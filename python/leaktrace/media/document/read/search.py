@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leaktrace.media.document.index import PageIndex
 from leaktrace.media.document.read.pictures import LeakPicture
 from leaktrace.media.imaging import geometry
 from leaktrace.media.imaging.geometry import Matrix
 from leaktrace.media.imaging.registration import matches
-from leaktrace.media.imaging.registration.features import FeatureIndex
+from leaktrace.media.imaging.registration.features import FEATURE, FeatureIndex
 
 # In bits. All text is somewhat alike, so a match counts only if no page has a much nearer one.
 # Pages that are the same all keep theirs.
-_MOST_WORSE = 3
+_MOST_WORSE, _MOST_VOTERS = 6, 60_000
+# Votes are cast in cells of this many ems, and the grid repeats after so many.
+_CELL_EMS, _CELLS = 9, 32
 _PAGES_CHECKED, _MOST_MISSES = 256, 24
 # Among thousands of pages, some have `_CHANCE_SEEDS` matches that agree by chance.
 _LEAST_SEEDS, _CHANCE_SEEDS, _SURE_SEEDS = 6, 11, 20
@@ -35,12 +38,12 @@ class PageGuess(NamedTuple):
 
 class PageSearch:
     def __init__(self, indexes: Sequence[PageIndex]) -> None:
-        self._indexes = indexes
-        self._codes = np.concatenate([index.features["code"] for index in indexes])
+        stored = b"".join(index.features.view(np.uint8).data for index in indexes)
+        self._features = np.frombuffer(stored, FEATURE)
+        self._codes = self._features["code"].copy()
         self._pages = np.concatenate([index.pages for index in indexes])
         self._page_ends = np.cumsum(self._pages["features"], dtype=np.intp)
         self._first_pages = np.cumsum([0, *(len(index.pages) for index in indexes)])
-        self._first_features = np.cumsum([0, *(len(index.features) for index in indexes)])
 
     def guesses(self, picture: LeakPicture, works: int = 0) -> list[PageGuess]:
         """Those with most seeds first. `works` is how many works are wanted."""
@@ -56,20 +59,13 @@ class PageSearch:
 
     def _guesses(self, leak: FeatureIndex, is_negative: bool, most: int) -> list[PageGuess]:
         stored, seen = leak.match(self._codes)
-        distances = np.bitwise_count(self._codes[stored] ^ leak.codes[seen]).sum(axis=1, dtype="u1")
-        nearest = np.full(len(leak.codes), 255, np.uint8)
-        np.minimum.at(nearest, seen, distances)
-        is_near = distances - nearest[seen] <= _MOST_WORSE
-        # A page that repeats one pattern must not vote many times with one of the leak's features.
-        pages = np.searchsorted(self._page_ends, stored[is_near], side="right")
-        _, firsts = np.unique(pages * len(leak.codes) + seen[is_near], return_index=True)
-        votes = np.bincount(pages[firsts], 2.0 ** (-distances[is_near][firsts].astype(float) / 4))
+        votes = self._votes(stored, leak, seen)
         guesses, misses = [], 0
         for page in np.argsort(-votes, kind="stable")[:most].tolist():
             end = self._page_ends[page]
             own = slice(*np.searchsorted(stored, [end - self._pages["features"][page], end]))
             owner = int(np.searchsorted(self._first_pages, page, side="right")) - 1
-            ours = self._indexes[owner].features[stored[own] - self._first_features[owner]]
+            ours = self._features.take(stored[own])
             if len(ours) < _LEAST_SEEDS:
                 continue
             pairs = np.stack([ours["place"], leak.features["place"][seen[own]]], axis=1).astype(
@@ -88,3 +84,40 @@ class PageSearch:
             if (misses := 0 if agreeing else misses + 1) == _MOST_MISSES:
                 break
         return guesses
+
+    def _votes(
+        self, stored: NDArray[np.intp], leak: FeatureIndex, seen: NDArray[np.intp]
+    ) -> Matrix:
+        """For each page, the weight of the matches that agree on how the picture lies on it.
+
+        Turn and scale are not enough, since chance matches between two texts agree on those too. So
+        each match also says where on the page the picture's centre is: a Hough transform.
+        """
+        distances = np.bitwise_count(self._codes[stored] ^ leak.codes[seen]).sum(axis=1, dtype="u1")
+        nearest = np.full(len(leak.codes), 255, np.uint8)
+        np.minimum.at(nearest, seen, distances)
+        near = np.flatnonzero((worse := distances - nearest[seen]) <= _MOST_WORSE)
+        near = near[np.argsort(worse[near], kind="stable")[:_MOST_VOTERS]]
+        pages = np.searchsorted(self._page_ends, stored[near], side="right")
+        # A page that repeats one pattern must not vote many times with one of the leak's features.
+        firsts = np.unique(pages * len(leak.codes) + seen[near], return_index=True)[1]
+        near, pages, votes = near[firsts], pages[firsts], np.zeros(len(self._pages))
+        if not len(near):
+            return votes
+        ours, theirs = self._features.take(stored[near]), leak.features.take(seen[near])
+        offset = (theirs["place"].mean(axis=0) - theirs["place"]) @ (1, 1j)
+        offset *= np.exp(-1j * theirs["angle"].astype(float)) / theirs["size"]
+        offset = np.where(seen[near] >= leak.count, offset.conj(), offset)
+        offset *= np.exp(1j * ours["angle"].astype(float)) * ours["size"]
+        centre = (ours["place"] @ (1, 1j) + offset) / (_CELL_EMS * self._pages["em"][pages])
+        x, y = (
+            np.floor(axis).astype(np.intp)[:, None] + (0, 1) for axis in (centre.real, centre.imag)
+        )
+        cells = (x[..., None] % _CELLS * _CELLS + y[:, None] % _CELLS).reshape(-1, 1, 4)
+        poses = pages[:, None] * matches.POSES + matches.poses(ours, leak, seen[near])
+        bins, which = np.unique(poses[..., None] * _CELLS**2 + cells, return_inverse=True)
+        weights = np.repeat(2 ** (-worse[near].astype(float) / _MOST_WORSE), 16)
+        np.maximum.at(
+            votes, bins // (matches.POSES * _CELLS**2), np.bincount(which.ravel(), weights)
+        )
+        return votes
