@@ -24,6 +24,8 @@ __all__ = [
     "estimate_attack",
     "estimate_attacks",
     "identify",
+    "jpeg_ac_scan",
+    "jpeg_dc_scan",
     "key_stream",
     "ln_tails",
     "range_search",
