@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/code.md", "docs/decoding.md", "docs/designing.md"]
+    "page",
+    ["README.md", "docs/code.md", "docs/decoding.md", "docs/designing.md", "docs/watching.md"],
 )
 def test_examples(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

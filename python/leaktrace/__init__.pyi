@@ -24,6 +24,7 @@ from .tracing.planning import Plan as Plan
 from .tracing.planning import plan as plan
 from .tracing.simulate.simulation import Simulation as Simulation
 from .tracing.simulate.simulation import simulate as simulate
+from .tracing.watch.watch import Watch as Watch
 from .vault import IdentityError as IdentityError
 from .vault import Recipient as Recipient
 from .vault import Vault as Vault
@@ -35,6 +36,7 @@ from .vault.errors import NoVaultError as NoVaultError
 from .vault.history import UnknownPersonError as UnknownPersonError
 from .workflow.external.codewords import export_codewords as export_codewords
 from .workflow.external.decoding import decode_files as decode_files
+from .workflow.external.following import follow as follow
 from .workflow.mark.marking import mark as mark
 from .workflow.mark.results import MarkPlan as MarkPlan
 from .workflow.mark.results import MarkResult as MarkResult

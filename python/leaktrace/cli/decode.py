@@ -1,5 +1,7 @@
 """`leaktrace decode`."""
 
+import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -35,6 +37,14 @@ def decode(
         Literal["auto", "soft", "probabilities"],
         typer.Option(help="What values that all lie between 0 and 1 are."),
     ] = "auto",
+    follow: Annotated[
+        bool,
+        typer.Option(
+            "--follow",
+            help="Read position,value lines from standard input (give - as the file), and print"
+            " a JSON line as each name comes.",
+        ),
+    ] = False,
     same_source: SameSourceOption = False,
     false_accusation: FalseAccusationOption = 1e-6,
     plot: Annotated[
@@ -51,9 +61,34 @@ def decode(
     """
     from leaktrace.charts import check_plot_path
     from leaktrace.files.durable import check_new
+    from leaktrace.workflow.external import following
     from leaktrace.workflow.external.decoding import decode_files
     from leaktrace.workflow.trace.report import write_plot
 
+    if follow:
+        if symbols != [Path("-")] or plot or same_source:
+            raise InputError(
+                "--follow reads one leak from standard input: give - as the file, and neither"
+                " --plot nor --same-source"
+            )
+        namings = following.follow(
+            (line.decode(errors="replace") for line in sys.stdin.buffer),
+            work=work,
+            vault=vault,
+            code=code,
+            biases=biases,
+            values=values,
+            false_accusation=false_accusation,
+            threads=threads,
+            encoding=encoding,
+            notify=warn,
+        )
+        status = 1
+        with closing(namings):
+            for naming in namings:
+                say_json(naming.to_dict())
+                status = 0
+        raise typer.Exit(status)
     if plot:
         check_plot_path(plot)
         check_new(plot)

@@ -22,7 +22,7 @@ Floats = NDArray[np.float64]
 
 MAX_BYTES = 64 << 20
 
-_POSITIONS = ("position", "positions", "pos", "index", "segment")
+POSITIONS = ("position", "positions", "pos", "index", "segment")
 _RELIABILITIES = ("reliability", "confidence", "weight")
 _GAPS = frozenset(("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "?"))
 _VARIANTS = {"a": "0", "b": "1", "false": "0", "true": "1"}
@@ -57,7 +57,7 @@ def read_columns(
     if holds_npy(path):
         columns = _from_array(path)
     else:
-        headings = (*_POSITIONS, *value_names, *_RELIABILITIES)
+        headings = (*POSITIONS, *value_names, *_RELIABILITIES)
         table = read_table(path, headings, max_bytes=MAX_BYTES, encoding=encoding, notify=notify)
         columns = _from_table(table, value_names, length, notify)
     if columns.positions is None and len(columns.values) != length:
@@ -115,7 +115,7 @@ def _from_table(table: Table, value_names: Sequence[str], length: int, notify: N
         return len(row.cells) >= least and all(map(_is_number, row.cells))
 
     rows = data_rows(table, is_data, notify)
-    if table.column(*_POSITIONS) is not None:  # Without positions, a dash is a gap that counts.
+    if table.column(*POSITIONS) is not None:  # Without positions, a dash is a gap that counts.
         rows = [row for row in rows if not is_rule(row.cells)]
     if not rows:
         raise InputError(f"{table.source.path} holds no numbers")
@@ -143,7 +143,7 @@ def _layout(
         width = len(table.header.cells)
         if len(widest.cells) > width:
             raise table.error(widest, "it has more cells than the header; is a decimal comma bare?")
-        position, reliability = table.column(*_POSITIONS), table.column(*_RELIABILITIES)
+        position, reliability = table.column(*POSITIONS), table.column(*_RELIABILITIES)
         value = table.column(*value_names)
         unknown = [n for n in range(width) if n not in (position, value, reliability)]
         if value is None and len(unknown) != 1:
@@ -167,6 +167,16 @@ def _plain(cell: str) -> str:
     return _VARIANTS.get(text, text)
 
 
+def cell_number(cell: str) -> float | None:
+    """A lone cell's value: NaN for a gap, and None if it is no finite number."""
+    text = _plain(cell)
+    if text in _GAPS:
+        return math.nan
+    if not _NUMBER.fullmatch(text) or math.isinf(number := float(text.replace(",", "."))):
+        return None
+    return number
+
+
 def _is_number(cell: str) -> bool:
     return _plain(cell) in _GAPS or _NUMBER.fullmatch(_plain(cell)) is not None
 
@@ -181,7 +191,7 @@ def _numbers(table: Table, rows: list[Row], column: int) -> Floats:
             continue
         if row.cell(column) is UNCALCULATED:
             raise table.error(row, UNCALCULATED.problem)
-        if not _NUMBER.fullmatch(text) or math.isinf(number := float(text.replace(",", "."))):
+        if (number := cell_number(row.cell(column))) is None:
             raise table.error(row, f"{row.cell(column)[:40]!r} is not a plain number, like -1234.5")
         numbers[index] = number
         if isinstance(row.cell(column), Altered):

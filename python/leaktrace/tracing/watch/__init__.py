@@ -1,0 +1,1 @@
+"""Tracing a live leak symbol by symbol, under one bound for all looks."""
