@@ -141,3 +141,12 @@ def test_a_refused_call_changes_nothing(positions, values):
     with pytest.raises(lt.InputError):
         watch.add(positions, values)
     assert watch.symbols == 0
+
+
+def test_users_who_share_an_imported_codeword_are_not_named(monkeypatch):
+    # An import refuses most such codes, but a short one can pass.
+    monkeypatch.setattr("leaktrace.tracing.code.import_checks.check_import", lambda *_: None)
+    bits = np.random.default_rng(0).integers(0, 2, (100, 200))
+    bits[7] = bits[3]
+    code = lt.Codebook.from_array(bits, np.full(200, 0.5))
+    assert [watched(code, 2.0 * bits[user] - 1).accused for user in (3, 4)] == [[], [4]]

@@ -9,6 +9,7 @@ from leaktrace.arguments import numeric_array, per_position
 from leaktrace.errors import InputError
 from leaktrace.tracing.code.codebook import Codebook, checked_code
 from leaktrace.tracing.decode.decoding import BOUND_FLOOR, checked_level
+from leaktrace.tracing.decode.reasons import shares_codeword
 from leaktrace.tracing.soft import Floats, ValueKind, as_soft_symbols
 from leaktrace.tracing.threads import thread_count
 from leaktrace.tracing.watch.martingales import Martingales
@@ -126,7 +127,8 @@ class Watch:
         crossed = np.flatnonzero(log_bounds <= math.log(self._level))
         for index in crossed[np.argsort(log_bounds[crossed], kind="stable")]:
             user, bound = int(users[index]), max(math.exp(log_bounds[index]), BOUND_FLOOR)
-            self._bounds[user] = min(bound, self._bounds.get(user, self._level))
+            if user in self._bounds or not shares_codeword(self.code, user):
+                self._bounds[user] = min(bound, self._bounds.get(user, self._level))
 
     def __repr__(self) -> str:
         return f"Watch(symbols={self.symbols}, accused={self.accused})"
