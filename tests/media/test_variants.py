@@ -11,6 +11,7 @@ import leaktrace as lt
 from leaktrace.media import medium_named
 from leaktrace.media.protocol import MarkedTrack
 from leaktrace.media.stream.encoding import encode
+from leaktrace.media.stream.renditions import Quality
 from leaktrace.media.variants import checked_variants, chosen_variants, variant_codewords
 from leaktrace.media.video.mark.planning import plan_segments
 from leaktrace.media.video.pattern import VideoLayout, VideoPattern, pattern_of
@@ -77,7 +78,7 @@ def test_a_stream_of_eight_variants_reads_as_the_codeword_that_chose_them(tmp_pa
     plan, parts = plan_segments(film, 1.0, unwatched, variants=8), []
     biases = np.full(plan.length, 0.5)
     track = MarkedTrack(film, KEY, plan.marker_version, plan.parameters, biases, plan.descriptor)
-    encode(track, [(192, 144)], None, parts.append, 1, unwatched)
+    encode(track, [(192, 144)], Quality(None, None), parts.append, 1, unwatched)
     *segments, init = parts
     assert all(len(set(part.variants)) == 8 for part in segments)
     assert all(len(set(map(len, part.variants))) == 1 for part in segments)
