@@ -1,6 +1,8 @@
 """Films through `mark` and `trace`, as users run them."""
 
+import random
 from itertools import chain, pairwise
+from unittest import mock
 
 import cv2
 import films
@@ -10,6 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import leaktrace as lt
+from leaktrace.media.video.pattern import VideoPattern
 
 NAMES = ["Ana", "Ben", "Cy", "Di"]
 # The film's scenes, in frames: actors, a pure pan, a slide, and other actors.
@@ -27,10 +30,11 @@ def sent(tmp_path_factory):
     )
     original = films.write(folder / "film.mp4", chain(*scenes))
     other = films.write(folder / "other.mkv", films.scene(5, 1))
-    lt.mark(other, NAMES[:1], folder / "out", vault=folder / "vault", threads=1)
-    result = lt.mark(original, NAMES, folder / "out", vault=folder / "vault", threads=1)
-    vault = lt.Vault(folder / "vault")
-    vault.issue(result.works[0].work, vault.enrol([lt.Recipient(f"r{n}") for n in range(96)]))
+    with mock.patch("secrets.token_bytes", random.Random(0).randbytes):
+        lt.mark(other, NAMES[:1], folder / "out", vault=folder / "vault", threads=1)
+        result = lt.mark(original, NAMES, folder / "out", vault=folder / "vault", threads=1)
+        vault = lt.Vault(folder / "vault")
+        vault.issue(result.works[0].work, vault.enrol([lt.Recipient(f"r{n}") for n in range(96)]))
     copies = {copy.recipient.name: films.read(copy.path) for copy in result.copies}
     return vault, {**copies, "original": films.read(original)}
 
@@ -154,6 +158,21 @@ def test_a_screenshot_of_one_frame(sent, tmp_path, number):
     screen.paste(Image.fromarray(sent[1]["Cy"][number]).resize((384, 288)), (90, 70))
     screen.save(tmp_path / "screen.jpg", quality=75)
     assert names(lt.trace(tmp_path / "screen.jpg", vault=sent[0])) == ["Cy"]
+
+
+def test_a_retimed_frame_is_not_also_read_at_its_first_guess(sent, tmp_path, monkeypatch):
+    read, pattern_read = [], VideoPattern.read
+
+    def noted(pattern, epoch, *arguments):
+        read.append(epoch)
+        return pattern_read(pattern, epoch, *arguments)
+
+    monkeypatch.setattr(VideoPattern, "read", noted)
+    for number in 125, 147, 176:  # All in the slide, whose frames look the same.
+        read.clear()
+        Image.fromarray(sent[1]["Cy"][number]).save(tmp_path / "frame.jpg", quality=75)
+        assert names(lt.trace(tmp_path / "frame.jpg", vault=sent[0])) == ["Cy"]
+        assert all(abs(epoch - number // films.RATE) <= 1 for epoch in read)
 
 
 @pytest.mark.parametrize("attack", ["average", "alternate"])

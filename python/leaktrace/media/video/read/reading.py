@@ -33,7 +33,7 @@ class EpochReader:
     ) -> None:
         self._synchroniser, self._pattern = synchroniser, pattern
         self._index, self._biases = index, biases
-        self._retiming = Backoff(1.0, 60.0)
+        self._retiming, self._retimed_at = Backoff(1.0, 60.0), -math.inf
 
     def read(self, leak_frames: Iterable[LeakFrame], seconds_each: float) -> Stretches:
         """Each frame stands for about `seconds_each` of the leak."""
@@ -52,6 +52,8 @@ class EpochReader:
             if not residual.precision.any():
                 continue
             true_epoch = self._by_the_mark(epoch, frames, residual.evidence)
+            if true_epoch is None:
+                continue
             piece = self._pattern.read(true_epoch, residual.evidence, residual.precision)
             start = frames.first.original.time + (true_epoch - epoch) * self._pattern.layout.epoch
             stretch = Stretch(frames.first.time, frames.last.time + seconds_each, start, piece)
@@ -71,8 +73,8 @@ class EpochReader:
                 yield epoch, sums.pop(epoch)
         yield from sums.items()
 
-    def _by_the_mark(self, epoch: int, frames: EpochSum, evidence: Plane) -> int:
-        """The epoch that these frames really come from.
+    def _by_the_mark(self, epoch: int, frames: EpochSum, evidence: Plane) -> int | None:
+        """The epoch that these frames really come from, or None if they would add only noise.
 
         In a still scene every frame fits, so content cannot tell the time. But each epoch has a
         pattern of its own, and reading with the wrong one gives only noise. So where the expected
@@ -88,12 +90,15 @@ class EpochReader:
             self._synchroniser.confirm()
         if here >= _FAINT:
             self._retiming.reset()
+        elif frames.first.time <= self._retimed_at:
+            # A frame in a fade counts in two epochs, and the other showed its time to be wrong.
+            return None
         elif self._retiming.allows(frames.last.time):
             alike = self._epochs_like(frames)
             found = max(alike, key=pilot_score)
             # Among many epochs, chance alone gives about the root of twice their logarithm.
             if pilot_score(found) > max(_CLEAR, math.sqrt(2 * math.log(len(alike))) + 2.5):
-                best = found
+                best, self._retimed_at = found, frames.last.time
             else:
                 self._synchroniser.doubt()
         if best != epoch or self._index.is_still(frames.last.original.time):
