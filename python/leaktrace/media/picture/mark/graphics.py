@@ -1,7 +1,6 @@
 """Planning and writing copies of charts, logos, slides and scans. See docs/graphics.md."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,10 +18,10 @@ from leaktrace.media.imaging.raster import Pixels
 from leaktrace.media.imaging.view import View
 from leaktrace.media.picture.formats.graphics import read_graphic
 from leaktrace.media.picture.formats.views import open_view
+from leaktrace.media.picture.mark.marking import OneByOne
 from leaktrace.media.picture.read.graphics import edge_pattern_of
 from leaktrace.media.protocol import MarkedTrack, TrackPlan
 from leaktrace.media.rehearsal import decibels
-from leaktrace.progress import Advance, unwatched
 
 # An A4 page at 600 dots an inch has 35 million.
 _MOST_PIXELS = 40_000_000
@@ -75,9 +74,7 @@ def _tinted_pixels(view: View) -> int:
     return cv2.countNonZero(cv2.inRange(cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY), 8, 247))
 
 
-class GraphicMarker:
-    copies_at_once = 1
-
+class GraphicMarker(OneByOne):
     def __init__(self, track: MarkedTrack) -> None:
         self._pattern = edge_pattern_of(track)
         raster = self._pattern.graphic.raster
@@ -87,16 +84,6 @@ class GraphicMarker:
         self.bytes_per_call = (
             4 * raster.pixels.nbytes + 16 * raster.pixels[..., 0].size + 64 * moving
         )
-
-    def write_copies(
-        self,
-        codewords: Sequence[NDArray[np.uint8]],
-        destinations: Sequence[BinaryIO],
-        threads: int = 1,
-        advance: Advance = unwatched,
-    ) -> None:
-        for codeword, destination in zip(codewords[0], destinations, strict=True):
-            self.write_copy(codeword, destination)
 
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None:
         destination.writelines(self._encode(self._pattern.embed(codeword)))

@@ -26,7 +26,7 @@ def movable_coefficients(tile: int) -> int:
     return 10 if tile < 6 else 6
 
 
-class _OneByOne(ABC):
+class OneByOne(ABC):
     copies_at_once = 1
 
     def write_copies(
@@ -43,7 +43,7 @@ class _OneByOne(ABC):
     def write_copy(self, codeword: NDArray[np.uint8], destination: BinaryIO) -> None: ...
 
 
-class JpegMarker(_OneByOne):
+class JpegMarker(OneByOne):
     """Puts the field on the JPEG's own grid.
 
     The field is mostly less than a quantiser's step, so rounding to the nearest step would lose
@@ -88,7 +88,7 @@ class JpegMarker(_OneByOne):
         return moves
 
 
-class RasterMarker(_OneByOne):
+class RasterMarker(OneByOne):
     def __init__(self, raster: Raster, pattern: PicturePattern) -> None:
         assert raster.encode is not None
         self._raster, self._encode, self._pattern = raster, raster.encode, pattern
